@@ -1,0 +1,119 @@
+// Package model is the neutral form of a profile. Every reader fills one and every writer that
+// converts between formats reads one, so no format knows another.
+package model
+
+import (
+	"io"
+	"time"
+
+	"github.com/profsym/profsym/symbol"
+)
+
+// Indexes into the tables of a [Profile].
+type (
+	MappingID  int32
+	LocationID int32
+	StackID    int32
+	TaskID     int32
+)
+
+// NoMapping is the mapping of an address that lay in none, and of a frame without an address.
+const NoMapping MappingID = -1
+
+// A Profile is a table of locations, a table of stacks, and the samples that weigh them.
+type Profile struct {
+	Columns       []ValueType
+	DefaultColumn int   // what top and flame graphs show unless told otherwise
+	CountColumns  []int // their sum weighs a sample in the coverage report; empty means DefaultColumn
+	Events        []string
+	PeriodType    ValueType
+	Period        int64
+	Start         time.Time
+	Duration      time.Duration
+
+	Envs      []symbol.Environment // one for each machine; never empty
+	Mappings  []Mapping
+	Locations []Location
+	Stacks    Stacks
+	Tasks     []Task
+	Samples   []Sample  // summed by stack and task
+	Timeline  *Timeline // each sample by itself, in time order; nil if the format has no times
+
+	// Notes tell the user what the reader skipped, lost or had to guess.
+	Notes []Note
+
+	// Settle, if set, runs once after symbolizing, for choices that depend on names.
+	Settle func()
+	// WriteOwn, if set, writes the input in its own format with all that it held and the new frames.
+	WriteOwn func(w io.Writer, options WriteOptions) error
+}
+
+// ValueType names a column of sample values.
+type ValueType struct{ Name, Unit string }
+
+// A Mapping is a binary at one place in memory.
+type Mapping struct {
+	Env    int // index into Profile.Envs
+	Binary symbol.Binary
+	symbol.Mapping
+}
+
+// A Location is an address and what is known of it.
+type Location struct {
+	Mapping MappingID
+	Address uint64         // in the mapping's space; a return address is already moved back
+	Time    uint64         // for JIT code: symbol.Address.Time
+	Frames  []symbol.Frame // innermost first; from the input until something better is found
+
+	Resolved bool // Frames came from symbolizing, not from the input
+	Fixed    bool // Address means nothing, so Frames is all there will be
+	// Wanted has the location symbolized although no stack holds it: a candidate for Settle,
+	// or a source location outside any stack.
+	Wanted bool
+}
+
+// A Task is who ran: a thread under one name, with any further labels. Unknown parts are zero.
+type Task struct {
+	PID, TID int
+	Comm     string // the thread's name
+	Process  string // the process's name
+	Labels   []Label
+}
+
+// A Label is a key with a text or, if Text is empty, a number.
+type Label struct {
+	Key, Text string
+	Number    int64
+	Unit      string
+}
+
+// A Sample is the total of one stack in one task.
+type Sample struct {
+	Stack  StackID
+	Task   TaskID
+	Values []int64 // by column; missing ones at the end are 0
+}
+
+// Value returns the sample's value in a column.
+func (s *Sample) Value(column int) int64 {
+	if column < len(s.Values) {
+		return s.Values[column]
+	}
+	return 0
+}
+
+// A Note is a line of the report.
+type Note struct {
+	Code   string // stable, for scripts: "lost-samples", "cut-stacks", "truncated-input"
+	Text   string // a whole statement with its figures
+	Remedy string // what the user can do, if anything
+	Count  int64  // the figure that Text gives, where there is one
+}
+
+// Close releases the timeline's spool.
+func (p *Profile) Close() error {
+	if p.Timeline == nil {
+		return nil
+	}
+	return p.Timeline.Close()
+}

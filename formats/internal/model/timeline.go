@@ -1,0 +1,91 @@
+package model
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/spool"
+)
+
+// A Tick is one sample at its time.
+type Tick struct {
+	Time   uint64 // nanoseconds on the recording's clock
+	Stack  StackID
+	Task   TaskID
+	CPU    int    // -1 if unknown
+	Event  int    // index into Profile.Events
+	Period uint64 // how much of the event it stands for
+}
+
+// timelineBlock is how much of a timeline is held in memory.
+const timelineBlock = 4 << 20
+
+// A Timeline keeps ticks in the order given, at a few bytes each, and on disk once there are many.
+// The zero value is empty.
+type Timeline struct {
+	block    []byte
+	lastTime uint64
+	spool    *spool.File
+	spooled  []int // the sizes of the blocks on disk
+	err      error // only those who replay need to know that the disk failed
+}
+
+// Append adds a tick.
+func (t *Timeline) Append(tick Tick) {
+	for _, field := range [...]uint64{
+		tick.Time - t.lastTime, uint64(tick.Stack), uint64(tick.Task), uint64(tick.CPU + 1), uint64(tick.Event), tick.Period,
+	} {
+		t.block = binary.AppendUvarint(t.block, field)
+	}
+	t.lastTime = tick.Time
+	if len(t.block) < timelineBlock {
+		return
+	}
+	if t.spool == nil && t.err == nil {
+		t.spool, t.err = spool.Create()
+	}
+	if t.err == nil {
+		_, t.err = t.spool.Write(t.block)
+		t.spooled = append(t.spooled, len(t.block))
+	}
+	t.block = t.block[:0]
+}
+
+// Replay calls visit for each tick until it fails.
+func (t *Timeline) Replay(visit func(Tick) error) error {
+	if t.err != nil {
+		return fmt.Errorf("keeping the timeline: %w", t.err)
+	}
+	var now uint64
+	replay := func(block []byte) error {
+		for c := binread.New(block, false); c.Len() > 0; {
+			now += c.ULEB()
+			tick := Tick{now, StackID(c.ULEB()), TaskID(c.ULEB()), int(c.ULEB()) - 1, int(c.ULEB()), c.ULEB()}
+			if err := visit(tick); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var offset int64
+	for _, size := range t.spooled {
+		block := make([]byte, size)
+		if _, err := t.spool.ReadAt(block, offset); err != nil {
+			return fmt.Errorf("reading the timeline: %w", err)
+		}
+		if err := replay(block); err != nil {
+			return err
+		}
+		offset += int64(size)
+	}
+	return replay(t.block)
+}
+
+// Close removes what is on disk.
+func (t *Timeline) Close() error {
+	if t.spool == nil {
+		return nil
+	}
+	return t.spool.Close()
+}

@@ -1,0 +1,48 @@
+package symbol
+
+import (
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// DemangleStyle says how much of a C++ or Rust name is shown. Its values are those of --demangle.
+type DemangleStyle string
+
+// The styles. The zero value stands for what the users of an output format expect.
+const (
+	DemangleShort     DemangleStyle = "short"     // no C++ parameters or template arguments
+	DemangleTemplates DemangleStyle = "templates" // template arguments, but no parameters
+	DemangleFull      DemangleStyle = "full"
+	DemangleNone      DemangleStyle = "none"
+)
+
+const (
+	maxMangledLength   = 1 << 16
+	maxDemangledLength = 18 // as a power of two
+)
+
+// Demangle returns the readable form of a linkage name, or the name itself if it has none.
+// The zero style is [DemangleFull].
+func Demangle(name string, style DemangleStyle) string {
+	if style == DemangleNone || len(name) > maxMangledLength ||
+		!strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
+		return name
+	}
+	mangled, version := name, ""
+	if at := strings.IndexByte(name, '@'); at >= 0 { // name@plt, name@@VERSION
+		mangled, version = name[:at], name[at:]
+	}
+	options := append(make([]demangle.Option, 0, 4), demangle.MaxLength(maxDemangledLength))
+	switch {
+	case style == DemangleShort && name[1] == 'Z':
+		options = append(options, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams)
+	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay
+		options = append(options, demangle.NoParams, demangle.NoEnclosingParams)
+	}
+	readable, err := demangle.ToString(mangled, options...)
+	if err != nil {
+		return name
+	}
+	return readable + version
+}

@@ -1,0 +1,161 @@
+// Package symbol is profsym's vocabulary: what is asked of a source of symbols and what it answers.
+//
+// The structs here may gain fields; write their literals with field names.
+package symbol
+
+import (
+	"context"
+	"time"
+)
+
+// A Symbolizer names the addresses of one binary. It is safe for concurrent use.
+//
+// A missing or damaged file is not an error but an [Attempt] in the result. An error means that the
+// work could not be done at all, as when the context has ended.
+//
+// A request without addresses asks only which files would be used: the result has attempts alone.
+type Symbolizer interface {
+	Symbolize(ctx context.Context, request Request) (Result, error)
+}
+
+// A Request is one binary, every place where it was mapped, and the addresses seen there.
+type Request struct {
+	Env       Environment
+	Binary    Binary
+	Mappings  []Mapping
+	Addresses []Address
+}
+
+// Environment describes the machine that recorded a profile. What the input does not say is zero.
+type Environment struct {
+	OSRelease string // as uname -r prints it
+	Arch      string // as uname -m prints it
+	Hostname  string
+	Start     time.Time // when the recording began, or a time shortly before
+	Kernel    Kernel
+}
+
+// Kernel describes the kernel that ran during a recording.
+type Kernel struct {
+	BuildID       BuildID
+	Anchor        string // a symbol, such as _text, whose run-time address is known
+	AnchorAddress uint64
+	Modules       []Module // those loaded when the recording began
+}
+
+// A Module is a loaded kernel module.
+type Module struct {
+	Name        string // its recorded path, or [name]
+	BuildID     BuildID
+	Start, Size uint64
+}
+
+// Binary identifies a body of code.
+type Binary struct {
+	Kind    Kind
+	Name    string // the path or pseudo-name that the profile records
+	BuildID BuildID
+	Inode   uint64 // tells apart files of one name that have no build ID; 0 if unknown
+}
+
+// Kind says what sort of code a [Binary] is.
+type Kind int
+
+// The kinds of code.
+const (
+	UserFile     Kind = iota // a program, a library or the vdso
+	UserJIT                  // code that a process generated
+	KernelImage              // the core kernel, and kernel addresses that nothing else claims
+	KernelModule             // a loadable module
+	KernelJIT                // code that the kernel generated: BPF programs and trampolines
+)
+
+// InKernel reports whether code of this kind runs in the kernel.
+func (k Kind) InKernel() bool { return k == KernelImage || k == KernelModule || k == KernelJIT }
+
+// A Mapping is one place where a binary lay in memory.
+type Mapping struct {
+	Space        Space
+	Start, Limit uint64 // its extent in memory
+	Offset       uint64 // the exact file offset of Start
+	StartOffset  uint64 // where the binary begins in the mapped file; not 0 inside an archive
+	LoadBias     uint64 // p_vaddr - p_offset, as the producer saw it; for RelativePC only
+	PID          int    // a process that held the mapping, or 0
+	JITDump      string // for UserJIT: the recorded path of the process's jitdump file, if any
+	Code         *Code  // for KernelJIT: what the recording says of the code
+}
+
+// Space says how the addresses of a [Mapping] are counted.
+type Space int
+
+// The address spaces.
+const (
+	RunTime      Space = iota // as the processor saw them: the file offset is Value - Start + Offset
+	LinkTime                  // as in the binary's symbol table
+	ModuleOffset              // from the lowest address that the binary loads
+	RelativePC                // Perfetto's rel_pc
+)
+
+// Code describes one life of a piece of generated kernel code.
+type Code struct {
+	Name  string
+	Lines []CodeLine // sorted by address; may be empty
+}
+
+// A CodeLine gives the source line of generated code from a run-time address up to the next CodeLine.
+type CodeLine struct {
+	Address uint64
+	File    string
+	Line    int
+	Column  int
+}
+
+// An Address is a place in code. A return address has already been moved back into its call.
+type Address struct {
+	Mapping int // index into Request.Mappings
+	Value   uint64
+	Time    uint64  // for UserJIT: when it ran, in the recording's nanoseconds; 0 if unknown
+	Weight  float64 // how much of the profile depends on it; heavier binaries are served first
+}
+
+// A Result answers a [Request].
+type Result struct {
+	// Frames has one entry for each address of the request, innermost frame first, and empty where
+	// nothing is known. It may be nil if nothing at all is known. Entries may share memory.
+	Frames   [][]Frame
+	Attempts []Attempt
+}
+
+// A Frame is one function at an address: the one whose code it is, or one inlined there.
+type Frame struct {
+	LinkageName   string // the linker's name, mangled; the source name where there is no other
+	Function      string // the bare source name, where debug info has one
+	File          string
+	Line          int // 0 if unknown
+	Column        int
+	Discriminator int
+	StartFile     string // where the function is declared
+	StartLine     int
+	Offset        uint64 // outermost frame only: the address's distance from the start of its symbol
+}
+
+// HasName reports whether frames name a function.
+func HasName(frames []Frame) bool {
+	for i := range frames {
+		if frames[i].LinkageName != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// HasLines reports whether frames have a source position, so that no other source could add to them.
+// Compilers give some instructions line 0 of a file on purpose, and that counts.
+func HasLines(frames []Frame) bool {
+	for i := range frames {
+		if frames[i].Line != 0 || frames[i].File != "" {
+			return true
+		}
+	}
+	return false
+}
