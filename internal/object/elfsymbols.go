@@ -1,0 +1,159 @@
+package object
+
+import (
+	"debug/elf"
+	"strings"
+
+	"github.com/profsym/profsym/internal/binread"
+)
+
+// elfSymbol mirrors Elf64_Sym.
+type elfSymbol struct {
+	name        uint32
+	info        uint8
+	section     uint32
+	value, size uint64
+}
+
+// symbolTable is .symtab or .dynsym with the sections that belong to it.
+type symbolTable struct {
+	file                     *File
+	entries, names, sections []byte
+}
+
+func (f *File) symbolTable(index uint32) symbolTable {
+	table := symbolTable{file: f}
+	if int64(index) >= int64(len(f.Sections)) {
+		return table
+	}
+	s := f.Sections[index]
+	table.entries, _ = s.Data() // a table that cannot be read is an empty one
+	if int64(s.link) < int64(len(f.Sections)) {
+		table.names, _ = f.Sections[s.link].Data()
+	}
+	if len(f.Sections) >= int(elf.SHN_LORESERVE) {
+		for _, other := range f.Sections {
+			if elf.SectionType(other.kind) == elf.SHT_SYMTAB_SHNDX && other.link == index {
+				table.sections = other.raw
+			}
+		}
+	}
+	return table
+}
+
+func (t *symbolTable) entrySize() int { return 8 + 2*t.file.AddrSize }
+
+func (t *symbolTable) len() int { return len(t.entries) / t.entrySize() }
+
+// at returns an entry, or zeros if there is none. A section of 0 means that the symbol lies in none.
+func (t *symbolTable) at(index uint64) elfSymbol {
+	c := binread.At(t.entries, index*uint64(t.entrySize()), t.file.BigEndian)
+	s := elfSymbol{name: c.U32()}
+	if t.file.AddrSize == 4 {
+		s.value, s.size = uint64(c.U32()), uint64(c.U32())
+	}
+	s.info, _, s.section = c.U8(), c.U8(), uint32(c.U16())
+	if t.file.AddrSize == 8 {
+		s.value, s.size = c.U64(), c.U64()
+	}
+	if s.section == uint32(elf.SHN_XINDEX) {
+		large := binread.At(t.sections, 4*index, t.file.BigEndian)
+		s.section = large.U32()
+	} else if s.section >= uint32(elf.SHN_LORESERVE) {
+		s.section = 0
+	}
+	if int64(s.section) >= int64(len(t.file.Sections)) {
+		s.section = 0
+	}
+	return s
+}
+
+func (t *symbolTable) name(s elfSymbol) string {
+	return binread.View(binread.StringAt(t.names, uint64(s.name)))
+}
+
+func (f *File) elfSymbols(yield func(Symbol) bool) {
+	seen := map[elf.SectionType]bool{}
+	for index, section := range f.Sections {
+		kind := elf.SectionType(section.kind)
+		if kind != elf.SHT_SYMTAB && kind != elf.SHT_DYNSYM || seen[kind] {
+			continue
+		}
+		seen[kind] = true
+		table := f.symbolTable(uint32(index))
+		for i := range uint64(table.len()) {
+			if s, ok := table.defined(table.at(i)); ok {
+				if s.Exported = kind == elf.SHT_DYNSYM; !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// defined converts an entry that names code or data.
+func (t *symbolTable) defined(entry elfSymbol) (Symbol, bool) {
+	section := t.file.Sections[entry.section]
+	if entry.section == 0 || !section.Allocated {
+		return Symbol{}, false
+	}
+	s := Symbol{Addr: entry.value, Size: entry.size, SectionEnd: section.Addr + section.Size}
+	if t.file.Type == Relocatable {
+		s.Addr += section.Addr
+	}
+	switch kind := elf.ST_TYPE(entry.info); {
+	case kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC && kind != elf.STT_NOTYPE && kind != elf.STT_OBJECT:
+		return s, false
+	case !section.Executable:
+		s.Kind = Data
+	case kind == elf.STT_FUNC:
+		s.Kind = Function
+	case kind == elf.STT_GNU_IFUNC:
+		s.Kind = Resolver
+	default:
+		s.Kind = Label
+	}
+	if s.Kind >= Resolver && t.file.Arch == "arm" {
+		s.Addr &^= 1 // the bit only says that the code is Thumb
+	}
+	switch elf.ST_BIND(entry.info) {
+	case elf.STB_LOCAL:
+		s.Binding = Local
+	case elf.STB_WEAK:
+		s.Binding = Weak
+	default:
+		s.Binding = Global
+	}
+	s.Name = t.name(entry)
+	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the tools' own.
+	marker := s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
+	return s, s.Name != "" && !marker
+}
+
+// elfRelocation mirrors Elf64_Rela.
+type elfRelocation struct {
+	offset, symbol uint64
+	kind           uint32
+	addend         uint64
+}
+
+// relocations yields the entries of a section of type REL or RELA.
+func (f *File) relocations(s *Section) func(yield func(elfRelocation) bool) {
+	return func(yield func(elfRelocation) bool) {
+		data, _ := s.Data()
+		for c := f.cursor(data); c.Len() > 0; {
+			r := elfRelocation{offset: c.Uint(f.AddrSize)}
+			if info := c.Uint(f.AddrSize); f.AddrSize == 8 {
+				r.symbol, r.kind = info>>32, uint32(info)
+			} else {
+				r.symbol, r.kind = info>>8, uint32(info&0xff)
+			}
+			if elf.SectionType(s.kind) == elf.SHT_RELA {
+				r.addend = c.Uint(f.AddrSize)
+			}
+			if c.Failed() || !yield(r) {
+				return
+			}
+		}
+	}
+}

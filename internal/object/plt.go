@@ -1,0 +1,155 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"strings"
+)
+
+// A Stub is an entry of the procedure linkage table. It has no symbol of its own.
+type Stub struct {
+	Addr, Size uint64
+	Name       string // the function that it leads to, or empty
+	Resolver   uint64 // without a Name: the address of the ifunc that chooses the function
+}
+
+// IsPLT reports whether a section holds stubs.
+func (s *Section) IsPLT() bool {
+	return s.Executable && (s.Name == ".plt" || s.Name == ".iplt" || strings.HasPrefix(s.Name, ".plt."))
+}
+
+// Stubs returns the stubs whose target the relocations tell.
+func (f *File) Stubs() []Stub {
+	var stubs []Stub
+	bySlot := map[uint64][]int{} // the stubs that jump through each slot of the global offset table
+	add := func(address, size, slot uint64) {
+		bySlot[slot] = append(bySlot[slot], len(stubs))
+		stubs = append(stubs, Stub{Addr: address, Size: size})
+	}
+	var lazySlots []uint64
+	for _, name := range []string{".rela.plt", ".rel.plt"} {
+		for r := range f.relocations(f.Section(name)) {
+			lazySlots = append(lazySlots, r.offset)
+		}
+	}
+	for _, s := range f.Sections {
+		switch {
+		case !s.IsPLT() || s.Compressed():
+		case f.Arch == "x86_64", f.Arch == "i386":
+			f.decodeX86Stubs(s, lazySlots, add)
+		case f.Arch == "aarch64":
+			decodeARM64Stubs(s, add)
+		case s.Name == ".plt":
+			countStubs(s, f.Arch, lazySlots, add)
+		}
+	}
+	for _, s := range f.Sections {
+		if kind := elf.SectionType(s.kind); !s.Allocated || kind != elf.SHT_RELA && kind != elf.SHT_REL || len(stubs) == 0 {
+			continue
+		}
+		symbols := f.symbolTable(s.link)
+		for r := range f.relocations(s) {
+			for _, i := range bySlot[r.offset] {
+				if r.symbol != 0 {
+					stubs[i].Name = symbols.name(symbols.at(r.symbol))
+				} else {
+					stubs[i].Resolver = r.addend
+				}
+			}
+			delete(bySlot, r.offset)
+		}
+	}
+	return stubs
+}
+
+// decodeX86Stubs reads each entry's jump, since linkers order the entries differently from the relocations.
+func (f *File) decodeX86Stubs(s *Section, lazySlots []uint64, add func(address, size, slot uint64)) {
+	const endbr = "\xf3\x0f\x1e"
+	size := 16
+	if len(s.raw) >= 8 && s.raw[0] == 0xff && s.raw[6] == 0x66 && s.raw[7] == 0x90 { // a jump and a nop, no more
+		size = 8
+	}
+	var got uint64
+	if table := f.Section(".got.plt"); table != nil {
+		got = table.Addr
+	} else if table := f.Section(".got"); table != nil {
+		got = table.Addr
+	}
+	for at := 0; at+size <= len(s.raw); at += size {
+		code := s.raw[at : at+size]
+		if bytes.HasPrefix(code, []byte(endbr)) {
+			code = code[4:]
+		}
+		if len(code) >= 12 && code[0] == 0x41 && code[1] == 0xbb { // mold loads the index first
+			code = code[6:]
+		}
+		code = bytes.TrimPrefix(code, []byte{0xf2}) // bnd
+		if len(code) < 6 {
+			continue
+		}
+		address, operand := s.Addr+uint64(at), uint64(int32(binary.LittleEndian.Uint32(code[2:])))
+		switch {
+		case code[0] == 0xff && code[1] == 0x25 && f.Arch == "x86_64":
+			add(address, uint64(size), address+uint64(size-len(code)+6)+operand)
+		case code[0] == 0xff && code[1] == 0x25:
+			add(address, uint64(size), uint64(uint32(operand)))
+		case code[0] == 0xff && code[1] == 0xa3:
+			add(address, uint64(size), got+operand)
+		case code[0] == 0x68 && f.Arch == "x86_64": // the lazy half of a split entry pushes its index
+			if index := uint64(binary.LittleEndian.Uint32(code[1:])); index < uint64(len(lazySlots)) {
+				add(address, uint64(size), lazySlots[index])
+			}
+		}
+	}
+}
+
+// decodeARM64Stubs finds each "adrp x16; ldr x17, [x16, #n]" and the "br x17" that ends it.
+func decodeARM64Stubs(s *Section, add func(address, size, slot uint64)) {
+	const bti, branch = 0xd503245f, 0xd61f0220
+	word := func(at int) uint32 {
+		if at < 0 || at+4 > len(s.raw) {
+			return 0
+		}
+		return binary.LittleEndian.Uint32(s.raw[at:])
+	}
+	for at := 0; at+16 <= len(s.raw); at += 4 {
+		adrp, ldr := word(at), word(at+4)
+		if adrp&0x9f00001f != 0x90000010 || ldr&0xffc003ff != 0xf9400211 {
+			continue
+		}
+		pages := int64(int32((adrp>>5&0x7ffff<<2|adrp>>29&3)<<11) >> 11)
+		slot := (s.Addr+uint64(at))&^0xfff + uint64(pages<<12) + uint64(ldr>>10&0xfff)*8
+		start, end := at, at+16
+		if word(at-4) == bti {
+			start -= 4
+		}
+		if word(at+12) != branch { // pointer authentication comes first
+			end += 4
+		}
+		add(s.Addr+uint64(start), uint64(end-start), slot)
+	}
+}
+
+// countStubs serves tables whose entries follow a header in the order of their relocations,
+// and only where the sizes add up.
+func countStubs(s *Section, arch string, lazySlots []uint64, add func(address, size, slot uint64)) {
+	type layout struct{ header, entry uint64 }
+	var layouts []layout
+	switch arch {
+	case "arm":
+		layouts = []layout{{20, 12}, {32, 16}} // GNU ld, lld
+	case "riscv64", "riscv32", "loongarch":
+		layouts = []layout{{32, 16}}
+	case "s390x":
+		layouts = []layout{{32, 32}}
+	}
+	for _, l := range layouts {
+		if l.header+l.entry*uint64(len(lazySlots)) == s.Size {
+			for i, slot := range lazySlots {
+				add(s.Addr+l.header+l.entry*uint64(i), l.entry, slot)
+			}
+			return
+		}
+	}
+}
