@@ -1,0 +1,152 @@
+package pprof
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+const (
+	// kernelName is followed by the symbol that lies at the mapping's start.
+	kernelName = "[kernel.kallsyms]"
+	// kernelHalf is where the kernel's addresses begin on 64-bit machines.
+	kernelHalf = 0xff00_0000_0000_0000
+)
+
+func (r *reader) readMappings() error {
+	err := r.each(profileMapping, "mapping", func(f *fields) error {
+		var v record
+		if err := v.decode(f.payload); err != nil {
+			return err
+		}
+		r.Mappings = append(r.Mappings, classify(
+			symbol.Binary{Name: strings.TrimSuffix(r.text(v[mappingFile]), " (deleted)"), BuildID: symbol.ParseBuildID(r.text(v[mappingBuildID]))},
+			symbol.Mapping{Start: v[mappingStart], Limit: v[mappingLimit], Offset: v[mappingOffset]},
+		))
+		return r.mappingIDs.add(v[mappingID])
+	})
+	if r.counts[profileMapping] == 0 {
+		r.Mappings = append(r.Mappings, classify(symbol.Binary{}, symbol.Mapping{}))
+	}
+	adoptRemappedCode(r.Mappings)
+	describeKernels(r.Profile)
+	return err
+}
+
+// mappingOf returns the mapping of a location that names this one.
+func (r *reader) mappingOf(id uint64) model.MappingID {
+	if r.counts[profileMapping] == 0 {
+		return 0
+	}
+	at, known := r.mappingIDs.find(id)
+	// A placeholder stands for the program only in first place. Elsewhere it collects stray addresses.
+	if !known || at > 0 && r.Mappings[at].Space == symbol.LinkTime && r.Mappings[at].Binary == (symbol.Binary{}) {
+		return model.NoMapping
+	}
+	return model.MappingID(at)
+}
+
+// classify works out from its name and extent what a mapping holds.
+func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
+	name := binary.Name
+	placeholder := m.Start == 0 && m.Offset == 0 && (m.Limit == 0 || m.Limit == math.MaxUint64)
+	inKernel := m.Start >= kernelHalf && name != "[vsyscall]"
+	switch {
+	case strings.HasPrefix(name, kernelName):
+		binary.Kind = symbol.KernelImage
+	case isModuleFile(name), inKernel && strings.HasPrefix(name, "[") && name != "[bpf]":
+		binary.Kind = symbol.KernelModule
+	case inKernel && strings.HasPrefix(name, "bpf_"):
+		binary.Kind, m.Code = symbol.KernelJIT, &symbol.Code{Name: name}
+	case inKernel:
+		binary.Kind = symbol.KernelImage
+	case perfMapPID(name) != 0:
+		binary.Kind, m.PID = symbol.UserJIT, perfMapPID(name)
+	case binary.BuildID == "" && (isAnonymous(name) || name == "" && !placeholder):
+		binary.Kind = symbol.UserJIT
+	case placeholder:
+		m.Space = symbol.LinkTime
+	}
+	return model.Mapping{Binary: binary, Mapping: m}
+}
+
+func isModuleFile(name string) bool {
+	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(end string) bool { return strings.HasSuffix(name, end) })
+}
+
+func isAnonymous(name string) bool {
+	starts := []string{"//anon", "/anon_hugepage", "/memfd:", "/dev/zero", "/SYSV", "[anon", "[heap]", "[stack", "[jit"}
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(name, start) })
+}
+
+// perfMapPID returns the process in a name like /tmp/perf-123.map, or 0.
+func perfMapPID(name string) int {
+	number, isPerf := strings.CutPrefix(model.BaseName(name), "perf-")
+	number, isMap := strings.CutSuffix(number, ".map")
+	if pid, err := strconv.Atoi(number); isPerf && isMap && err == nil {
+		return max(pid, 0)
+	}
+	return 0
+}
+
+// adoptRemappedCode gives a file back the code that was moved to huge pages: anonymous memory that
+// exactly fills the gap between two of its mappings.
+func adoptRemappedCode(mappings []model.Mapping) {
+	byAddress := make([]*model.Mapping, len(mappings))
+	for i := range mappings {
+		byAddress[i] = &mappings[i]
+	}
+	slices.SortStableFunc(byAddress, func(a, b *model.Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	for i := 2; i < len(byAddress); i++ {
+		before, gap, after := byAddress[i-2], byAddress[i-1], byAddress[i]
+		if gap.Binary.Kind == symbol.UserJIT && before.Binary.Kind == symbol.UserFile && before.Binary == after.Binary &&
+			before.Limit == gap.Start && gap.Limit == after.Start && before.Start-before.Offset == after.Start-after.Offset {
+			gap.Binary, gap.Offset = before.Binary, before.Offset+gap.Start-before.Start
+		}
+	}
+}
+
+// describeKernels fills in what the mappings say of the kernel. A merged profile may hold several
+// boots: each then gets an environment of its own, and the modules stay in one that claims no boot.
+func describeKernels(p *model.Profile) {
+	type boot struct {
+		id      symbol.BuildID
+		anchor  string
+		address uint64
+	}
+	envs := map[boot]int{}
+	var modules []symbol.Module
+	for i := range p.Mappings {
+		m := &p.Mappings[i]
+		if m.Binary.Kind == symbol.KernelModule {
+			modules = append(modules, symbol.Module{Name: m.Binary.Name, BuildID: m.Binary.BuildID, Start: m.Start, Size: m.Limit - m.Start})
+		}
+		anchor, isKernel := strings.CutPrefix(m.Binary.Name, kernelName)
+		if !isKernel {
+			continue
+		}
+		b := boot{id: m.Binary.BuildID}
+		// Where the recorder could not read the address, it left the start 0.
+		if hidden := m.Start == 0 && (m.Limit == 0 || m.Limit >= kernelHalf); anchor != "" && !hidden {
+			b.anchor, b.address = anchor, m.Start
+		}
+		if envs[b] == 0 {
+			env := p.Envs[0]
+			env.Kernel = symbol.Kernel{BuildID: b.id, Anchor: b.anchor, AnchorAddress: b.address}
+			envs[b], p.Envs = len(p.Envs), append(p.Envs, env)
+		}
+		m.Env = envs[b]
+	}
+	if len(envs) == 1 {
+		p.Envs = p.Envs[1:]
+		for i := range p.Mappings {
+			p.Mappings[i].Env = 0
+		}
+	}
+	p.Envs[0].Kernel.Modules = modules
+}

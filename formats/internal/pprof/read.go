@@ -1,0 +1,306 @@
+// Package pprof reads and writes profile.proto, and reads the formats that came before it.
+//
+// profile.proto is handled on the wire, so that whatever symbolizing does not change is copied
+// as it came, fields of later versions included. Legacy formats are first turned into it.
+package pprof
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/symbol"
+)
+
+const headSize = 4 << 10
+
+// Read reads a profile. The result's mappings and locations are those of the input, in its order.
+func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*model.Profile, error) {
+	data, err := io.ReadAll(input.Stream())
+	if err != nil {
+		return nil, err
+	}
+	if form := legacyForm(data[:min(len(data), headSize)]); form != notLegacy {
+		if data, err = convertLegacy(ctx, data, form); err != nil {
+			return nil, err
+		}
+	}
+	r := &reader{ctx: ctx, Builder: model.NewBuilder(), source: &source{data: data}, filter: options.Filter}
+	if err := r.read(); err != nil {
+		return nil, fmt.Errorf("pprof profile: %w", err)
+	}
+	p, source := r.Profile, r.source
+	p.WriteOwn = func(w io.Writer, options model.WriteOptions) error { return source.rewrite(w, p, options) }
+	return p, nil
+}
+
+// A source is what must be remembered of an input to write it again.
+type source struct {
+	data      []byte
+	strings   []string
+	functions []function
+	dropped   []bool // for each sample, whether the filter removed it
+}
+
+type function struct {
+	id                     uint64
+	name, systemName, file string
+	startLine              int
+}
+
+type reader struct {
+	*model.Builder
+	*source
+	ctx    context.Context
+	filter model.Filter
+
+	counts   [profileString]int // of the repeated messages, by field
+	badIndex bool               // a string was asked for that the table lacks
+
+	mappingIDs, functionIDs, locationIDs idTable
+}
+
+// read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.
+func (r *reader) read() error {
+	for _, step := range []func() error{r.readStrings, r.readHeader, r.readMappings, r.readFunctions, r.readLocations, r.readSamples} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readStrings() error {
+	f := fields{rest: r.data}
+	for f.next() {
+		if f.number <= profileString && f.kind != protowire.BytesType {
+			return fmt.Errorf("at byte %d: %w", len(r.data)-len(f.rest)-len(f.raw), errWire)
+		}
+		if f.number == profileString {
+			r.strings = append(r.strings, binread.View(f.payload))
+		} else if f.number < profileString {
+			r.counts[f.number]++
+		}
+	}
+	switch {
+	case f.err != nil:
+		return fmt.Errorf("at byte %d: %w", len(r.data)-len(f.rest), f.err)
+	case len(r.strings) == 0 || r.strings[0] != "":
+		return errors.New("the string table is missing, as in a file that was cut off")
+	}
+	return nil
+}
+
+func (r *reader) text(index uint64) string {
+	if index >= uint64(len(r.strings)) {
+		r.badIndex = true
+		return ""
+	}
+	return r.strings[index]
+}
+
+// each visits the fields of one number, and says where a visit failed.
+func (r *reader) each(number protowire.Number, what string, visit func(f *fields) error) error {
+	for f := (fields{rest: r.data}); f.next(); {
+		if f.number != number {
+			continue
+		}
+		err := visit(&f)
+		if err == nil && r.badIndex {
+			err = errors.New("it refers to a string that the table lacks")
+		}
+		if err != nil {
+			return fmt.Errorf("%s at byte %d: %w", what, len(r.data)-len(f.rest)-len(f.raw), err)
+		}
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) readHeader() error {
+	var defaultType string
+	var comments []uint64
+	f := fields{rest: r.data}
+	for f.next() {
+		switch f.number {
+		case profileSampleType, profilePeriodType:
+			var v record
+			f.err = v.decode(f.payload)
+			valueType := model.ValueType{Name: r.text(v[valueTypeName]), Unit: r.text(v[valueTypeUnit])}
+			if f.number == profilePeriodType {
+				r.PeriodType = valueType
+			} else {
+				r.Columns = append(r.Columns, valueType)
+			}
+		case profileTime:
+			if !r.Start.IsZero() {
+				return errors.New("several profiles were joined into one file; merge them with pprof -proto instead")
+			}
+			if f.value != 0 {
+				r.Start = time.Unix(0, int64(f.value))
+			}
+		case profileDuration:
+			r.Duration = time.Duration(f.value)
+		case profilePeriod:
+			r.Period = int64(f.value)
+		case profileComment:
+			comments = f.appendNumbers(comments)
+		case profileDefaultSampleType:
+			defaultType = r.text(f.value)
+		}
+	}
+	texts := make([]string, len(comments))
+	for i, index := range comments {
+		texts[i] = r.text(index)
+	}
+	if f.err != nil || r.badIndex {
+		return errors.New("a sample type or comment is damaged")
+	}
+	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
+
+	r.DefaultColumn = max(0, len(r.Columns)-1) // as in pprof
+	if at := slices.IndexFunc(r.Columns, func(c model.ValueType) bool { return c.Name == defaultType }); at >= 0 {
+		r.DefaultColumn = at
+	}
+	return nil
+}
+
+// The comments by which a profile that we converted tells a later run about the recording machine.
+const (
+	releaseComment = "os_release: "
+	archComment    = "arch: "
+)
+
+// commentValue returns the text after a prefix, unless comments disagree, as in a merged profile.
+func commentValue(comments []string, prefix string) string {
+	found := ""
+	for _, comment := range comments {
+		if value, ok := strings.CutPrefix(comment, prefix); ok {
+			if found != "" && found != value {
+				return ""
+			}
+			found = value
+		}
+	}
+	return found
+}
+
+func (r *reader) readFunctions() error {
+	return r.each(profileFunction, "function", func(f *fields) error {
+		var v record
+		if err := v.decode(f.payload); err != nil {
+			return err
+		}
+		r.functions = append(r.functions, function{
+			v[functionID], r.text(v[functionName]), r.text(v[functionSystemName]), r.text(v[functionFile]), int(v[functionStartLine]),
+		})
+		return r.functionIDs.add(v[functionID])
+	})
+}
+
+// linkageName is the name to carry on. The producer's own readable name is better than one that we cannot demangle.
+func (f *function) linkageName() string {
+	if f.name == "" || isMangled(f.systemName) {
+		return f.systemName
+	}
+	return f.name
+}
+
+func isMangled(name string) bool {
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
+}
+
+func (r *reader) readLocations() error {
+	// A valid location takes at least four bytes, so the count is bounded by the input.
+	r.Locations = make([]model.Location, 0, min(r.counts[profileLocation], len(r.data)/4, 1<<20))
+	return r.each(profileLocation, "location", func(f *fields) error {
+		var id, mapping uint64
+		var l model.Location
+		in := fields{rest: f.payload}
+		for in.next() {
+			switch in.number {
+			case locationID:
+				id = in.value
+			case locationMapping:
+				mapping = in.value
+			case locationAddress:
+				l.Address = in.value
+			case locationLine:
+				l.Frames, in.err = r.appendFrame(l.Frames, in.payload)
+			}
+		}
+		if in.err != nil {
+			return in.err
+		}
+		if !symbol.HasName(l.Frames) {
+			l.Frames = nil
+		}
+		l.Mapping, l.Fixed = r.mappingOf(mapping), l.Address == 0
+		r.NewLocation(l)
+		return r.locationIDs.add(id)
+	})
+}
+
+func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame, error) {
+	var v record
+	if err := v.decode(line); err != nil {
+		return nil, err
+	}
+	at, known := r.functionIDs.find(v[lineFunction])
+	switch {
+	case v[lineFunction] == 0:
+		return frames, nil
+	case !known:
+		return nil, fmt.Errorf("it refers to function %d, which the profile lacks", v[lineFunction])
+	case len(frames) == limit.EntryDepth:
+		return nil, fmt.Errorf("it has more than %d inlined frames", limit.EntryDepth)
+	}
+	f := &r.functions[at]
+	if f.linkageName() == "" && f.file == "" { // how Go writes a C frame
+		return frames, nil
+	}
+	return append(frames, symbol.Frame{
+		LinkageName: f.linkageName(), File: f.file, StartLine: f.startLine, Line: int(v[lineNumber]), Column: int(v[lineColumn]),
+	}), nil
+}
+
+// An idTable finds entries by ID. Nearly all producers count from 1, which needs no map.
+type idTable struct {
+	dense  uint64 // the first entries, whose IDs are 1 to dense
+	sparse map[uint64]int
+}
+
+// add gives the next entry its ID.
+func (t *idTable) add(id uint64) error {
+	if _, taken := t.find(id); taken || id == 0 {
+		return fmt.Errorf("its ID %d is zero or already in use", id)
+	}
+	if t.sparse == nil {
+		if id == t.dense+1 {
+			t.dense++
+			return nil
+		}
+		t.sparse = map[uint64]int{}
+	}
+	t.sparse[id] = int(t.dense) + len(t.sparse)
+	return nil
+}
+
+func (t *idTable) find(id uint64) (index int, known bool) {
+	if id-1 < t.dense {
+		return int(id - 1), true
+	}
+	index, known = t.sparse[id]
+	return index, known
+}

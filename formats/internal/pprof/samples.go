@@ -1,0 +1,187 @@
+package pprof
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/symbol"
+)
+
+// The labels that say who ran.
+const (
+	pidLabel        = "pid"
+	tidLabel        = "tid"
+	commLabel       = "comm"
+	processLabel    = "process"
+	threadCommLabel = "thread_comm" // perf_to_profile's; its comm is then the process's
+)
+
+func (r *reader) readSamples() error {
+	tasks, err := r.readTasks()
+	if err != nil {
+		return err
+	}
+	filter := r.usableFilter()
+	r.dropped = make([]bool, len(tasks))
+	var ids, values []uint64
+	var stack []model.LocationID
+	index := -1
+	err = r.each(profileSample, "sample", func(f *fields) error {
+		index++
+		if task := &r.Tasks[tasks[index]]; !filter.KeepsTask(task.PID, task.TID, task.Comm) {
+			r.dropped[index] = true
+			return nil
+		}
+		ids, values, stack = ids[:0], values[:0], stack[:0]
+		in := fields{rest: f.payload}
+		for in.next() {
+			switch in.number {
+			case sampleLocation:
+				ids = in.appendNumbers(ids)
+			case sampleValue:
+				values = in.appendNumbers(values)
+			}
+		}
+		switch {
+		case in.err != nil:
+			return in.err
+		case len(values) != len(r.Columns) || len(values) == 0:
+			return fmt.Errorf("it has %d values for %d sample types", len(values), len(r.Columns))
+		case len(ids) > limit.StackDepth:
+			return fmt.Errorf("it has more than %d frames", limit.StackDepth)
+		}
+		for _, id := range ids {
+			at, known := r.locationIDs.find(id)
+			if !known {
+				return fmt.Errorf("it refers to location %d, which the profile lacks", id)
+			}
+			stack = append(stack, model.LocationID(at))
+		}
+		totals := r.Values(r.Stacks.Intern(stack), tasks[index])
+		for column, value := range values {
+			totals[column] += int64(value)
+		}
+		return nil
+	})
+	if err == nil {
+		r.findJITProcesses()
+	}
+	return err
+}
+
+// readTasks returns the task of each sample.
+func (r *reader) readTasks() ([]model.TaskID, error) {
+	var tasks []model.TaskID
+	byLabels := map[string]model.TaskID{}
+	var labels []byte
+	err := r.each(profileSample, "sample", func(f *fields) error {
+		labels = labels[:0]
+		in := fields{rest: f.payload}
+		for in.next() {
+			if in.number == sampleLabel {
+				labels = append(labels, in.raw...)
+			}
+		}
+		id, known := byLabels[string(labels)]
+		if !known {
+			task, err := r.task(labels)
+			if err != nil {
+				return err
+			}
+			id = model.TaskID(len(r.Tasks))
+			r.Tasks, byLabels[string(labels)] = append(r.Tasks, task), id
+		}
+		tasks = append(tasks, id)
+		return in.err
+	})
+	return tasks, err
+}
+
+func (r *reader) task(labels []byte) (model.Task, error) {
+	var task model.Task
+	threadComm := ""
+	for in := (fields{rest: labels}); in.next(); {
+		var v record
+		if err := v.decode(in.payload); err != nil {
+			return task, err
+		}
+		label := model.Label{Key: r.text(v[labelKey]), Text: r.text(v[labelText]), Number: int64(v[labelNumber]), Unit: r.text(v[labelUnit])}
+		id, isNumber := int(label.Number), true
+		if label.Text != "" {
+			var err error
+			id, err = strconv.Atoi(label.Text)
+			isNumber = err == nil
+		}
+		switch {
+		case label.Key == pidLabel && isNumber:
+			task.PID = id
+		case label.Key == tidLabel && isNumber:
+			task.TID = id
+		case label.Key == commLabel && label.Text != "":
+			task.Comm = label.Text
+		case label.Key == processLabel && label.Text != "":
+			task.Process = label.Text
+		case label.Key == threadCommLabel && label.Text != "":
+			threadComm = label.Text
+		default:
+			task.Labels = append(task.Labels, label)
+		}
+	}
+	if threadComm != "" {
+		task.Process, task.Comm = cmp.Or(task.Process, task.Comm), threadComm
+	}
+	return task, nil
+}
+
+// usableFilter returns the parts of the filter for which the samples have labels, and notes the others.
+func (r *reader) usableFilter() model.Filter {
+	var usable model.Filter
+	for _, task := range r.Tasks {
+		if task.PID != 0 {
+			usable.PIDs = r.filter.PIDs
+		}
+		if task.TID != 0 {
+			usable.TIDs = r.filter.TIDs
+		}
+		if task.Comm != "" {
+			usable.Comms = r.filter.Comms
+		}
+	}
+	note := func(ignored bool, flag, why string) {
+		if ignored {
+			r.Notes = append(r.Notes, model.IgnoredFilter(flag, why))
+		}
+	}
+	note(len(usable.PIDs) < len(r.filter.PIDs), "--pid", "the samples have no pid label")
+	note(len(usable.TIDs) < len(r.filter.TIDs), "--tid", "the samples have no tid label")
+	note(len(usable.Comms) < len(r.filter.Comms), "--comms", "the samples have no comm label")
+	note(len(r.filter.Times) > 0, "--time", "the samples of a pprof profile have no times")
+	return usable
+}
+
+// findJITProcesses gives each mapping of generated code the process whose samples lie in it, if there is just one.
+func (r *reader) findJITProcesses() {
+	const several = -1
+	pids := map[model.MappingID]int{}
+	wanted := func(id model.MappingID) bool {
+		return id != model.NoMapping && r.Mappings[id].Binary.Kind == symbol.UserJIT && r.Mappings[id].PID == 0
+	}
+	for _, sample := range r.Samples {
+		pid := r.Tasks[sample.Task].PID
+		for _, location := range r.Stacks.At(sample.Stack) {
+			if id := r.Locations[location].Mapping; wanted(id) {
+				if earlier, seen := pids[id]; seen && earlier != pid {
+					pids[id] = several
+				} else {
+					pids[id] = pid
+				}
+			}
+		}
+	}
+	for id, pid := range pids {
+		r.Mappings[id].PID = max(pid, 0)
+	}
+}

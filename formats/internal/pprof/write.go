@@ -1,0 +1,230 @@
+package pprof
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Write writes a profile of any origin as gzipped profile.proto.
+func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
+	defaultColumn, err := p.Column(options)
+	if err != nil {
+		return err
+	}
+	names := model.NewNames(options, symbol.DemangleShort)
+	if err := names.Prepare(options.Context, p.Locations); err != nil {
+		return err
+	}
+	e := &encoder{Profile: p, tables: newTables(names, &source{})}
+	uses, frames := e.countUses()
+	e.out = make([]byte, 0, 2*frames+32*len(p.Samples)+48*len(p.Locations))
+	e.header(defaultColumn)
+	ids := e.locations(uses)
+	if err := e.samples(options, ids); err != nil {
+		return err
+	}
+	return writeGzip(options.Context, w, e.appendTo(e.out))
+}
+
+type encoder struct {
+	*model.Profile
+	*tables
+	out []byte
+}
+
+// countUses returns how often each location occurs in the samples, and the sum of that.
+func (e *encoder) countUses() (uses []int, sum int) {
+	uses = make([]int, len(e.Locations))
+	for i := range e.Samples {
+		stack := e.Stacks.At(e.Samples[i].Stack)
+		for _, location := range stack {
+			uses[location]++
+		}
+		sum += len(stack)
+	}
+	return uses, sum
+}
+
+func (e *encoder) header(defaultColumn int) {
+	valueType := func(field protowire.Number, v model.ValueType) {
+		e.out = appendRecord(e.out, field, &record{valueTypeName: e.text(v.Name), valueTypeUnit: e.text(v.Unit)})
+	}
+	for _, column := range e.Columns {
+		valueType(profileSampleType, column)
+	}
+	valueType(profilePeriodType, e.PeriodType)
+	e.out = appendNumber(e.out, profilePeriod, uint64(e.Period))
+	if defaultColumn < len(e.Columns) {
+		e.out = appendNumber(e.out, profileDefaultSampleType, e.text(e.Columns[defaultColumn].Name))
+	}
+	if !e.Start.IsZero() {
+		e.out = appendNumber(e.out, profileTime, uint64(e.Start.UnixNano()))
+	}
+	e.out = appendNumber(e.out, profileDuration, uint64(e.Duration))
+
+	written := map[string]bool{releaseComment: true, archComment: true} // without a value they say nothing
+	for _, env := range e.Envs {
+		for _, comment := range []string{releaseComment + env.OSRelease, archComment + env.Arch} {
+			if !written[comment] {
+				written[comment] = true
+				e.out = appendNumber(e.out, profileComment, e.text(comment))
+			}
+		}
+	}
+}
+
+// locations writes the locations in use, equal ones once, and their mappings. It returns the ID of each.
+func (e *encoder) locations(uses []int) []uint64 {
+	var order []model.LocationID
+	for i, n := range uses {
+		if n > 0 {
+			order = append(order, model.LocationID(i))
+		}
+	}
+	// The most used get the shortest IDs, which makes the file smaller and faster to compress.
+	slices.SortFunc(order, func(a, b model.LocationID) int { return cmp.Or(cmp.Compare(uses[b], uses[a]), cmp.Compare(a, b)) })
+
+	mappings, mappingIDs := e.mappingsInUse(uses)
+	ids := make([]uint64, len(e.Locations))
+	written := make(map[string]uint64, len(order))
+	var body, message []byte
+	for _, at := range order {
+		l := &e.Locations[at]
+		body = body[:0]
+		if l.Mapping != model.NoMapping {
+			body = appendNumber(body, locationMapping, mappingIDs[l.Mapping])
+			markSymbolized(&mappings[mappingIDs[l.Mapping]-1], l.Frames)
+		}
+		if !l.Fixed {
+			body = appendNumber(body, locationAddress, l.Address)
+		}
+		body = e.appendLines(body, e.names.Frames(l))
+		if ids[at] = written[string(body)]; ids[at] == 0 {
+			ids[at] = uint64(len(written) + 1)
+			written[string(body)] = ids[at]
+			message = append(appendNumber(message[:0], locationID, ids[at]), body...)
+			e.out = appendBytes(e.out, profileLocation, message)
+		}
+	}
+	if len(mappings) == 0 { // pprof would make one up and look for its binary
+		mappings = []record{{mappingID: 1, mappingHasFunctions: 1}}
+	}
+	for i := range mappings {
+		e.out = appendRecord(e.out, profileMapping, &mappings[i])
+	}
+	return ids
+}
+
+// mappingsInUse returns the distinct mappings to write, and the ID of each of the profile's.
+// pprof takes the first for the program, so the most used one that is no library goes there.
+func (e *encoder) mappingsInUse(locationUses []int) (records []record, ids []uint64) {
+	uses := make([]int, len(e.Mappings))
+	for i, n := range locationUses {
+		if id := e.Locations[i].Mapping; id != model.NoMapping {
+			uses[id] += n
+		}
+	}
+	var order []int
+	program := 0
+	for i, n := range uses {
+		if n == 0 {
+			continue
+		}
+		if order = append(order, i); isProgram(e.Mappings[i].Binary) {
+			if best := order[program]; !isProgram(e.Mappings[best].Binary) || n > uses[best] {
+				program = len(order) - 1
+			}
+		}
+	}
+	if program > 0 {
+		order[0], order[program] = order[program], order[0]
+	}
+	ids = make([]uint64, len(e.Mappings))
+	known := map[record]uint64{}
+	for _, at := range order {
+		r := e.mapping(&e.Mappings[at])
+		if ids[at] = known[r]; ids[at] == 0 {
+			ids[at] = uint64(len(records) + 1)
+			known[r] = ids[at]
+			r[mappingID] = ids[at]
+			records = append(records, r)
+		}
+	}
+	return records, ids
+}
+
+func isProgram(b symbol.Binary) bool {
+	name := model.BaseName(b.Name)
+	return b.Kind == symbol.UserFile && name != "" && name[0] != '[' && !strings.HasSuffix(name, ".so") && !strings.Contains(name, ".so.")
+}
+
+// mapping describes a mapping by pprof's conventions, so that pprof or we can symbolize it later.
+func (e *encoder) mapping(m *model.Mapping) record {
+	name, id := m.Binary.Name, m.Binary.BuildID
+	start, limit, offset := m.Start, m.Limit, m.Offset-min(m.StartOffset, m.Offset)
+	switch kernel := &e.Envs[m.Env].Kernel; {
+	case m.Binary.Kind == symbol.KernelImage:
+		name, id, offset = kernelName, cmp.Or(id, kernel.BuildID), 0
+		if kernel.Anchor != "" && kernel.AnchorAddress != 0 {
+			name, start = name+kernel.Anchor, kernel.AnchorAddress
+		}
+	case m.Binary.Kind == symbol.KernelModule:
+		offset = 0
+	case m.Space != symbol.RunTime:
+		start, limit, offset = 0, 0, 0
+	}
+	return record{mappingStart: start, mappingLimit: limit, mappingOffset: offset, mappingFile: e.text(name), mappingBuildID: e.text(string(id))}
+}
+
+func (e *encoder) samples(options model.WriteOptions, locationIDs []uint64) error {
+	labels := make([][]byte, len(e.Tasks))
+	var packed, message []byte
+	for i := range e.Samples {
+		if err := options.Context.Err(); err != nil {
+			return err
+		}
+		sample := &e.Samples[i]
+		packed = packed[:0]
+		for _, location := range e.Stacks.At(sample.Stack) {
+			packed = protowire.AppendVarint(packed, locationIDs[location])
+		}
+		message = appendBytes(message[:0], sampleLocation, packed)
+		packed = packed[:0]
+		for column := range e.Columns {
+			packed = protowire.AppendVarint(packed, uint64(sample.Value(column)))
+		}
+		if labels[sample.Task] == nil {
+			labels[sample.Task] = e.labels(&e.Tasks[sample.Task])
+		}
+		message = append(appendBytes(message, sampleValue, packed), labels[sample.Task]...)
+		e.out = appendBytes(e.out, profileSample, message)
+	}
+	return nil
+}
+
+func (e *encoder) labels(task *model.Task) []byte {
+	labels := []model.Label{{Key: pidLabel, Number: int64(task.PID)}, {Key: tidLabel, Number: int64(task.TID)}, {Key: commLabel, Text: task.Comm}}
+	if task.Process != task.Comm {
+		labels = append(labels, model.Label{Key: processLabel, Text: task.Process})
+	}
+	labels = slices.DeleteFunc(labels, func(l model.Label) bool { return l.Text == "" && l.Number == 0 })
+	out := []byte{}
+	for _, l := range append(labels, task.Labels...) {
+		r := record{labelKey: e.text(l.Key), labelText: e.text(l.Text)}
+		if l.Text == "" {
+			r[labelNumber], r[labelUnit] = uint64(l.Number), e.text(l.Unit)
+			if l.Number == 0 && l.Unit == "" { // pprof keeps a 0 only if it has a unit, and takes the key for a missing one
+				r[labelUnit] = r[labelKey]
+			}
+		}
+		out = appendRecord(out, sampleLabel, &r)
+	}
+	return out
+}

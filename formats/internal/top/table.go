@@ -1,0 +1,105 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/text"
+)
+
+const (
+	numberColumns = 4  // the first ones, aligned to the right
+	widestColumn  = 48 // a longer name pushes the rest of its own row aside
+)
+
+type table struct {
+	title       string
+	column      model.ValueType
+	duration    time.Duration
+	shown, rest []function
+}
+
+func (t *table) String() string {
+	if len(t.shown) == 0 {
+		return t.heading(0) + "\n"
+	}
+	var sum int64
+	var size float64 // what is 100%: as in pprof, negative values count by their size
+	for _, f := range slices.Concat(t.shown, t.rest) {
+		sum += f.self
+		size += math.Abs(float64(f.self))
+	}
+	amount := func(value int64) string { return formatAmount(value, t.column.Unit) }
+	share := func(value int64) string { return fmt.Sprintf("%.1f%%", 100*float64(value)/max(size, 1)) }
+
+	rows := [][]string{{"self", "self%", "total", "total%", "function", "hottest line", "binary"}}
+	for _, f := range t.shown {
+		name := f.hottest.Name
+		if !f.called {
+			name += " (inlined)"
+		}
+		rows = append(rows, []string{amount(f.self), share(f.self), amount(f.total), share(f.total), name, source(f.hottest), f.hottest.Binary})
+	}
+	if len(t.rest) > 0 {
+		var self int64
+		for _, f := range t.rest {
+			self += f.self
+		}
+		rows = append(rows, []string{amount(self), share(self), "", "", fmt.Sprintf("(%d more)", len(t.rest))})
+	}
+	return t.heading(sum) + "\n\n" + align(rows)
+}
+
+func (t *table) heading(sum int64) string {
+	heading := formatAmount(sum, t.column.Unit) + " " + cmp.Or(t.column.Name, "samples")
+	if _, known := unitSteps(t.column.Unit); !known && t.column.Unit != "" && t.column.Unit != "count" {
+		heading += " (" + t.column.Unit + ")"
+	}
+	if t.duration > 0 {
+		heading += " in " + formatAmount(int64(t.duration), "nanoseconds")
+	}
+	if t.title != "" {
+		heading = t.title + ": " + heading
+	}
+	return text.Printable(heading)
+}
+
+func source(c *model.Caption) string {
+	if c.File == "" || c.Line == 0 {
+		return model.BaseName(c.File)
+	}
+	return model.BaseName(c.File) + ":" + strconv.Itoa(c.Line)
+}
+
+// align lays out rows under the heads in the first, leaving out columns that have nothing but a head.
+func align(rows [][]string) string {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows[1:] {
+		for i := range row {
+			row[i] = text.Printable(row[i])
+			if row[i] != "" {
+				widths[i] = max(widths[i], len(rows[0][i]), min(utf8.RuneCountInString(row[i]), widestColumn))
+			}
+		}
+	}
+	var out strings.Builder
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if i < numberColumns {
+				fmt.Fprintf(&line, "%*s  ", widths[i], cell)
+			} else if widths[i] > 0 {
+				fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
+			}
+		}
+		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	return out.String()
+}
