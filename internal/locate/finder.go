@@ -1,0 +1,126 @@
+// Package locate finds the files that belong to a recorded binary, and never one of another build.
+package locate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Config says where to look.
+type Config struct {
+	SymbolPaths     []string // files and folders
+	Root            Root
+	Home            string // the user's home folder, which holds perf's .debug; may be empty
+	CacheDir        string // empty if nothing may be kept
+	Server          Server // may be nil
+	MaxDecompressed int64
+}
+
+// A Server fetches files by build ID.
+type Server interface {
+	// Fetch returns the local path of an artifact, "debuginfo" or "executable", or "" if it cannot be had.
+	// The attempts tell of failures only. Name is the binary's, for showing progress.
+	Fetch(ctx context.Context, id symbol.BuildID, artifact, name string) (string, []symbol.Attempt)
+	// Flush removes what was fetched but may not be kept.
+	Flush() error
+}
+
+// A Finder searches the places of a Config. It is safe for concurrent use.
+type Finder struct {
+	config  Config
+	folders []string // the symbol paths that are folders
+	catalog catalog
+}
+
+// New returns a finder. It reads no folder until it has to.
+func New(config Config) *Finder {
+	if filepath.Clean(string(config.Root)) == string(filepath.Separator) {
+		config.Root = ""
+	}
+	config.MaxDecompressed = cmp.Or(config.MaxDecompressed, limit.Decompressed)
+	f := &Finder{config: config}
+	for _, place := range config.SymbolPaths {
+		if info, err := os.Stat(place); err == nil && info.IsDir() {
+			f.folders = append(f.folders, place)
+		}
+	}
+	return f
+}
+
+// Config returns what the finder was made with.
+func (f *Finder) Config() Config { return f.config }
+
+// Folders returns the symbol paths that are folders, in order.
+func (f *Finder) Folders() []string { return f.folders }
+
+// Flush forgets what the symbol folders held.
+func (f *Finder) Flush() error {
+	f.catalog.forget()
+	if f.config.Server != nil {
+		return f.config.Server.Flush()
+	}
+	return nil
+}
+
+// Open opens an object file within the finder's limits. Arch and id choose among a universal file's slices.
+func (f *Finder) Open(path, arch string, id symbol.BuildID) (*object.File, error) {
+	return object.Open(path, object.Options{Arch: arch, BuildID: id, MaxDecompressed: f.config.MaxDecompressed})
+}
+
+// Beside resolves a path that a file holds, such as that of its dwz file. A relative one counts from
+// the file's true folder. From a file inside the root, it stays inside the root.
+func (f *Finder) Beside(file, name string) (string, error) {
+	if path.IsAbs(name) {
+		return f.config.Root.Resolve(name)
+	}
+	if inside, ok := f.config.Root.inside(file); ok && f.config.Root != "" {
+		return f.config.Root.Resolve(path.Dir(inside) + "/" + name)
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
+	}
+	return filepath.Join(filepath.Dir(file), filepath.FromSlash(name)), nil
+}
+
+// PerfCache returns the path that perf's ~/.debug has for a build ID, or "" if there can be none.
+// It is a folder with files such as "elf" and "kallsyms" or, from old versions, the file itself.
+func (f *Finder) PerfCache(id symbol.BuildID) string {
+	if f.config.Home == "" || len(id) < 4 {
+		return ""
+	}
+	return under(f.config.Home, ".debug/"+buildIDPath(id))
+}
+
+func buildIDPath(id symbol.BuildID) string {
+	return ".build-id/" + string(id[:2]) + "/" + string(id[2:])
+}
+
+// BaseName returns the file name in a recorded path, without what the kernel or an archive added to it.
+func BaseName(recorded string) string {
+	name := strings.TrimSuffix(recorded, " (deleted)")
+	return name[strings.LastIndexAny(name, `/\!`)+1:]
+}
+
+// Failure describes a file that could not be opened or read.
+func Failure(path string, role symbol.Role, err error) symbol.Attempt {
+	attempt := symbol.Attempt{Path: path, Role: role, Outcome: symbol.ParseError, Detail: err.Error()}
+	var system *fs.PathError
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EINVAL):
+		attempt.Outcome, attempt.Detail = symbol.FileNotFound, ""
+	case errors.As(err, &system):
+		attempt.Outcome, attempt.Detail = symbol.Unavailable, system.Err.Error()
+	}
+	return attempt
+}
