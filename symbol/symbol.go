@@ -32,6 +32,7 @@ type Environment struct {
 	Arch      string // as uname -m prints it
 	Hostname  string
 	Start     time.Time // when the recording began, or a time shortly before
+	End       time.Time // when it ended, or a time shortly after
 	Kernel    Kernel
 }
 

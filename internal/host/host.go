@@ -1,0 +1,35 @@
+// Package host decides whether this machine's live state says anything about a capture.
+package host
+
+import "github.com/profsym/profsym/symbol"
+
+// A Process is a recorded process that still runs.
+type Process struct {
+	Root      string // the folder that shows its file system: /proc/PID/root
+	InnerPID  int    // the PID that it sees as its own
+	OwnMounts bool   // it has another mount namespace or root than ours
+}
+
+// Recorded reports whether this machine made the capture, with the kernel that runs now.
+// The machine may have been restarted since.
+func Recorded(env symbol.Environment) bool {
+	own := Environment()
+	if own.Hostname == "" || env.Hostname != own.Hostname || env.OSRelease != own.OSRelease {
+		return false
+	}
+	return env.Kernel.BuildID == "" || own.Kernel.BuildID == "" || env.Kernel.BuildID.Matches(own.Kernel.BuildID)
+}
+
+// FindProcess returns the process that had a PID in a capture of this machine, if it still runs.
+// One that began after the recording has merely inherited the number, so a capture that tells
+// neither its start nor its end has no processes.
+func FindProcess(env symbol.Environment, pid int) (Process, bool) {
+	latest := env.End
+	if latest.IsZero() {
+		latest = env.Start
+	}
+	if pid <= 0 || latest.IsZero() || !Recorded(env) {
+		return Process{}, false
+	}
+	return processSince(pid, latest)
+}
