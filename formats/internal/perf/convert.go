@@ -1,0 +1,146 @@
+package perf
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A converter replays a capture's records into a profile.
+type converter struct {
+	capture *capture
+	info    *perfdata.Info
+	options model.ReadOptions
+	builder *model.Builder
+
+	tasks     tasks
+	kernel    kernel
+	counters  map[counterKey]uint64
+	deferrals []*deferral
+
+	locator        locator
+	totals         totals
+	ticks          tickQueue
+	recorded, kept timeSpan // of all samples, and of those that the filter kept
+	losses         losses
+
+	// Memory that each sample reuses.
+	decoded       perfdata.Sample
+	weights       []weight
+	stack, joined []model.LocationID
+}
+
+func newConverter(capture *capture, options model.ReadOptions) *converter {
+	c := &converter{
+		capture: capture, info: &capture.Info, options: options, builder: model.NewBuilder(),
+		tasks: newTasks(), kernel: newKernel(), counters: map[counterKey]uint64{},
+		totals: totals{others: map[rowKey]int32{}},
+	}
+	c.builder.Timeline = &model.Timeline{}
+	c.ticks.timeline = c.builder.Timeline
+	c.locator.builder, c.locator.kernel = c.builder, &c.kernel
+	c.locator.exact = map[model.LocationID]model.LocationID{}
+	return c
+}
+
+func (c *converter) run(ctx context.Context) error {
+	err := c.capture.Each(ctx, func(r *perfdata.Record) error {
+		if err := c.record(r); err != nil {
+			return fmt.Errorf("record of type %d at time %d: %w", r.Type, r.Time, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, d := range c.deferrals {
+		c.resolve(d)
+	}
+	return c.finish()
+}
+
+// record takes in one record. Where it is damaged, its effect does not matter, since the run ends.
+func (c *converter) record(r *perfdata.Record) error {
+	switch r.Type {
+	case perfdata.TypeSample:
+		return c.sample(r)
+	case perfdata.TypeDeferred:
+		return c.deferredFrames(r)
+	case perfdata.TypeMmap, perfdata.TypeMmap2:
+		m, err := r.Mmap()
+		switch r.Mode() {
+		case perfdata.ModeKernel:
+			c.kernel.mmap(m)
+		case perfdata.ModeUser, perfdata.ModeUnknown:
+			c.tasks.mmap(m)
+		}
+		return err
+	case perfdata.TypeComm:
+		comm, err := r.Comm()
+		c.tasks.rename(comm)
+		return err
+	case perfdata.TypeFork:
+		task, err := r.Task()
+		c.tasks.fork(task)
+		return err
+	case perfdata.TypeExit:
+		task, err := r.Task()
+		c.tasks.exit(task)
+		return err
+	case perfdata.TypeCgroup:
+		id, path, err := r.Cgroup()
+		c.tasks.cgroups[id] = path
+		return err
+	case perfdata.TypeKsymbol:
+		code, err := r.Ksymbol()
+		_, tid := r.Thread()
+		c.kernel.ksymbol(code, tid)
+		return err
+	case perfdata.TypeBPFEvent:
+		event, err := r.BPFEvent()
+		_, tid := r.Thread()
+		c.kernel.bpfEvent(event, tid)
+		return err
+	case perfdata.TypeLost, perfdata.TypeLostSamples:
+		return c.losses.add(r)
+	}
+	return nil
+}
+
+func (c *converter) finish() error {
+	p := c.builder.Profile
+	if err := c.totals.export(p, c.info.Events); err != nil {
+		return err
+	}
+	addBPFLines(c.locator.touched, c.info)
+	exportMappings(p, c.locator.touched, c.info)
+	p.Envs[0] = c.environment()
+	p.Duration = time.Duration(c.kept.last - c.kept.first)
+	if !c.info.WallClock.IsZero() && c.kept.first != 0 {
+		p.Start = c.info.WallClock.Add(time.Duration(c.kept.first - c.info.ClockAtWall))
+	}
+	if exact := c.locator.exact; len(exact) > 0 {
+		p.Settle = func() { settleInterrupts(p, exact) }
+	}
+	p.Notes = c.notes()
+	return nil
+}
+
+// finishingTime is allowed for what perf does between its last sample and its last write.
+const finishingTime = time.Minute
+
+// environment describes the recording machine, as far as the records so far do.
+func (c *converter) environment() symbol.Environment {
+	env := symbol.Environment{
+		OSRelease: c.info.OSRelease, Arch: c.info.Arch, Hostname: c.info.Hostname,
+		Start: c.info.WallClock, Kernel: c.kernel.describe(c.info),
+	}
+	if env.Start.IsZero() {
+		env.Start = c.capture.written().Add(-time.Duration(c.recorded.last - c.recorded.first)).Add(-finishingTime)
+	}
+	return env
+}

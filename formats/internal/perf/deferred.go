@@ -1,0 +1,136 @@
+package perf
+
+import (
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/internal/limit"
+)
+
+// A deferral is the state of a thread whose user frames the kernel takes only as it returns to user space.
+type deferral struct {
+	cookie  uint64
+	arrived bool               // whether the frames of cookie have come; a few samples follow them
+	frames  []model.LocationID // those frames, located when a sample first needs them
+	chain   perfdata.Words
+	at      moment
+	waiting []waiter
+}
+
+// A waiter is a sample that lacks its user frames.
+type waiter struct {
+	tick  model.Tick // its stack is the kernel's part, or the sampled address if there is none
+	whole bool       // the stack is only the sampled address, which the user frames repeat
+	place int        // in the tickQueue
+}
+
+// await takes a sample whose frames so far are in c.stack.
+func (c *converter) await(h *hit, cookie uint64) {
+	d := c.deferralOf(h.thread, cookie)
+	whole := len(c.stack) == 0
+	if whole && h.hasIP {
+		c.stack = append(c.stack, c.locator.inMode(h.mode, h.ip, &h.moment))
+	}
+	stack := c.builder.Stacks.Intern(c.stack)
+	for _, w := range h.weights {
+		tick := h.tick(stack, w)
+		d.waiting = append(d.waiting, waiter{tick, whole, c.ticks.reserve(tick)})
+	}
+	if d.arrived {
+		c.resolve(d)
+	}
+}
+
+// deferralOf returns a thread's state for a cookie. What waited for an earlier cookie waited in vain.
+func (c *converter) deferralOf(th *thread, cookie uint64) *deferral {
+	d := th.deferral
+	if d == nil {
+		d = &deferral{cookie: cookie}
+		th.deferral, c.deferrals = d, append(c.deferrals, d)
+	}
+	if d.cookie != cookie {
+		c.resolve(d)
+		*d = deferral{cookie: cookie, frames: d.frames[:0], waiting: d.waiting}
+	}
+	return d
+}
+
+func (c *converter) deferredFrames(r *perfdata.Record) error {
+	cookie, chain, err := r.Deferred()
+	if err != nil {
+		return err
+	}
+	th := c.tasks.thread(r.Thread())
+	d := c.deferralOf(th, cookie)
+	d.arrived, d.chain, d.at, d.frames = true, chain, c.now(r.Time, th), d.frames[:0]
+	c.resolve(d)
+	return nil
+}
+
+// resolve completes the waiting samples, with the user frames if those have come.
+func (c *converter) resolve(d *deferral) {
+	if len(d.waiting) > 0 && len(d.frames) == 0 {
+		d.frames, _, _ = c.locator.appendCallchain(d.frames, d.chain, perfdata.ModeUser, &d.at)
+	}
+	for _, w := range d.waiting {
+		id := w.tick.Stack
+		if len(d.frames) > 0 {
+			var inner []model.LocationID
+			if !w.whole {
+				inner = c.builder.Stacks.At(id)
+			}
+			c.joined = append(append(c.joined[:0], inner...), d.frames...)
+			id = c.builder.Stacks.Intern(c.joined[:min(len(c.joined), limit.StackDepth)])
+		} else if !d.arrived {
+			c.losses.userFrames++
+		}
+		c.totals.add(id, w.tick.Task, weight{w.tick.Event, w.tick.Period})
+		c.ticks.complete(w.place, id)
+	}
+	d.waiting = d.waiting[:0]
+}
+
+// maxQueuedTicks bounds the ticks that wait behind the sample of a thread that sleeps in the kernel.
+// Beyond it that sample enters the timeline without its user frames; the totals still get them.
+const maxQueuedTicks = 1 << 20
+
+// A tickQueue keeps the timeline in order while some of its ticks are incomplete.
+type tickQueue struct {
+	timeline *model.Timeline
+	queued   []queuedTick
+	passed   int // how many have left the queue
+}
+
+type queuedTick struct {
+	model.Tick
+	complete bool
+}
+
+func (q *tickQueue) add(tick model.Tick) {
+	if len(q.queued) == 0 {
+		q.timeline.Append(tick)
+		return
+	}
+	q.complete(q.reserve(tick), tick.Stack)
+}
+
+// reserve adds an incomplete tick and returns its place.
+func (q *tickQueue) reserve(tick model.Tick) int {
+	if len(q.queued) == maxQueuedTicks {
+		q.complete(q.passed, q.queued[0].Stack)
+	}
+	q.queued = append(q.queued, queuedTick{Tick: tick})
+	return q.passed + len(q.queued) - 1
+}
+
+func (q *tickQueue) complete(place int, stack model.StackID) {
+	if place < q.passed {
+		return
+	}
+	tick := &q.queued[place-q.passed]
+	tick.Stack, tick.complete = stack, true
+	for len(q.queued) > 0 && q.queued[0].complete {
+		q.timeline.Append(q.queued[0].Tick)
+		q.queued = q.queued[1:]
+		q.passed++
+	}
+}

@@ -1,0 +1,160 @@
+package perf
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/symbol"
+)
+
+// upperHalf is where the kernels of nearly all 64-bit machines live, and no user code.
+const upperHalf = 1 << 63
+
+// kernel follows the code in the kernel's address space.
+type kernel struct {
+	image   *mapping // also takes what nothing else claims
+	anchor  string
+	modules []*mapping
+	sorted  bool // whether modules are in the order of their starts
+
+	generated *region              // BPF programs and trampolines, as they are now
+	loading   map[int32][]*mapping // by thread: generated code that awaits the BPF_EVENT with its program's ID
+}
+
+func newKernel() kernel {
+	image := newMapping(symbol.Binary{Kind: symbol.KernelImage, Name: perfdata.KernelName}, 0, 0, 0)
+	return kernel{image: image, loading: map[int32][]*mapping{}}
+}
+
+func (k *kernel) mmap(m perfdata.Mmap) {
+	name, limit := string(m.Name), endOf(m.Start, m.Size)
+	if anchor, isImage := strings.CutPrefix(name, perfdata.KernelName); isImage {
+		// Old files have nonsense for the start. The offset is always the anchor's address.
+		k.anchor = anchor
+		k.image.Binary.Name, k.image.Binary.BuildID = name, m.BuildID
+		k.image.Start, k.image.Limit, k.image.Offset = cmp.Or(m.Offset, m.Start), limit, m.Offset
+	} else if strings.HasPrefix(name, "/") || strings.HasPrefix(name, "[") { // not x86's entry trampolines
+		binary := symbol.Binary{Kind: symbol.KernelModule, Name: name, BuildID: m.BuildID}
+		k.modules, k.sorted = append(k.modules, newMapping(binary, m.Start, limit, 0)), false
+	}
+}
+
+func (k *kernel) ksymbol(s perfdata.Ksymbol, tid int32) {
+	var life *mapping
+	limit := endOf(s.Start, s.Size)
+	if !s.Removed {
+		life = newMapping(symbol.Binary{Kind: symbol.KernelJIT, Name: s.Name}, s.Start, limit, 0)
+		life.Code = &symbol.Code{Name: s.Name}
+		k.loading[tid] = append(k.loading[tid], life)
+	}
+	k.generated = k.generated.with(s.Start, limit, life)
+}
+
+func (k *kernel) bpfEvent(e perfdata.BPFEvent, tid int32) {
+	if e.IsLoad {
+		for _, life := range k.loading[tid] {
+			life.bpfProgram = e.Program
+		}
+		delete(k.loading, tid)
+	}
+}
+
+// find returns the mapping of a kernel address, given the generated code of the sample's moment.
+func (k *kernel) find(address uint64, generated *region) *mapping {
+	if r := generated.find(address); r != nil {
+		return r.mapping
+	}
+	if !k.sorted {
+		slices.SortStableFunc(k.modules, func(a, b *mapping) int { return cmp.Compare(a.Start, b.Start) })
+		k.sorted = true
+	}
+	// Since Linux 6.4 a module's size can reach over its neighbours, so the nearest start wins.
+	if len(k.modules) > 0 && address >= k.modules[0].Start {
+		i := sort.Search(len(k.modules), func(i int) bool { return k.modules[i].Start > address })
+		if module := k.modules[i-1]; address < module.Limit {
+			return module
+		}
+	}
+	if k.excludes(address) {
+		return nil
+	}
+	return k.image
+}
+
+// excludes reports whether an address cannot be the kernel's.
+func (k *kernel) excludes(address uint64) bool {
+	return address == 0 || address < upperHalf && k.image.Start >= upperHalf
+}
+
+func (k *kernel) describe(info *perfdata.Info) symbol.Kernel {
+	described := symbol.Kernel{BuildID: binaryOf(k.image, info).BuildID}
+	if k.anchor != "" && k.image.Offset != 0 { // a user who may not see kernel addresses records 0
+		described.Anchor, described.AnchorAddress = k.anchor, k.image.Offset
+	}
+	for _, m := range k.modules {
+		described.Modules = append(described.Modules, symbol.Module{
+			Name: m.Binary.Name, BuildID: binaryOf(m, info).BuildID, Start: m.Start, Size: m.Limit - m.Start,
+		})
+	}
+	slices.SortStableFunc(described.Modules, func(a, b symbol.Module) int { return cmp.Compare(a.Start, b.Start) })
+	return described
+}
+
+// addBPFLines gives each life of generated code its part of its program's line table.
+func addBPFLines(mappings []*mapping, info *perfdata.Info) {
+	tables := map[uint32][]symbol.CodeLine{}
+	for _, m := range mappings {
+		if m.bpfProgram == 0 {
+			continue
+		}
+		lines, known := tables[m.bpfProgram]
+		if !known {
+			lines = info.BPFLines(m.bpfProgram)
+			tables[m.bpfProgram] = lines
+		}
+		from := func(address uint64) int {
+			return sort.Search(len(lines), func(i int) bool { return lines[i].Address >= address })
+		}
+		m.Code.Lines = slices.Clip(lines[from(m.Start):from(m.Limit)])
+	}
+}
+
+// settleInterrupts replaces each kernel caller that was interrupted, and so had made no call, by its exact address.
+func settleInterrupts(p *model.Profile, exact map[model.LocationID]model.LocationID) {
+	entries := make([]bool, len(p.Locations))
+	found := false
+	for i := range p.Locations {
+		l := &p.Locations[i]
+		if l.Mapping != model.NoMapping && p.Mappings[l.Mapping].Binary.Kind == symbol.KernelImage && len(l.Frames) > 0 {
+			entries[i] = isInterruptEntry(l.Frames[len(l.Frames)-1].LinkageName)
+			found = found || entries[i]
+		}
+	}
+	for _, candidate := range exact {
+		p.Locations[candidate].Wanted = false
+	}
+	for id := 0; found && id < p.Stacks.Len(); id++ {
+		stack := p.Stacks.At(model.StackID(id))
+		for i := 1; i < len(stack); i++ {
+			if !entries[stack[i-1]] {
+				continue
+			}
+			if candidate, isKernelCaller := exact[stack[i]]; isKernelCaller {
+				stack[i] = candidate
+			}
+		}
+	}
+}
+
+// isInterruptEntry reports whether the processor, not a call, enters a function of x86's or arm64's kernel.
+func isInterruptEntry(name string) bool {
+	return strings.HasPrefix(name, "asm_sysvec_") || strings.HasPrefix(name, "asm_exc_") ||
+		slices.Contains([]string{
+			"asm_common_interrupt", "asm_spurious_interrupt",
+			"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1h_64_error",
+		}, name)
+}

@@ -1,0 +1,132 @@
+package perfdata
+
+import (
+	"math/bits"
+
+	"github.com/profsym/profsym/internal/binread"
+)
+
+// Values of a sample's register ABI.
+const (
+	ABINone = 0 // a kernel thread has no user registers
+	ABI32   = 1
+	ABI64   = 2
+)
+
+// A Sample is the part of a PERF_RECORD_SAMPLE that makes a profile. Its slices are views of the record.
+type Sample struct {
+	IP       uint64
+	HasIP    bool
+	PID, TID int32 // -1 if unknown
+	CPU      int   // -1 if unknown
+	Period   uint64
+	Cgroup   uint64 // 0 if unknown
+
+	Counters  []Counter // the running totals of a group that is read by its leader
+	Callchain Words
+
+	UserABI   uint64
+	UserRegs  Words
+	UserStack []byte // the valid bytes from the stack pointer upward
+	StackSize uint64 // how many bytes there was room for
+}
+
+// A Counter is the running total of one event on one CPU or thread.
+type Counter struct{ ID, Total uint64 }
+
+// Sample decodes a sample into s, reusing s.Counters.
+func (r *Record) Sample(s *Sample) error {
+	e, c := r.Event, r.cursor()
+	*s = Sample{PID: -1, TID: -1, CPU: -1, Period: max(e.FixedPeriod(), 1), Counters: s.Counters[:0]}
+	c.Skip(e.sizeOf(sampleIdentifier))
+	if s.HasIP = e.has(sampleIP); s.HasIP {
+		s.IP = c.U64()
+	}
+	if e.has(sampleTID) {
+		s.PID, s.TID = int32(c.U32()), int32(c.U32())
+	}
+	c.Skip(e.sizeOf(sampleTime | sampleAddr | sampleID | sampleStreamID))
+	if e.has(sampleCPU) {
+		s.CPU = int(max(int32(c.U32()), -1))
+		c.Skip(4)
+	}
+	if e.has(samplePeriod) {
+		s.Period = c.U64()
+	}
+	if e.has(sampleRead) {
+		s.Counters = e.readCounters(&c, s.Counters)
+	}
+	if e.has(sampleCallchain) {
+		s.Callchain = Words{items(&c, c.U64(), 8), r.big}
+	}
+	if e.has(sampleUserRegs | sampleUserStack | sampleCgroup) {
+		e.readTail(&c, s, r.big)
+	}
+	return c.Err()
+}
+
+// readCounters reads a struct read_format. Totals without IDs are of no use and are dropped.
+func (e *Event) readCounters(c *binread.Cursor, counters []Counter) []Counter {
+	sizeOf := func(fields uint64) uint64 { return 8 * uint64(bits.OnesCount64(e.readFormat&fields)) }
+	count, timesEach := uint64(1), sizeOf(readTimeEnabled|readTimeRunning)
+	if e.readFormat&readGroup != 0 {
+		count = c.U64()
+		c.Skip(timesEach)
+		timesEach = 0
+	}
+	for ; count > 0 && !c.Failed(); count-- {
+		total := c.U64()
+		c.Skip(timesEach)
+		if e.readFormat&readID != 0 {
+			counters = append(counters, Counter{ID: c.U64(), Total: total})
+		}
+		c.Skip(sizeOf(readLost))
+	}
+	return counters
+}
+
+// readTail reads the fields after the callchain.
+func (e *Event) readTail(c *binread.Cursor, s *Sample, big bool) {
+	if e.has(sampleRaw) {
+		c.Skip(uint64(c.U32()))
+	}
+	if e.has(sampleBranchStack) {
+		count, size := c.U64(), uint64(24)
+		if e.branchFormat&branchHWIndex != 0 {
+			c.Skip(8)
+		}
+		if e.branchFormat&branchCounters != 0 {
+			size += 8
+		}
+		items(c, count, size)
+	}
+	if e.has(sampleUserRegs) {
+		if s.UserABI = c.U64(); s.UserABI > ABI64 {
+			return // a later kernel's layout, of a size that we do not know
+		} else if s.UserABI != ABINone {
+			s.UserRegs = Words{items(c, uint64(bits.OnesCount64(e.UserRegMask)), 8), big}
+		}
+	}
+	if e.has(sampleUserStack) {
+		if s.StackSize = c.U64(); s.StackSize != 0 {
+			copied := c.Bytes(s.StackSize)
+			s.UserStack = copied[:min(c.U64(), uint64(len(copied)))]
+		}
+	}
+	if !e.has(sampleCgroup) {
+		return
+	}
+	if e.has(sampleWeight | sampleWeightStruct) {
+		c.Skip(8)
+	}
+	c.Skip(e.sizeOf(sampleDataSource | sampleTransaction))
+	if e.has(sampleInterruptRegs) {
+		if abi := c.U64(); abi > ABI64 {
+			return
+		} else if abi != ABINone {
+			items(c, uint64(bits.OnesCount64(e.interruptRegMask)), 8)
+		}
+	}
+	c.Skip(e.sizeOf(samplePhysicalAddr))
+	s.Cgroup = c.U64()
+}

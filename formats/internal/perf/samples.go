@@ -1,0 +1,130 @@
+package perf
+
+import (
+	"math"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+)
+
+// A hit is a sample that the filter kept, with all that is needed to make its stack later.
+type hit struct {
+	moment
+	thread    *thread
+	task      model.TaskID
+	cpu       int
+	weights   []weight
+	mode      perfdata.Mode
+	ip        uint64
+	hasIP     bool
+	callchain perfdata.Words
+}
+
+// A counterKey names a running total. An inherited event has one for each thread under the same ID.
+type counterKey struct {
+	id  uint64
+	tid int32
+}
+
+// A timeSpan is the times of the first and last sample.
+type timeSpan struct{ first, last uint64 }
+
+func (s *timeSpan) add(time uint64) {
+	if time == 0 || time > math.MaxInt64 { // perf record --off-cpu stamps its sums with the end of time
+		return
+	}
+	if s.first == 0 || time < s.first {
+		s.first = time
+	}
+	s.last = max(s.last, time)
+}
+
+func (c *converter) sample(r *perfdata.Record) error {
+	if r.Event == nil {
+		c.losses.orphans++
+		return nil
+	}
+	s := &c.decoded
+	if err := r.Sample(s); err != nil {
+		return err
+	}
+	c.recorded.add(r.Time)
+	weights := c.weigh(r.Event, s) // before the filter, since totals run on
+	th := c.tasks.thread(s.PID, s.TID)
+	if len(weights) == 0 || !c.keeps(r, th) {
+		return nil
+	}
+	c.kept.add(r.Time)
+	if program := th.process.program; program != nil {
+		program.samples++
+	}
+	h := hit{
+		moment: c.now(r.Time, th), thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
+		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
+	}
+	c.commit(&h, nil)
+	return nil
+}
+
+func (c *converter) now(time uint64, th *thread) moment {
+	return moment{time: time, process: th.process, user: th.process.space, generated: c.kernel.generated}
+}
+
+func (c *converter) keeps(r *perfdata.Record, th *thread) bool {
+	f := &c.options.Filter
+	return (!r.Event.HasTimes() || f.KeepsTime(r.Time)) &&
+		(!r.Event.HasThreads() || f.KeepsTask(int(th.process.pid), int(th.tid), th.comm))
+}
+
+// weigh returns what a sample stands for: its period, or the growth of each counter that it read.
+// The result is valid until the next call.
+func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
+	c.weights = c.weights[:0]
+	if len(s.Counters) == 0 {
+		c.weights = append(c.weights, weight{event.Index, s.Period})
+	}
+	for _, counter := range s.Counters {
+		member := c.info.EventByID(counter.ID)
+		if member == nil {
+			continue
+		}
+		key := counterKey{id: counter.ID}
+		if member.IsInherited() {
+			key.tid = s.TID
+		}
+		growth := counter.Total
+		if before := c.counters[key]; before <= growth { // else a new thread has an old one's number
+			growth -= before
+		}
+		if c.counters[key] = counter.Total; growth > 0 {
+			c.weights = append(c.weights, weight{member.Index, growth})
+		}
+	}
+	return c.weights
+}
+
+// commit adds a sample to the profile. Unwound is its user frames, if it had a copied stack.
+func (c *converter) commit(h *hit, unwound []uint64) {
+	stack, cookie, deferred := c.locator.appendCallchain(c.stack[:0], h.callchain, h.mode, &h.moment)
+	inUser := h.mode == perfdata.ModeUser && (deferred || len(unwound) > 0)
+	if len(stack) == 0 && h.hasIP && !inUser {
+		stack = append(stack, c.locator.inMode(h.mode, h.ip, &h.moment))
+	}
+	for _, address := range unwound {
+		stack = append(stack, c.locator.inRegion(h.user.find(address), address, &h.moment))
+	}
+	c.stack = stack
+	if deferred {
+		c.await(h, cookie)
+		return
+	}
+	id := c.builder.Stacks.Intern(stack)
+	for _, w := range h.weights {
+		c.totals.add(id, h.task, w)
+		c.ticks.add(h.tick(id, w))
+	}
+}
+
+func (h *hit) tick(stack model.StackID, w weight) model.Tick {
+	return model.Tick{Time: h.time, Stack: stack, Task: h.task, CPU: h.cpu, Event: w.event, Period: w.period}
+}

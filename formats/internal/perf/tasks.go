@@ -1,0 +1,175 @@
+package perf
+
+import (
+	"path"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A process is an address space and its name.
+type process struct {
+	pid     int32
+	name    string
+	space   *region
+	program *mapping // the first file that it mapped
+	jit     *jitCode // nil until it has any
+	exited  bool
+}
+
+// A thread remembers its task in the model, which stands until a name or its cgroup changes.
+type thread struct {
+	tid     int32
+	process *process
+	comm    string
+
+	task     model.TaskID
+	taskMade taskSource
+	deferral *deferral // nil unless its callchains are deferred
+}
+
+type taskSource struct {
+	valid         bool
+	comm, process string
+	cgroup        uint64
+}
+
+// tasks follows the threads and processes of the recorded machine. What exits is kept until its
+// number is used again, since samples of a dying thread come after its EXIT record.
+type tasks struct {
+	threads   map[int32]*thread
+	processes map[int32]*process
+	last      *thread
+	cgroups   map[uint64]string
+	files     map[fileKey]*mapping
+}
+
+// A fileKey is what processes must agree on to share a mapping, and so its locations.
+type fileKey struct {
+	binary               symbol.Binary
+	start, limit, offset uint64
+}
+
+func newTasks() tasks {
+	return tasks{
+		threads:   map[int32]*thread{},
+		processes: map[int32]*process{},
+		cgroups:   map[uint64]string{},
+		files:     map[fileKey]*mapping{},
+	}
+}
+
+func (t *tasks) process(pid int32) *process {
+	p := t.processes[pid]
+	if p == nil {
+		if p = (&process{pid: pid}); pid == 0 {
+			p.name = "swapper"
+		}
+		t.processes[pid] = p
+	}
+	return p
+}
+
+func (t *tasks) thread(pid, tid int32) *thread {
+	if th := t.last; th != nil && th.tid == tid && th.process.pid == pid {
+		return th
+	}
+	th := t.threads[tid]
+	if th == nil || th.process.pid != pid {
+		p := t.process(pid)
+		th = &thread{tid: tid, process: p, comm: p.name}
+		t.threads[tid] = th
+	}
+	t.last = th
+	return th
+}
+
+func (t *tasks) fork(f perfdata.Task) {
+	var comm string
+	if parent := t.threads[f.ParentTID]; parent != nil && parent.process.pid == f.ParentPID {
+		comm = parent.comm
+	}
+	if f.PID != f.ParentPID && f.PID == f.TID && !f.Preexisting {
+		parent := t.process(f.ParentPID)
+		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, program: parent.program}
+	}
+	t.threads[f.TID] = &thread{tid: f.TID, process: t.process(f.PID), comm: comm}
+	t.last = nil
+}
+
+func (t *tasks) rename(c perfdata.Comm) {
+	th := t.thread(c.PID, c.TID)
+	if th.comm = c.Name; c.PID == c.TID {
+		th.process.name = c.Name
+	}
+	// The old mappings stay: until execve returns, samples have the registers of the old program.
+	if c.IsExec {
+		th.process.program, th.process.jit = nil, nil
+	}
+}
+
+func (t *tasks) exit(e perfdata.Task) {
+	if p := t.processes[e.PID]; p != nil && e.PID == e.TID {
+		p.exited = true
+	}
+}
+
+func (t *tasks) mmap(m perfdata.Mmap) {
+	p, limit := t.process(m.PID), endOf(m.Start, m.Size)
+	if isJITDump(m.Name) {
+		p.generated().dump = string(m.Name)
+	}
+	var mapped *mapping
+	switch {
+	case m.IsData: // holds no code, but may replace some
+	case m.BuildID == "" && isAnonymous(string(m.Name)):
+		mapped = p.generated().mapping(string(m.Name), m.Start, limit)
+	default:
+		binary := symbol.Binary{Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID, Inode: m.Inode}
+		mapped = t.file(fileKey{binary, m.Start, limit, m.Offset}, p)
+		if p.program == nil && path.IsAbs(binary.Name) {
+			p.program = mapped
+		}
+	}
+	p.space = p.space.with(m.Start, limit, mapped)
+}
+
+func (t *tasks) file(key fileKey, p *process) *mapping {
+	m := t.files[key]
+	if m == nil {
+		m = newMapping(key.binary, key.start, key.limit, key.offset)
+		m.holder = p
+		t.files[key] = m
+	}
+	return m
+}
+
+// isAnonymous reports whether the kernel gives this name to memory that no file on disk backs.
+func isAnonymous(name string) bool {
+	for _, prefix := range [...]string{
+		"//anon", "[anon", "[heap]", "[stack", "/memfd:", "/dev/zero", "/dev/ashmem", "/anon_hugepage", "/SYSV",
+	} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return name == ""
+}
+
+// taskOf returns the thread's task as it is now.
+func (t *tasks) taskOf(th *thread, cgroup uint64, b *model.Builder) model.TaskID {
+	source := taskSource{true, th.comm, th.process.name, cgroup}
+	if source != th.taskMade {
+		task := model.Task{PID: int(th.process.pid), TID: int(th.tid), Comm: th.comm, Process: th.process.name}
+		if task.PID < 0 && task.TID < 0 {
+			task.PID, task.TID = 0, 0
+		}
+		if name := t.cgroups[cgroup]; name != "" {
+			task.Labels = []model.Label{{Key: "cgroup", Text: name}}
+		}
+		th.task, th.taskMade = b.Task(task), source
+	}
+	return th.task
+}
