@@ -214,3 +214,6 @@ func Padded(field []byte) []byte {
 
 // View returns b as a string without copying. It is valid only while b is mapped and unchanged.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// From returns a new cursor on the same data, at an offset from its start.
+func (c *Cursor) From(offset uint64) Cursor { return At(c.data, offset, c.big) }

@@ -157,3 +157,14 @@ func (f *File) relocations(s *Section) func(yield func(elfRelocation) bool) {
 		}
 	}
 }
+
+// SymbolCount estimates how many symbols Symbols yields, for sizing a list.
+func (f *File) SymbolCount() int {
+	size := 0
+	for _, name := range []string{".symtab", ".dynsym"} {
+		if s := f.Section(name); s != nil {
+			size += len(s.raw)
+		}
+	}
+	return size / (8 + 2*f.AddrSize)
+}
