@@ -98,12 +98,16 @@ func (e *encoder) locations(uses []int) []uint64 {
 	for _, at := range order {
 		l := &e.Locations[at]
 		body = body[:0]
+		address := l.Address
 		if l.Mapping != model.NoMapping {
+			if m := &e.Mappings[l.Mapping]; m.Space == symbol.RelativePC {
+				address += m.Start - (m.Offset - m.StartOffset) - m.LoadBias // back to the run-time address
+			}
 			body = appendNumber(body, locationMapping, mappingIDs[l.Mapping])
 			markSymbolized(&mappings[mappingIDs[l.Mapping]-1], l.Frames)
 		}
 		if !l.Fixed {
-			body = appendNumber(body, locationAddress, l.Address)
+			body = appendNumber(body, locationAddress, address)
 		}
 		body = e.appendLines(body, e.names.Frames(l))
 		if ids[at] = written[string(body)]; ids[at] == 0 {
@@ -168,7 +172,7 @@ func isProgram(b symbol.Binary) bool {
 // mapping describes a mapping by pprof's conventions, so that pprof or we can symbolize it later.
 func (e *encoder) mapping(m *model.Mapping) record {
 	name, id := m.Binary.Name, m.Binary.BuildID
-	start, limit, offset := m.Start, m.Limit, m.Offset-min(m.StartOffset, m.Offset)
+	start, limit, offset := m.Start, m.Limit, m.Offset-m.StartOffset
 	switch kernel := &e.Envs[m.Env].Kernel; {
 	case m.Binary.Kind == symbol.KernelImage:
 		name, id, offset = kernelName, cmp.Or(id, kernel.BuildID), 0
@@ -177,7 +181,7 @@ func (e *encoder) mapping(m *model.Mapping) record {
 		}
 	case m.Binary.Kind == symbol.KernelModule:
 		offset = 0
-	case m.Space != symbol.RunTime:
+	case m.Space == symbol.LinkTime, m.Space == symbol.ModuleOffset: // the same but for programs that are not PIE
 		start, limit, offset = 0, 0, 0
 	}
 	return record{mappingStart: start, mappingLimit: limit, mappingOffset: offset, mappingFile: e.text(name), mappingBuildID: e.text(string(id))}

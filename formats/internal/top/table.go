@@ -59,7 +59,7 @@ func (t *table) String() string {
 
 func (t *table) heading(sum int64) string {
 	heading := formatAmount(sum, t.column.Unit) + " " + cmp.Or(t.column.Name, "samples")
-	if _, known := unitSteps(t.column.Unit); !known && t.column.Unit != "" && t.column.Unit != "count" {
+	if model.UnitSteps(t.column.Unit)[0].Suffix == "" && t.column.Unit != "" && t.column.Unit != "count" {
 		heading += " (" + t.column.Unit + ")"
 	}
 	if t.duration > 0 {
@@ -102,4 +102,27 @@ func align(rows [][]string) string {
 		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
 	return out.String()
+}
+
+// formatAmount shows a value in the largest unit that it fills, to three digits. Counts below a million are exact.
+func formatAmount(value int64, unit string) string {
+	if value == 0 {
+		return "0"
+	}
+	steps := model.UnitSteps(unit)
+	size, best := math.Abs(float64(value)), steps[0]
+	for _, s := range steps {
+		if size >= s.Size {
+			best = s
+		}
+	}
+	decimals := 0
+	switch scaled := size / best.Size; {
+	case best == steps[0]:
+	case scaled < 9.995:
+		decimals = 2
+	case scaled < 99.95:
+		decimals = 1
+	}
+	return strconv.FormatFloat(float64(value)/best.Size, 'f', decimals, 64) + best.Suffix
 }
