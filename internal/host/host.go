@@ -1,13 +1,18 @@
 // Package host decides whether this machine's live state says anything about a capture.
 package host
 
-import "github.com/profsym/profsym/symbol"
+import (
+	"time"
+
+	"github.com/profsym/profsym/symbol"
+)
 
 // A Process is a recorded process that still runs.
 type Process struct {
-	Root      string // the folder that shows its file system: /proc/PID/root
-	InnerPID  int    // the PID that it sees as its own
-	OwnMounts bool   // it has another mount namespace or root than ours
+	Root      string    // the folder that shows its file system: /proc/PID/root
+	InnerPID  int       // the PID that it sees as its own
+	OwnMounts bool      // it has another mount namespace or root than ours
+	Began     time.Time // when it started, or up to a clock tick earlier
 }
 
 // Recorded reports whether this machine made the capture, with the kernel that runs now.

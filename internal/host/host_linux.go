@@ -31,14 +31,15 @@ func Environment() symbol.Environment {
 // processSince returns the process with a PID if it has run since the given time.
 func processSince(pid int, since time.Time) (Process, bool) {
 	dir := "/proc/" + strconv.Itoa(pid)
-	if began, ok := startTime(dir); !ok || began.After(since) {
+	began, ok := startTime(dir)
+	if !ok || began.After(since) {
 		return Process{}, false
 	}
 	status, err := os.ReadFile(dir + "/status")
 	if err != nil {
 		return Process{}, false
 	}
-	process := Process{Root: dir + "/root", InnerPID: pid}
+	process := Process{Root: dir + "/root", InnerPID: pid, Began: began}
 	for line := range strings.Lines(string(status)) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "NStgid:" {
 			process.InnerPID, _ = strconv.Atoi(fields[len(fields)-1]) // the innermost namespace is last

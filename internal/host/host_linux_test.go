@@ -55,7 +55,8 @@ func TestFindProcess(t *testing.T) {
 	}
 	env.Start, env.End = before, time.Now()
 	want := Process{Root: "/proc/" + strconv.Itoa(pid) + "/root", InnerPID: pid}
-	if got, ok := FindProcess(env, pid); !ok || got != want {
+	got, ok := FindProcess(env, pid)
+	if want.Began = got.Began; !ok || got != want || got.Began.Before(before) {
 		t.Errorf("got %+v, %v; want %+v", got, ok, want)
 	}
 	elsewhere := env
