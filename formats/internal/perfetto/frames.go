@@ -1,0 +1,221 @@
+package perfetto
+
+import (
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/symbol"
+)
+
+const (
+	maxPath    = 4096 // PATH_MAX
+	maxBuildID = 256
+
+	kernelName        = "[kernel.kallsyms]"
+	lowestKernelStart = 1 << 30 // of 32-bit kernels with the least room for programs
+)
+
+// A mapping is a Mapping message in the model's terms.
+type mapping struct {
+	id     model.MappingID
+	module int32 // index into symbols.modules
+}
+
+// A locationKey tells locations apart. Its texts are indexes into reader.texts.
+type locationKey struct {
+	mapping          mapping
+	relPC            uint64
+	name, file, line int32
+	fixed            bool
+}
+
+// noMapping is that of frames without an address.
+func noMapping() mapping { return mapping{id: model.NoMapping, module: undefined} }
+
+// internStack adds r.stack, which is root first as in traces.
+func (r *reader) internStack() model.StackID {
+	slices.Reverse(r.stack)
+	if len(r.stack) > limit.StackDepth {
+		r.stack = r.stack[:limit.StackDepth]
+		r.losses.cutStacks++
+	}
+	return r.profile.Stacks.Intern(r.stack)
+}
+
+func (r *reader) inlineStack(data []byte) (model.StackID, bool) {
+	r.stack = r.stack[:0]
+	f := fieldsOf(data)
+	for f.next() {
+		if f.number == inlineFrames {
+			m := recordOf(f.bytes())
+			r.stack = append(r.stack, r.location(locationKey{
+				mapping: noMapping(), name: r.texts.id(m.text(lineFunction)), file: r.texts.id(m.text(lineFile)), line: int32(m.int(lineNumber)),
+			}))
+		}
+	}
+	return r.internStack(), r.check(f.whole())
+}
+
+func (r *reader) resolveFrame(t *tables, data []byte) model.LocationID {
+	m := recordOf(data)
+	name, hasName := r.text(t, internedNames, m.uint(frameName))
+	file, hasFile := r.text(t, internedSources, m.uint(frameSource))
+	mapping, hasMapping := r.mapping(t, m.uint(frameMapping))
+	if !hasName || !hasFile || !hasMapping {
+		return undefined
+	}
+	kind := m.uint(frameKind)
+	return r.location(locationKey{
+		mapping: mapping, relPC: m.uint(frameRelPC), name: name, file: file, line: int32(m.int(frameLine)),
+		fixed: kind == kindInterpreted || kind == kindJIT, // their code is not in the mapped file
+	})
+}
+
+// wantSite has an unsymbolized source location symbolized.
+func (r *reader) wantSite(t *tables, id uint64) {
+	e := t.find(internedSites, id)
+	if e == nil || e.settled {
+		return
+	}
+	m := recordOf(e.data)
+	if mapping, ok := r.mapping(t, m.uint(siteMapping)); ok {
+		location := r.location(locationKey{mapping: mapping, relPC: m.uint(siteRelPC)})
+		r.profile.Locations[location].Wanted = true
+		*e = entry{settled: true}
+	}
+}
+
+func (r *reader) location(key locationKey) model.LocationID {
+	if id, known := r.locations[key]; known {
+		return id
+	}
+	l := model.Location{Mapping: key.mapping.id, Address: key.relPC, Fixed: key.fixed || key.relPC == 0}
+	if l.Mapping == model.NoMapping {
+		l.Fixed = true
+	} else if m := &r.profile.Mappings[l.Mapping]; m.Binary.Kind.InKernel() && !l.Fixed {
+		if l.Address < m.Start {
+			l.Address += m.Start
+		}
+		l.Fixed = m.Start == 0 && l.Address < lowestKernelStart
+	}
+	if key.name != 0 || key.file != 0 || key.line != 0 {
+		l.Frames = []symbol.Frame{{LinkageName: r.texts.values[key.name], File: r.texts.values[key.file], Line: max(0, int(key.line))}}
+	}
+	id := r.profile.NewLocation(l)
+	r.locations[key] = id
+	r.symbols.addLocation(site{key.mapping.module, key.relPC}, r.texts.values[key.name])
+	return id
+}
+
+func (r *reader) mapping(t *tables, id uint64) (mapping, bool) {
+	if id == 0 {
+		return noMapping(), true
+	}
+	e := t.find(internedMappings, id)
+	if e != nil && !e.settled {
+		*e = entry{settled: true, mapping: r.resolveMapping(t, e.data)}
+	}
+	if e == nil || e.mapping == nil {
+		return mapping{}, false
+	}
+	return *e.mapping, true
+}
+
+func (r *reader) resolveMapping(t *tables, data []byte) *mapping {
+	m := recordOf(data)
+	path := r.path(t, data)
+	text, ok := r.text(t, internedBuildIDs, m.uint(mappingBuildID))
+	rawID := r.texts.values[text]
+	if !ok || !r.check(len(path) <= maxPath && len(rawID) <= maxBuildID) {
+		return nil
+	}
+	result := &mapping{id: model.NoMapping, module: r.symbols.modules.id(module{t.machine.id, path, rawID})}
+	if path == "" && rawID == "" {
+		return result
+	}
+	described := model.Mapping{
+		Env:    t.machine.env,
+		Binary: symbol.Binary{Name: path, BuildID: buildID(rawID)},
+		Mapping: symbol.Mapping{
+			Space: symbol.RelativePC, Start: m.uint(mappingStart), Limit: m.uint(mappingEnd),
+			Offset: m.uint(mappingExactOffset), StartOffset: m.uint(mappingStartOffset), LoadBias: m.uint(mappingLoadBias),
+		},
+	}
+	if strings.HasPrefix(path, "/[") { // [vdso] and its like are no paths
+		described.Binary.Name = path[1:]
+	}
+	if !describeKernel(&described, &r.profile.Envs[described.Env].Kernel) && described.Limit == 0 {
+		described.Mapping = symbol.Mapping{Space: symbol.ModuleOffset}
+	}
+	result.id = r.profile.Mapping(described)
+	return result
+}
+
+// path returns a mapping's name as the trace processor spells it, which ModuleSymbols must repeat.
+func (r *reader) path(t *tables, data []byte) string {
+	parts, _ := repeated(nil, data, mappingPath)
+	var path strings.Builder
+	for _, id := range parts {
+		text, ok := r.text(t, internedPathParts, id)
+		if !ok || path.Len() > maxPath+1 {
+			break
+		}
+		part := r.texts.values[text]
+		path.WriteByte('/')
+		path.WriteString(part[:min(len(part), maxPath+1)])
+	}
+	if strings.HasPrefix(path.String(), "//") {
+		return path.String()[1:]
+	}
+	return path.String()
+}
+
+// describeKernel completes a mapping of kernel code, and what it tells of the kernel. It reports whether it was one.
+func describeKernel(m *model.Mapping, kernel *symbol.Kernel) bool {
+	anchor, isImage := strings.CutPrefix(m.Binary.Name, kernelName)
+	switch {
+	case m.Binary.Name == "/kernel":
+		m.Binary.Kind, m.Binary.Name = symbol.KernelImage, kernelName
+	case isImage:
+		m.Binary.Kind = symbol.KernelImage
+		if anchor != "" && m.Start != 0 {
+			kernel.Anchor, kernel.AnchorAddress = anchor, m.Start
+		}
+	case isKernelModule(m.Binary.Name) && m.Start >= lowestKernelStart:
+		m.Binary.Kind = symbol.KernelModule
+	default:
+		return false
+	}
+	if m.Binary.Kind == symbol.KernelImage && m.Binary.BuildID != "" {
+		kernel.BuildID = m.Binary.BuildID
+	}
+	m.Mapping = symbol.Mapping{Space: symbol.RunTime, Start: m.Start, Limit: m.Limit}
+	return true
+}
+
+func isKernelModule(name string) bool {
+	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(ending string) bool {
+		return strings.HasSuffix(name, ending)
+	})
+}
+
+// buildID reads the bytes of a GNU note, or the text that some producers write instead.
+func buildID(raw string) symbol.BuildID {
+	const guid = 16
+	if len(raw) == 2*guid+1 { // Breakpad's: the first bytes as a GUID, then an age
+		if id, err := hex.DecodeString(raw[:2*guid]); err == nil {
+			slices.Reverse(id[0:4])
+			slices.Reverse(id[4:6])
+			slices.Reverse(id[6:8])
+			return symbol.BuildIDOf(id)
+		}
+	}
+	// No hash of 32 bytes or more consists of hex digits by chance.
+	if id, err := hex.DecodeString(raw); err == nil && len(id) >= guid {
+		return symbol.BuildIDOf(id)
+	}
+	return symbol.BuildIDOf([]byte(raw))
+}

@@ -1,0 +1,280 @@
+// Package perfetto reads Perfetto traces, appends symbols to them, and writes other profiles as traces.
+//
+// Where the format leaves room, it is read as Perfetto's trace processor reads it.
+package perfetto
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Read reads the call stacks of a trace. The profile's WriteOwn copies the trace and appends the new symbols.
+func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*model.Profile, error) {
+	file, size, err := input.File()
+	if err != nil {
+		return nil, err
+	}
+	r := newReader(ctx, options)
+	defer r.log.close()
+	whole, tail, err := r.scanner.scan(io.NewSectionReader(file, 0, size))
+	if err != nil {
+		return nil, err
+	}
+	if whole == 0 && tail > 0 {
+		return nil, errors.New("the trace ends inside its first packet")
+	}
+	r.losses.tail = int64(tail)
+	r.finishHeaps()
+	if err := r.total(ctx, options.Filter); err != nil {
+		return nil, errors.Join(err, r.profile.Close())
+	}
+	r.symbols.apply(r.profile.Locations)
+	r.profile.Notes = append(r.profile.Notes, r.losses.notes()...)
+	own := enricher{trace: file, size: whole, profile: r.profile.Profile, symbols: r.symbols, filter: options.Filter}
+	r.profile.WriteOwn = own.write
+	return r.profile.Profile, nil
+}
+
+type reader struct {
+	scanner   scanner
+	profile   *model.Builder
+	machines  map[uint32]*machine
+	sequences map[sequenceKey]*sequence
+	recent    [64]*sequence // by ID, to spare most packets the map
+
+	texts     table[string]
+	threads   table[thread]
+	events    table[string]
+	columns   table[model.ValueType] // those of weights
+	measures  table[measure]
+	locations map[locationKey]model.LocationID
+	symbols   *symbols
+	heaps     heaps
+	log       sampleLog
+	losses    losses
+
+	numbers []uint64 // scratch
+	stack   []model.LocationID
+}
+
+// A machine is one source of a trace. All but traces relayed from several have a single one.
+type machine struct {
+	id        uint32
+	env       int
+	clocks    machineClocks
+	processes map[int]string     // names by pid
+	threads   map[int]threadInfo // by tid
+	tracks    map[uint64]thread  // by uuid
+}
+
+func newReader(ctx context.Context, options model.ReadOptions) *reader {
+	r := &reader{
+		profile:   model.NewBuilder(),
+		machines:  map[uint32]*machine{},
+		sequences: map[sequenceKey]*sequence{},
+		locations: map[locationKey]model.LocationID{},
+		symbols:   &symbols{},
+	}
+	r.texts.id("")
+	r.scanner = scanner{ctx: ctx, visit: r.packet, maxUnpacked: options.MaxDecompressed}
+	return r
+}
+
+// A packet is a TracePacket, with the one payload that it can have if that matters here.
+type packet struct {
+	key                sequenceKey
+	flags              uint64
+	afterLoss          bool
+	timestamp, clock   uint64
+	hasTime            bool
+	interned, defaults []byte
+	kind               protowire.Number
+	payload            []byte
+}
+
+func (p *packet) decode(data []byte) bool {
+	f := fieldsOf(data)
+	for f.next() {
+		switch f.number {
+		case packetTimestamp:
+			p.timestamp, p.hasTime = f.value, true
+		case packetClock:
+			p.clock = f.value
+		case packetSequence:
+			p.key.id = uint32(f.value)
+		case packetMachine:
+			p.key.machine = uint32(f.value)
+		case packetFlags:
+			p.flags |= f.value
+		case packetCleared:
+			p.flags |= min(f.value, flagCleared)
+		case packetAfterLoss:
+			p.afterLoss = f.value != 0
+		case packetInterned:
+			p.interned = f.bytes()
+		case packetDefaults:
+			p.defaults = f.bytes()
+		case packetProcessTree, packetClockSnapshot, packetTrackEvent, packetProfile, packetProcessDescriptor,
+			packetThreadDescriptor, packetSystemInfo, packetZlib, packetStreamingProfile, packetTrackDescriptor,
+			packetModuleSymbols, packetPerfSample, packetZstd, packetStackSample:
+			p.kind, p.payload = f.number, f.bytes()
+		}
+	}
+	return f.whole()
+}
+
+func (r *reader) packet(data []byte) error {
+	var p packet
+	if !p.decode(data) {
+		return errors.New("its fields are malformed; the trace is corrupt")
+	}
+	if p.kind == packetZlib || p.kind == packetZstd {
+		return r.scanner.unpack(p.kind, p.payload)
+	}
+	s := r.recent[p.key.id%uint32(len(r.recent))]
+	if s == nil || s.key != p.key {
+		var err error
+		if s, err = r.sequence(p.key); err != nil {
+			return err
+		}
+	}
+	switch {
+	case p.flags&flagCleared != 0:
+		r.settleHeap(s)
+		s.state = state{valid: true, tables: tables{machine: s.machine}}
+	case p.afterLoss:
+		s.valid = false
+	}
+	if p.defaults != nil {
+		r.readDefaults(s, p.defaults)
+	}
+	if p.interned != nil && s.valid {
+		r.readInterned(&s.tables, p.interned)
+	}
+	if p.flags&flagNeedsState != 0 && !s.valid {
+		r.skip(&p)
+		return nil
+	}
+	if p.hasTime {
+		s.tick(p.clock, p.timestamp)
+	}
+	if p.kind != 0 {
+		r.payload(s, &p)
+	}
+	return nil
+}
+
+func (r *reader) payload(s *sequence, p *packet) {
+	switch p.kind {
+	case packetTrackEvent:
+		r.readTrackEvent(s, p.payload, p.hasTime)
+	case packetPerfSample:
+		r.readPerfSample(s, p.payload)
+	case packetStackSample:
+		r.readStackSample(s, p.payload)
+	case packetStreamingProfile:
+		r.readStreamingProfile(s, p.payload)
+	case packetProfile:
+		r.readHeapDumps(s, p.payload)
+	case packetModuleSymbols:
+		r.check(r.symbols.read(s.machine.id, p.payload))
+	case packetClockSnapshot:
+		s.readClocks(p.payload)
+	case packetProcessTree:
+		s.machine.readProcessTree(p.payload)
+	case packetProcessDescriptor:
+		s.machine.readProcess(p.payload)
+	case packetThreadDescriptor:
+		s.readThread(p.payload)
+	case packetTrackDescriptor:
+		s.readTrack(p.payload)
+	case packetSystemInfo:
+		info := recordOf(p.payload)
+		if utsname := recordOf(info.bytes(systemUtsname)); utsname.has(utsnameRelease) {
+			env := &r.profile.Envs[s.machine.env]
+			env.OSRelease, env.Arch = utsname.text(utsnameRelease), utsname.text(utsnameMachine)
+		}
+	}
+}
+
+// skip counts the samples of a packet that needs interned data which the recorder lost.
+func (r *reader) skip(p *packet) {
+	switch p.kind {
+	case packetPerfSample, packetStackSample:
+		r.losses.undefined++
+	case packetStreamingProfile:
+		stacks, _ := repeated(r.numbers[:0], p.payload, streamingStacks)
+		r.losses.undefined += int64(len(stacks))
+	}
+}
+
+// check counts a malformed message. Producers write these unchecked, so one does not condemn the trace.
+func (r *reader) check(whole bool) bool {
+	if !whole {
+		r.losses.malformed++
+	}
+	return whole
+}
+
+// Sequences and machines cost memory however little they hold.
+const (
+	maxSequences = 1 << 18
+	maxMachines  = 1 << 12
+)
+
+func (r *reader) sequence(key sequenceKey) (*sequence, error) {
+	s := r.sequences[key]
+	if s == nil {
+		if len(r.sequences) == maxSequences {
+			return nil, fmt.Errorf("the trace has more than %d packet sequences", maxSequences)
+		}
+		m := r.machines[key.machine]
+		if m == nil {
+			if len(r.machines) == maxMachines {
+				return nil, fmt.Errorf("the trace has more than %d machines", maxMachines)
+			}
+			m = &machine{
+				id: key.machine, env: len(r.machines),
+				processes: map[int]string{}, threads: map[int]threadInfo{}, tracks: map[uint64]thread{},
+			}
+			if r.machines[m.id] = m; m.env > 0 {
+				r.profile.Envs = append(r.profile.Envs, symbol.Environment{})
+			}
+		}
+		s = &sequence{key: key, state: state{tables: tables{machine: m}}}
+		r.sequences[key] = s
+	}
+	r.recent[key.id%uint32(len(r.recent))] = s
+	return s, nil
+}
+
+// A table numbers distinct values from 0, in the order of first use.
+type table[T comparable] struct {
+	values []T
+	ids    map[T]int32
+}
+
+func (t *table[T]) id(value T) int32 {
+	id, known := t.ids[value]
+	if !known {
+		id = int32(len(t.values))
+		t.values = append(t.values, value)
+		put(&t.ids, value, id)
+	}
+	return id
+}
+
+// put stores into a map that may not have been made yet.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,148 @@
+package perfetto
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A module is what a ModuleSymbols packet applies to: every mapping with this name and these bytes as its ID.
+type module struct {
+	machine       uint32
+	path, buildID string
+}
+
+// A site is what one entry of such a packet applies to.
+type site struct {
+	module int32
+	relPC  uint64
+}
+
+// symbols ties a trace's locations to the ModuleSymbols entries that it has and may get.
+type symbols struct {
+	modules table[module]
+	sites   table[site]
+	given   map[int32]givenEntry // by site
+	origins []origin             // by location
+}
+
+type origin struct {
+	site int32
+	name string // the producer's
+}
+
+// A givenEntry is one that the trace holds. The trace processor applies it to the frames that came before it.
+type givenEntry struct {
+	frames []symbol.Frame
+	before int // locations
+}
+
+func (s *symbols) addLocation(at site, name string) {
+	s.origins = append(s.origins, origin{s.sites.id(at), name})
+}
+
+// read reads a ModuleSymbols packet and reports whether it was well formed.
+func (s *symbols) read(machine uint32, data []byte) bool {
+	m := recordOf(data)
+	id, known := s.modules.ids[module{machine, m.text(modulePath), m.text(moduleBuildID)}]
+	if !known || !m.whole {
+		return m.whole
+	}
+	for f := fieldsOf(data); f.next(); {
+		if f.number != moduleEntries {
+			continue
+		}
+		entry := recordOf(f.bytes())
+		if !entry.whole {
+			return false
+		}
+		if at, known := s.sites.ids[site{id, entry.uint(symbolsAddress)}]; known && entry.has(symbolsLines) {
+			put(&s.given, at, givenEntry{readLines(entry.data), len(s.origins)})
+		}
+	}
+	return true
+}
+
+func readLines(entry []byte) (frames []symbol.Frame) {
+	for f := fieldsOf(entry); f.next(); {
+		if f.number == symbolsLines {
+			m := recordOf(f.bytes())
+			frame := symbol.Frame{LinkageName: m.text(lineFunction), File: m.text(lineFile), Line: max(0, m.int(lineNumber))}
+			if frame.LinkageName == "??" { // Perfetto has passed on llvm-symbolizer's word for unknown
+				frame.LinkageName = ""
+			}
+			if frame.File == "??" {
+				frame.File = ""
+			}
+			frames = append(frames, frame)
+		}
+	}
+	return frames
+}
+
+// givenFor returns the frames that the trace's own entries give a location.
+func (s *symbols) givenFor(location int) []symbol.Frame {
+	if entry := s.given[s.origins[location].site]; location < entry.before {
+		return entry.frames
+	}
+	return nil
+}
+
+// apply gives locations the frames of the trace's own entries. Perfetto writes empty ones for what it could not resolve.
+func (s *symbols) apply(locations []model.Location) {
+	for i := range locations {
+		if frames := s.givenFor(i); symbol.HasName(frames) || symbol.HasLines(frames) {
+			locations[i].Frames = frames
+		}
+	}
+}
+
+// A symbolEntry is an entry to be written.
+type symbolEntry struct {
+	site
+	lines message
+}
+
+// encodeLines returns the lines of an entry. Fallback names an outermost frame that has no name.
+func encodeLines(frames []symbol.Frame, name func(*symbol.Frame) string, fallback string) message {
+	var lines, line message
+	for i := range frames {
+		frame := &frames[i]
+		function := name(frame)
+		if i == len(frames)-1 {
+			function = cmp.Or(function, fallback)
+		}
+		if line = line[:0].text(lineFunction, function); frame.File != "" {
+			line = line.text(lineFile, frame.File)
+		}
+		line = line.optional(lineNumber, uint64(frame.Line))
+		lines = lines.bytes(symbolsLines, line)
+	}
+	return lines
+}
+
+// symbolsPerPacket is the size at which a module's entries go on in another packet.
+const symbolsPerPacket = 1 << 20
+
+// writeSymbols writes entries as ModuleSymbols packets. With no timestamp they sort after all that came before.
+func writeSymbols(w *packetWriter, modules []module, entries []symbolEntry) {
+	slices.SortFunc(entries, func(a, b symbolEntry) int {
+		return cmp.Or(cmp.Compare(a.module, b.module), cmp.Compare(a.relPC, b.relPC))
+	})
+	var body, encoded message
+	for i, entry := range entries {
+		m := modules[entry.module]
+		if len(body) == 0 {
+			body = body.text(modulePath, m.path).text(moduleBuildID, m.buildID)
+		}
+		encoded = append(encoded[:0].uint(symbolsAddress, entry.relPC), entry.lines...)
+		body = body.bytes(moduleEntries, encoded)
+		if i+1 == len(entries) || entries[i+1].module != entry.module || len(body) >= symbolsPerPacket {
+			// Perfetto knows a file of symbols by a first packet that begins with this field.
+			w.write(message{}.bytes(packetModuleSymbols, body).optional(packetMachine, uint64(m.machine)))
+			body = body[:0]
+		}
+	}
+}
