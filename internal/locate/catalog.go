@@ -16,16 +16,17 @@ import (
 // A catalog knows every file under the symbol paths. The folders are listed on the first
 // search by name, and the files' headers read on the first search by build ID.
 type catalog struct {
-	mu     sync.Mutex
-	files  []string
-	byName map[string][]string
-	byID   map[symbol.BuildID][]string
+	mu          sync.Mutex
+	files       []string
+	byName      map[string][]string
+	byExtension map[string][]string
+	byID        map[symbol.BuildID][]string
 }
 
 func (c *catalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.files, c.byName, c.byID = nil, nil, nil
+	c.files, c.byName, c.byExtension, c.byID = nil, nil, nil, nil
 }
 
 // Named returns the files with any of these base names, at any depth under the symbol paths:
@@ -49,6 +50,15 @@ func (f *Finder) All(ctx context.Context) []string {
 	defer c.mu.Unlock()
 	c.list(ctx, f.config.SymbolPaths)
 	return c.files
+}
+
+// WithExtension returns the files under the symbol paths whose names end so, such as in ".dwp".
+func (f *Finder) WithExtension(ctx context.Context, extension string) []string {
+	c := &f.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.list(ctx, f.config.SymbolPaths)
+	return c.byExtension[extension]
 }
 
 // WithBuildID returns the object files under the symbol paths that may have this ID, whatever their names.
@@ -79,9 +89,10 @@ func (c *catalog) list(ctx context.Context, places []string) {
 	if ctx.Err() != nil {
 		return
 	}
-	c.files, c.byName = files, make(map[string][]string, len(files))
+	c.files, c.byName, c.byExtension = files, make(map[string][]string, len(files)), map[string][]string{}
 	for _, file := range files {
 		c.byName[filepath.Base(file)] = append(c.byName[filepath.Base(file)], file)
+		c.byExtension[filepath.Ext(file)] = append(c.byExtension[filepath.Ext(file)], file)
 	}
 }
 

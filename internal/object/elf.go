@@ -49,6 +49,9 @@ func (f *File) parseELF() error {
 			hasCode = hasCode || section.Executable
 		}
 	}
+	if _, id, isSupplement := f.debugSup(); isSupplement && f.BuildID == "" {
+		f.BuildID = id
+	}
 	f.DebugOnly = hadCode && !hasCode
 	f.symbols = f.elfSymbols
 	return nil
@@ -229,4 +232,24 @@ func (f *File) DebugLink() (name string, crc uint32) {
 		return "", 0
 	}
 	return name, crc
+}
+
+// SupplementLink returns the path and the ID of the file that dwz moved shared entries to, if any.
+func (f *File) SupplementLink() (name string, id symbol.BuildID) {
+	if name, id, isSupplement := f.debugSup(); id != "" && !isSupplement {
+		return name, id
+	}
+	data, _ := f.Section(".gnu_debugaltlink").Data()
+	c := f.cursor(data)
+	name = string(c.CString())
+	return name, symbol.BuildIDOf(c.Rest())
+}
+
+// debugSup reads DWARF 5's form of that link. The supplement has one too, and no other ID.
+func (f *File) debugSup() (name string, id symbol.BuildID, isSupplement bool) {
+	data, _ := f.Section(".debug_sup").Data()
+	c := f.cursor(data)
+	c.Skip(2) // version
+	isSupplement, name = c.U8() != 0, string(c.CString())
+	return name, symbol.BuildIDOf(c.Bytes(c.ULEB())), isSupplement
 }

@@ -158,6 +158,26 @@ func (t *Table) Find(address uint64) (Symbol, bool) {
 	return Symbol{plain(s.Name), s.Addr, s.Size}, true
 }
 
+// FindAll returns the symbol of each of the sorted addresses, or nil. Neighbours share theirs.
+func (t *Table) FindAll(sorted []uint64) []*Symbol {
+	found := make([]*Symbol, len(sorted))
+	rest := t.spans
+	for i := 0; i < len(sorted); {
+		if rest = rest.From(sorted[i]); len(rest) == 0 {
+			break
+		}
+		if sorted[i] < rest[0].Low {
+			i++
+			continue
+		}
+		s := &t.symbols[rest[0].Value]
+		for shared := (&Symbol{plain(s.Name), s.Addr, s.Size}); i < len(sorted) && sorted[i] < rest[0].High; i++ {
+			found[i] = shared
+		}
+	}
+	return found
+}
+
 // AppendBounds appends every address at which the answer of Find changes.
 func (t *Table) AppendBounds(bounds []uint64) []uint64 {
 	bounds = slices.Grow(bounds, 2*len(t.spans))

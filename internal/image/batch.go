@@ -1,0 +1,222 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/profsym/profsym/internal/dwarf"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/spans"
+	"github.com/profsym/profsym/internal/symtab"
+	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Batch holds the answers to a list of addresses, as views that last until the image is closed.
+// Read it under mmap.Guard.
+type Batch struct {
+	places    []uint32 // for each address as given, its index in the rest
+	addresses []uint64 // sorted and distinct
+	rows      []dwarf.Row
+	symbols   []*symtab.Symbol
+}
+
+// fewAddresses is the size of batch that tells of a caller who asks as it goes.
+const fewAddresses = 16
+
+// Lookup answers addresses in any order. A damaged file is no error but an attempt.
+func (im *Image) Lookup(ctx context.Context, addresses []uint64) (*Batch, error) {
+	b := newBatch(addresses)
+	err := im.fill(ctx, b)
+	if errors.Is(err, mmap.ErrShrunk) {
+		im.record(locate.Failure(im.files.Debug.Path, symbol.RoleObject, err))
+		b.rows, b.symbols, err = make([]dwarf.Row, len(b.addresses)), make([]*symtab.Symbol, len(b.addresses)), nil
+	}
+	return b, err
+}
+
+func newBatch(addresses []uint64) *Batch {
+	b := &Batch{places: make([]uint32, len(addresses)), addresses: make([]uint64, 0, len(addresses))}
+	order := make([]uint32, len(addresses))
+	for i := range order {
+		order[i] = uint32(i)
+	}
+	spans.SortBy(order, func(i *uint32) uint64 { return addresses[*i] })
+	for _, i := range order {
+		if count := len(b.addresses); count == 0 || b.addresses[count-1] != addresses[i] {
+			b.addresses = append(b.addresses, addresses[i])
+		}
+		b.places[i] = uint32(len(b.addresses) - 1)
+	}
+	return b
+}
+
+func (im *Image) fill(ctx context.Context, b *Batch) error {
+	err := work.All(ctx,
+		func() (err error) {
+			b.rows, err = im.lookupDWARF(ctx, b.addresses)
+			return err
+		},
+		func() error {
+			b.symbols = im.code().FindAll(b.addresses)
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	return mmap.Guard(func() error {
+		im.nameStubs(b)
+		return nil
+	})
+}
+
+func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) ([]dwarf.Row, error) {
+	if im.dwarf == nil {
+		return make([]dwarf.Row, len(addresses)), nil
+	}
+	im.mu.Lock()
+	im.lookups++
+	again := im.lookups > 1
+	im.mu.Unlock()
+	defer im.related.use(ctx)()
+	if again && len(addresses) <= fewAddresses {
+		return im.dwarf.LookupAgain(ctx, addresses)
+	}
+	return im.dwarf.Lookup(ctx, addresses)
+}
+
+// nameStubs names the addresses that lie in the PLT.
+func (im *Image) nameStubs(b *Batch) {
+	if im.files.Binary == nil {
+		return
+	}
+	for _, s := range im.files.Binary.Sections {
+		if !s.IsPLT() {
+			continue
+		}
+		if from, to := spans.Search(b.addresses, s.Addr), spans.Search(b.addresses, s.Addr+s.Size); from < to {
+			for i, stub := range im.stubs().FindAll(b.addresses[from:to]) {
+				b.symbols[from+i] = cmp.Or(stub, b.symbols[from+i])
+			}
+		}
+	}
+}
+
+// InPLT reports whether an address lies among a file's stubs, which only the binary itself can name.
+func InPLT(file *object.File, address uint64) bool {
+	return slices.ContainsFunc(file.Sections, func(s *object.Section) bool { return address-s.Addr < s.Size && s.IsPLT() })
+}
+
+// HasLines reports whether the i-th address has a source position.
+func (b *Batch) HasLines(i int) bool {
+	row := &b.rows[b.places[i]]
+	return row.File != nil || row.Scope != nil
+}
+
+// AppendFrames appends the frames of the i-th address, innermost first. It allocates nothing.
+func (b *Batch) AppendFrames(frames []symbol.Frame, i int) []symbol.Frame {
+	place := b.places[i]
+	address, row, linked := b.addresses[place], &b.rows[place], b.symbols[place]
+	position, scope := row.Position, row.Scope
+	for ; scope != nil && scope.Caller != nil; position, scope = scope.Call, scope.Caller {
+		// A call whose name lies in a missing file is left out; its caller's line is still right.
+		if scope.Function.LinkageName != "" || scope.Function.Name != "" {
+			frames = appendFrame(frames, position, scope.Function)
+		}
+	}
+	if scope == nil {
+		if linked == nil && position.File == nil {
+			return frames
+		}
+		scope = &dwarf.Scope{Function: &dwarf.Function{}}
+	}
+	frames = appendFrame(frames, position, scope.Function)
+	// The symbol names the outermost frame, since compilers leave out many linkage names;
+	// but not one of unknown size that begins before the function does.
+	switch outermost := &frames[len(frames)-1]; {
+	case linked != nil && (linked.Size > 0 || linked.Addr >= scope.Start || address < scope.Start || outermost.LinkageName == ""):
+		outermost.LinkageName, outermost.Offset = linked.Name, address-linked.Addr
+	case scope.Start != 0 && address >= scope.Start:
+		outermost.Offset = address - scope.Start
+	}
+	return frames
+}
+
+func appendFrame(frames []symbol.Frame, at dwarf.Position, f *dwarf.Function) []symbol.Frame {
+	name := f.LinkageName
+	if name == "" {
+		name = f.Name
+	}
+	return append(frames, symbol.Frame{
+		LinkageName: name, Function: f.Name,
+		File: path(at.File), Line: int(at.Line), Column: int(at.Column), Discriminator: int(at.Discriminator),
+		StartFile: path(f.File), StartLine: int(f.Line),
+	})
+}
+
+func path(file *string) string {
+	if file == nil {
+		return ""
+	}
+	return *file
+}
+
+// Frames returns the frames of each address, with strings that outlive the image.
+func (im *Image) Frames(ctx context.Context, addresses []uint64) ([][]symbol.Frame, error) {
+	b, err := im.Lookup(ctx, addresses)
+	if err != nil {
+		return nil, err
+	}
+	const block = 1024
+	all := make([][]symbol.Frame, len(addresses))
+	err = mmap.Guard(func() error {
+		var own copier
+		var free, frames []symbol.Frame
+		distinct := make([][]symbol.Frame, len(b.addresses))
+		for i, place := range b.places {
+			if distinct[place] == nil {
+				frames = b.AppendFrames(frames[:0], i)
+				for j := range frames {
+					f := &frames[j]
+					f.LinkageName, f.Function, f.File, f.StartFile = own.copy(f.LinkageName), own.copy(f.Function), own.copy(f.File), own.copy(f.StartFile)
+				}
+				if len(free) < len(frames) {
+					free = make([]symbol.Frame, len(frames)+min(block, len(addresses)-i-1))
+				}
+				count := copy(free, frames)
+				distinct[place], free = free[:count:count], free[count:]
+			}
+			all[i] = distinct[place]
+		}
+		return nil
+	})
+	if err != nil {
+		im.record(locate.Failure(im.Layout().Path, symbol.RoleObject, err))
+		clear(all)
+	}
+	return all, nil
+}
+
+// A copier copies views, each once.
+type copier struct{ copies map[*byte]string }
+
+func (c *copier) copy(view string) string {
+	if view == "" {
+		return ""
+	}
+	own := c.copies[unsafe.StringData(view)]
+	if len(own) != len(view) {
+		if c.copies == nil {
+			c.copies = map[*byte]string{}
+		}
+		own = strings.Clone(view)
+		c.copies[unsafe.StringData(view)] = own
+	}
+	return own
+}

@@ -1,0 +1,97 @@
+// Package image joins what the files of one binary say of its link-time addresses:
+// DWARF or its index, symbol tables, PLT stubs and Go's own tables.
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/profsym/profsym/internal/dwarf"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/symtab"
+	"github.com/profsym/profsym/symbol"
+)
+
+// An Image is a binary that is open for lookups. It is safe for concurrent use.
+type Image struct {
+	finder  *locate.Finder
+	files   locate.Files
+	dwarf   *dwarf.Data // nil without any
+	related related
+
+	// Each table is built when it is first needed, by a caller that is under mmap.Guard.
+	code, data, stubs func() *symtab.Table
+	symbolFiles       func() []*object.File
+
+	mu       sync.Mutex
+	lookups  int
+	attempts []symbol.Attempt
+}
+
+// New returns the image of files, of which there is at least one. Closing it closes them.
+func New(finder *locate.Finder, files locate.Files) *Image {
+	im := &Image{finder: finder, files: files}
+	im.related.init()
+	if files.Debug.HasDWARF() {
+		im.dwarf = dwarf.New(files.Debug, dwarf.Links{Supplement: im.openSupplement, Split: im.offerSplitFiles})
+	}
+	im.symbolFiles = sync.OnceValue(func() []*object.File { return append(files.List(), im.openMiniDebugInfo()...) })
+	im.code = sync.OnceValue(func() *symtab.Table { return symtab.Code(im.symbolFiles()...) })
+	im.data = sync.OnceValue(func() *symtab.Table { return symtab.Data(im.symbolFiles()...) })
+	im.stubs = sync.OnceValue(func() *symtab.Table { return symtab.Stubs(files.Binary, im.symbolFiles()...) })
+	return im
+}
+
+// Layout returns the file that best knows where the code lies.
+func (im *Image) Layout() *object.File { return im.files.Layout() }
+
+// Files returns the binary and its debug file.
+func (im *Image) Files() locate.Files { return im.files }
+
+// HasDWARF reports whether the image has lines from DWARF.
+func (im *Image) HasDWARF() bool { return im.dwarf != nil }
+
+// Attempts returns the further files that lookups have tried so far, and the faults that they met.
+func (im *Image) Attempts() []symbol.Attempt {
+	im.mu.Lock()
+	attempts := slices.Clone(im.attempts)
+	im.mu.Unlock()
+	slices.SortStableFunc(attempts, func(a, b symbol.Attempt) int { return cmp.Compare(a.Path, b.Path) })
+	if im.dwarf != nil && im.dwarf.Problem() != nil {
+		attempts = append(attempts, locate.Failure(im.files.Debug.Path, symbol.RoleObject, im.dwarf.Problem()))
+	}
+	return attempts
+}
+
+func (im *Image) record(attempts ...symbol.Attempt) {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	im.attempts = append(im.attempts, attempts...)
+}
+
+// Close unmaps the files, which ends every view.
+func (im *Image) Close() error { return errors.Join(im.related.close(), im.files.Close()) }
+
+// Variable returns the variable at an address, with strings of its own.
+func (im *Image) Variable(ctx context.Context, address uint64) (variable symbol.Variable, err error) {
+	err = mmap.Guard(func() error {
+		s, ok := im.data().Find(address)
+		if !ok {
+			return nil
+		}
+		var own copier
+		variable = symbol.Variable{Name: own.copy(s.Name), Start: s.Addr, Size: s.Size}
+		if im.dwarf == nil {
+			return nil
+		}
+		declared, err := im.dwarf.Declaration(ctx, s.Addr)
+		variable.File, variable.Line = own.copy(path(declared.File)), int(declared.Line)
+		return err
+	})
+	return variable, err
+}

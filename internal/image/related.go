@@ -1,0 +1,197 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/mikelolasagasti/xz"
+
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/symbol"
+)
+
+// related holds the files that a binary's own files refer to. They are opened in the middle of lookups.
+type related struct {
+	mu     sync.Mutex
+	ctx    context.Context // of the lookup that began last
+	open   []*object.File
+	byPath map[string]*object.File // split files; nil for one that could not be opened
+	used   map[string]bool
+}
+
+func (r *related) init() {
+	r.ctx, r.byPath, r.used = context.Background(), map[string]*object.File{}, map[string]bool{}
+}
+
+// use lets searches end with a lookup's context, until done is called.
+func (r *related) use(ctx context.Context) (done func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ctx = ctx
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.ctx == ctx {
+			r.ctx = context.Background()
+		}
+	}
+}
+
+func (r *related) context() context.Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ctx
+}
+
+func (r *related) keep(files ...*object.File) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = append(r.open, files...)
+}
+
+func (r *related) close() error {
+	var errs []error
+	for _, file := range r.open {
+		errs = append(errs, file.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// openSupplement finds the file into which dwz moved what several debug files share.
+func (im *Image) openSupplement() *object.File {
+	debug := im.files.Debug
+	name, id := debug.SupplementLink()
+	if id == "" {
+		im.record(locate.Failure(debug.Path, symbol.RoleSupplement, errors.New("it refers to a supplement that it does not identify")))
+		return nil
+	}
+	query := locate.Query{Name: name, BuildID: id, Supplement: true}
+	if !strings.HasPrefix(name, "/") {
+		query.Name = locate.BaseName(name)
+	}
+	if path, err := im.finder.Beside(debug.Path, name); err == nil {
+		query.Paths = []string{path}
+	}
+	query.Paths = append(query.Paths, filepath.Join(filepath.Dir(debug.Path), locate.BaseName(name)))
+	files, attempts := im.finder.Find(im.related.context(), query)
+	if files.Debug == nil {
+		for i := range attempts {
+			attempts[i].Remedy = fmt.Sprintf("put the dwz file %s (build ID %s) under --symbol-path; it holds names of inlined functions", name, id)
+		}
+	}
+	im.record(attempts...)
+	im.related.keep(files.List()...)
+	return files.Debug
+}
+
+// offerSplitFiles offers what may hold a split unit: a package beside the binary, the .dwo where it was
+// built or beside the binary, and then any file of those names under the symbol paths.
+func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) bool) {
+	var failures []symbol.Attempt
+	offer := func(paths ...string) bool {
+		for _, path := range paths {
+			file, err := im.openSplitFile(path)
+			switch {
+			case file != nil && accept(file):
+				im.recordSplitFile(path)
+				return true
+			case file != nil:
+				failures = append(failures, symbol.Attempt{
+					Path: path, Role: symbol.RoleSupplement, Outcome: symbol.BuildIDMismatch, Detail: "it does not hold this build's " + name,
+				})
+			case err != nil && locate.Failure(path, "", err).Outcome != symbol.FileNotFound:
+				failures = append(failures, locate.Failure(path, symbol.RoleSupplement, err))
+			}
+		}
+		return false
+	}
+	base, built := locate.BaseName(name), name
+	if folder != "" && !strings.HasPrefix(name, "/") {
+		built = folder + "/" + name
+	}
+	var near, packages []string
+	for _, file := range im.files.List() {
+		program := strings.TrimSuffix(file.Path, ".debug")
+		near, packages = append(near, program+".dwp"), append(packages, filepath.Base(program)+".dwp")
+		for _, relative := range []string{built, name, base} {
+			if path, err := im.finder.Beside(file.Path, relative); err == nil {
+				near = append(near, path)
+			}
+		}
+	}
+	ctx := im.related.context()
+	if offer(near...) || offer(im.finder.Named(ctx, append(packages, base)...)...) || offer(im.finder.WithExtension(ctx, ".dwp")...) {
+		return
+	}
+	failures = append(failures, symbol.Attempt{Path: built, Role: symbol.RoleSupplement, Outcome: symbol.FileNotFound})
+	for i := range failures {
+		failures[i].Remedy = "put this build's .dwo files or their .dwp under --symbol-path; they hold the inlined functions"
+	}
+	im.record(failures...)
+}
+
+// openSplitFile opens a candidate once. Only the first caller is told why that failed.
+func (im *Image) openSplitFile(path string) (file *object.File, err error) {
+	r := &im.related
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	file, known := r.byPath[path]
+	if !known {
+		file, err = im.finder.Open(path, "", "")
+		r.byPath[path], r.open = file, append(r.open, file)
+	}
+	return file, err
+}
+
+func (im *Image) recordSplitFile(path string) {
+	im.related.mu.Lock()
+	first := !im.related.used[path]
+	im.related.used[path] = true
+	im.related.mu.Unlock()
+	if first {
+		im.record(symbol.Attempt{Path: path, Role: symbol.RoleSupplement, Outcome: symbol.OK})
+	}
+}
+
+// maxMiniDebugInfo bounds a table of symbols, which is held on the heap.
+const maxMiniDebugInfo = 512 << 20
+
+// openMiniDebugInfo returns the file in .gnu_debugdata, which has the symbols that .dynsym lacks.
+func (im *Image) openMiniDebugInfo() []*object.File {
+	binary := im.Layout()
+	section := binary.Section(".gnu_debugdata")
+	if section == nil || im.files.Debug.HasSymtab {
+		return nil
+	}
+	file, err := unpackObject(section, min(im.finder.Config().MaxDecompressed, maxMiniDebugInfo))
+	if err != nil {
+		im.record(locate.Failure(binary.Path, symbol.RoleObject, fmt.Errorf("section .gnu_debugdata: %w", err)))
+		return nil
+	}
+	im.related.keep(file)
+	return []*object.File{file}
+}
+
+func unpackObject(section *object.Section, maxSize int64) (*object.File, error) {
+	packed, err := section.Data()
+	if err != nil {
+		return nil, err
+	}
+	stream, err := xz.NewReader(bytes.NewReader(packed), 0)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(limit.Reader(stream, maxSize))
+	if err != nil {
+		return nil, err
+	}
+	return object.Parse(section.Name, data, object.Options{MaxDecompressed: maxSize})
+}
