@@ -1,9 +1,215 @@
 package object
 
-import "github.com/profsym/profsym/symbol"
+import (
+	"debug/macho"
+	"errors"
+	"fmt"
+	"strings"
 
-func isMachO([]byte) bool { return false }
+	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/symbol"
+)
 
-func (f *File) parseMachO() error { return ErrNotObject }
+// What debug/macho does not name, from <mach-o/loader.h>.
+const (
+	machOTypeDSYM macho.Type = 0xa
 
-func machOBuildIDs(string) []symbol.BuildID { return nil }
+	machOCommandUUID           macho.LoadCmd = 0x1b
+	machOCommandFunctionStarts macho.LoadCmd = 0x26
+
+	machOProtectExecute = 4
+
+	machOSectionType     = 0xff
+	machOZeroFill        = 0x01
+	machOLargeZeroFill   = 0x0c
+	machOThreadZeroFill  = 0x12
+	machOHasInstructions = 0x80000000 | 0x400
+	machODebugSection    = 0x02000000
+)
+
+// machOHeader mirrors mach_header.
+type machOHeader struct {
+	bigEndian bool
+	addrSize  int
+	cpu       macho.Cpu
+	subtype   uint32
+	kind      macho.Type
+	flags     uint32
+	commands  []machOCommand
+}
+
+type machOCommand struct {
+	kind macho.LoadCmd
+	body binread.Cursor
+}
+
+// machOMagic tells how a thin file is encoded. The size is 0 for any other file.
+func machOMagic(data []byte) (addrSize int, bigEndian bool) {
+	for _, big := range [...]bool{false, true} {
+		c := binread.New(data, big)
+		switch c.U32() {
+		case macho.Magic32:
+			return 4, big
+		case macho.Magic64:
+			return 8, big
+		}
+	}
+	return 0, false
+}
+
+func isMachO(data []byte) bool {
+	addrSize, _ := machOMagic(data)
+	return addrSize != 0 || isUniversal(data)
+}
+
+func readMachOHeader(data []byte) (machOHeader, error) {
+	var h machOHeader
+	if h.addrSize, h.bigEndian = machOMagic(data); h.addrSize == 0 {
+		return h, ErrNotObject
+	}
+	c := binread.At(data, 4, h.bigEndian)
+	h.cpu, h.subtype, h.kind = macho.Cpu(c.U32()), c.U32(), macho.Type(c.U32())
+	count, size := c.U32(), c.U32()
+	h.flags = c.U32()
+	c.Skip(uint64(h.addrSize) - 4) // reserved
+	table := c.Sub(uint64(size))
+	for i := uint32(0); i < count && !table.Failed(); i++ {
+		kind, size := macho.LoadCmd(table.U32()), uint64(table.U32())
+		h.commands = append(h.commands, machOCommand{kind, table.Sub(size - 8)})
+	}
+	if table.Failed() {
+		return h, errors.New("the Mach-O load commands are damaged or cut off")
+	}
+	return h, nil
+}
+
+func (h *machOHeader) uuid() symbol.BuildID {
+	for _, command := range h.commands {
+		if command.kind == machOCommandUUID {
+			return symbol.BuildIDOf(command.body.Bytes(16))
+		}
+	}
+	return ""
+}
+
+// arch returns Apple's name for the architecture.
+func (h *machOHeader) arch() string {
+	const haswell, pointerAuthentication, arm64With32BitPointers = 8, 2, 0x0200000c
+	switch subtype := h.subtype & 0xffffff; {
+	case h.cpu == macho.CpuAmd64 && subtype == haswell:
+		return "x86_64h"
+	case h.cpu == macho.CpuAmd64:
+		return "x86_64"
+	case h.cpu == macho.Cpu386:
+		return "i386"
+	case h.cpu == macho.CpuArm64 && subtype == pointerAuthentication:
+		return "arm64e"
+	case h.cpu == arm64With32BitPointers:
+		return "arm64_32"
+	case h.cpu == macho.CpuArm && subtype >= 9 && subtype <= 12:
+		return "armv7" + [...]string{"", "f", "s", "k"}[subtype-9]
+	}
+	return strings.ToLower(strings.TrimPrefix(h.cpu.String(), "Cpu"))
+}
+
+// parseMachO reads a thin file, or one slice of a universal one, which then stands for the whole file.
+func (f *File) parseMachO() error {
+	slice, err := chooseSlice(f.data, f.options)
+	if err != nil {
+		return err
+	}
+	h := slice.header
+	f.data, f.MachO, f.AddrSize, f.BigEndian = slice.data, true, h.addrSize, h.bigEndian
+	f.BuildID, f.Arch, f.DebugOnly = h.uuid(), NormalArch(h.arch()), h.kind == machOTypeDSYM
+	// The sections of an object file have addresses too.
+	if fixed := h.kind == macho.TypeObj || h.kind == macho.TypeExec && h.flags&macho.FlagPIE == 0; !fixed {
+		f.Type = Shared
+	}
+	f.Sections = []*Section{{}} // they count from 1
+	table := machOSymbols{file: f}
+	for _, command := range h.commands {
+		switch c := command.body; command.kind {
+		case macho.LoadCmdSegment, macho.LoadCmdSegment64:
+			if err := f.parseMachOSegment(c); err != nil {
+				return err
+			}
+		case macho.LoadCmdSymtab:
+			entries, count, names, size := uint64(c.U32()), uint64(c.U32()), uint64(c.U32()), uint64(c.U32())
+			table.entries, table.names = f.slice(entries, count*table.entrySize()), f.slice(names, size)
+			if count > 0 && (table.entries == nil || table.names == nil) {
+				return errors.New("the symbol table lies outside the file; it may be cut off")
+			}
+		case machOCommandFunctionStarts:
+			table.starts = f.slice(uint64(c.U32()), uint64(c.U32()))
+		}
+	}
+	f.HasSymtab, f.symbols = table.hasLocal(), table.all
+	return nil
+}
+
+// parseMachOSegment reads a segment_command and its sections.
+func (f *File) parseMachOSegment(c binread.Cursor) error {
+	name := string(binread.Padded(c.Bytes(16)))
+	s := Segment{Addr: c.Uint(f.AddrSize), MemSize: c.Uint(f.AddrSize), Offset: c.Uint(f.AddrSize), FileSize: c.Uint(f.AddrSize), Align: 4 << 10}
+	c.Skip(4) // the most that it may be allowed
+	s.Executable = c.U32()&machOProtectExecute != 0
+	count := c.U32()
+	c.Skip(4) // flags
+	if f.Arch == "aarch64" {
+		s.Align = 16 << 10
+	}
+	loaded := name != "__PAGEZERO" && name != "__DWARF" && s.MemSize > 0
+	if loaded {
+		f.Segments = append(f.Segments, s)
+	}
+	for i := uint32(0); i < count && !c.Failed(); i++ {
+		if err := f.parseMachOSection(&c, loaded); err != nil {
+			return err
+		}
+	}
+	if c.Failed() {
+		return fmt.Errorf("the load command of segment %q is cut off", name)
+	}
+	return nil
+}
+
+func (f *File) parseMachOSection(c *binread.Cursor, loaded bool) error {
+	name := string(binread.Padded(c.Bytes(16)))
+	c.Skip(16) // its segment
+	s := &Section{Addr: c.Uint(f.AddrSize), Size: c.Uint(f.AddrSize)}
+	offset := uint64(c.U32())
+	s.Align = 1 << (c.U32() % 64)
+	c.Skip(8) // relocations
+	flags := c.U32()
+	c.Skip(4 + uint64(f.AddrSize)) // reserved
+	s.Allocated, s.Executable = loaded && flags&machODebugSection == 0, flags&machOHasInstructions != 0
+	kind := flags & machOSectionType
+	// A dSYM lists the binary's sections at offset 0.
+	if offset != 0 && s.Size != 0 && kind != machOZeroFill && kind != machOLargeZeroFill && kind != machOThreadZeroFill {
+		if s.raw = f.slice(offset, s.Size); s.raw == nil {
+			return fmt.Errorf("section %q lies outside the file; it may be cut off", name)
+		}
+	}
+	f.nameSection(s, []byte(elfSectionName(name)))
+	f.Sections = append(f.Sections, s)
+	return nil
+}
+
+// elfSectionName undoes Mach-O's spelling of a section's name, and its cut at 16 bytes.
+func elfSectionName(name string) string {
+	rest, ok := strings.CutPrefix(name, "__")
+	if !ok {
+		return name
+	}
+	if strings.HasPrefix(rest, "go_") {
+		return ".go." + rest[len("go_"):]
+	}
+	if prefix, cut, _ := strings.Cut(rest, "_"); len(name) == 16 && (prefix == "debug" || prefix == "zdebug") {
+		for _, whole := range [...]string{"str_offsets", "line_str", "rnglists", "loclists", "pubnames", "pubtypes"} {
+			if strings.HasPrefix(whole, cut) {
+				return "." + prefix + "_" + whole
+			}
+		}
+	}
+	return "." + rest
+}

@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package main
+
+func fromC(n int) int { return 3 * n }
