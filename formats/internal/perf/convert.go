@@ -1,12 +1,15 @@
 package perf
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -22,6 +25,8 @@ type converter struct {
 	counters  map[counterKey]uint64
 	deferrals []*deferral
 
+	finder         finder
+	unwinder       unwinder
 	locator        locator
 	totals         totals
 	ticks          tickQueue
@@ -34,7 +39,7 @@ type converter struct {
 	stack, joined []model.LocationID
 }
 
-func newConverter(capture *capture, options model.ReadOptions) *converter {
+func newConverter(ctx context.Context, capture *capture, options model.ReadOptions) *converter {
 	c := &converter{
 		capture: capture, info: &capture.Info, options: options, builder: model.NewBuilder(),
 		tasks: newTasks(), kernel: newKernel(), counters: map[counterKey]uint64{},
@@ -44,16 +49,23 @@ func newConverter(capture *capture, options model.ReadOptions) *converter {
 	c.ticks.timeline = c.builder.Timeline
 	c.locator.builder, c.locator.kernel = c.builder, &c.kernel
 	c.locator.exact = map[model.LocationID]model.LocationID{}
+	c.finder = finder{ctx: ctx, source: options.Binaries, info: c.info, environment: c.environment}
+	c.locator.clock = jitClock{finder: &c.finder, live: capture.isStream(), seen: map[liveKey]uint64{}}
+	c.unwinder = newUnwinder(&c.finder, options.MaxDecompressed, c.commit)
 	return c
 }
 
 func (c *converter) run(ctx context.Context) error {
 	err := c.capture.Each(ctx, func(r *perfdata.Record) error {
-		if err := c.record(r); err != nil {
-			return fmt.Errorf("record of type %d at time %d: %w", r.Type, r.Time, err)
+		err := c.record(r)
+		if err != nil && errors.Is(err, binread.ErrTruncated) {
+			return fmt.Errorf("offset %#x: record of type %d: %w", r.Offset, r.Type, err)
 		}
-		return nil
+		return err
 	})
+	if err == nil {
+		err = cmp.Or(c.unwinder.flush(), c.finder.err)
+	}
 	if err != nil {
 		return err
 	}
@@ -137,10 +149,10 @@ const finishingTime = time.Minute
 func (c *converter) environment() symbol.Environment {
 	env := symbol.Environment{
 		OSRelease: c.info.OSRelease, Arch: c.info.Arch, Hostname: c.info.Hostname,
-		Start: c.info.WallClock, Kernel: c.kernel.describe(c.info),
+		Start: c.info.WallClock, End: c.capture.written(), Kernel: c.kernel.describe(c.info),
 	}
 	if env.Start.IsZero() {
-		env.Start = c.capture.written().Add(-time.Duration(c.recorded.last - c.recorded.first)).Add(-finishingTime)
+		env.Start = env.End.Add(-time.Duration(c.recorded.last - c.recorded.first)).Add(-finishingTime)
 	}
 	return env
 }

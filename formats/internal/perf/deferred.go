@@ -59,6 +59,9 @@ func (c *converter) deferredFrames(r *perfdata.Record) error {
 	if err != nil {
 		return err
 	}
+	if err := c.unwinder.flush(); err != nil { // its batch may hold samples that wait for these frames
+		return err
+	}
 	th := c.tasks.thread(r.Thread())
 	d := c.deferralOf(th, cookie)
 	d.arrived, d.chain, d.at, d.frames = true, chain, c.now(r.Time, th), d.frames[:0]

@@ -2,7 +2,12 @@ package perf
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
+	"sort"
 
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/internal/jit"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -12,6 +17,10 @@ type jitCode struct {
 	process  *process
 	dump     string              // the recorded path of its jitdump file, if any
 	mappings map[string]*mapping // by name
+
+	asked      bool     // for loads
+	comparable bool     // the dump's clock is the capture's
+	loads      []uint64 // the times at which the dump has new code
 }
 
 func (p *process) generated() *jitCode {
@@ -41,6 +50,54 @@ func isJITDump(path []byte) bool {
 	return isDump && len(prefix) < len(rest) && bytes.HasSuffix(prefix, []byte("/jit-"))
 }
 
-type jitClock struct{}
+// liveStep is how long one reading of an address stands while the jitdump may still be growing.
+const liveStep = 100_000_000 // nanoseconds
 
-func (c *jitClock) timeOf(*mapping, uint64, uint64) uint64 { return 0 }
+// A jitClock gives generated code the time at which to look it up. All times between two loads of code
+// mean the same, so it picks one of them, and locations do not multiply with samples.
+type jitClock struct {
+	finder *finder
+	live   bool // the capture is a stream
+	seen   map[liveKey]uint64
+
+	incomparable bool // a jitdump was met, but the capture has another clock
+}
+
+type liveKey struct {
+	code          *jitCode
+	address, step uint64
+}
+
+func (c *jitClock) timeOf(m *mapping, address, time uint64) uint64 {
+	code := m.jit
+	if !code.asked {
+		code.asked = true
+		code.loads = c.loadTimes(m)
+	}
+	if len(code.loads) == 0 && !(c.live && code.comparable) {
+		return 0
+	}
+	next := sort.Search(len(code.loads), func(i int) bool { return code.loads[i] > time })
+	switch {
+	case c.live && next == len(code.loads):
+		key := liveKey{code, address, time / liveStep}
+		c.seen[key] = cmp.Or(c.seen[key], time)
+		return c.seen[key]
+	case next == 0:
+		return 1 // before all code; 0 would mean that the time is unknown
+	}
+	return code.loads[next-1]
+}
+
+func (c *jitClock) loadTimes(m *mapping) []uint64 {
+	if m.jit.comparable = slices.ContainsFunc(c.finder.info.Events, (*perfdata.Event).UsesMonotonicClock); !m.jit.comparable {
+		c.incomparable = true
+		return nil
+	}
+	for _, file := range c.finder.find(m, symbol.RoleJIT) {
+		if times, _ := jit.LoadTimes(file); len(times) > 0 { // a perf map has none
+			return times
+		}
+	}
+	return nil
+}

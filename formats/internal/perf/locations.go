@@ -27,7 +27,7 @@ type cachedLocation struct {
 type locator struct {
 	builder *model.Builder
 	kernel  *kernel
-	clock   *jitClock
+	clock   jitClock
 	touched []*mapping // by ID
 	cache   [1 << locationCacheBits]cachedLocation
 
@@ -53,9 +53,7 @@ func (l *locator) appendCallchain(
 			continue
 		case mode == perfdata.ModeUser:
 			address -= min(back, address)
-			if near == nil || !near.holds(address) {
-				near = at.user.find(address)
-			}
+			near = at.user.findNear(near, address)
 			stack = append(stack, l.inRegion(near, address, at))
 		case mode == perfdata.ModeKernel && back != 0 && address != 0:
 			stack = append(stack, l.kernelCaller(address, at))
@@ -65,6 +63,16 @@ func (l *locator) appendCallchain(
 		back = 1
 	}
 	return stack, 0, false
+}
+
+// appendUser appends user addresses that are already moved back.
+func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *moment) []model.LocationID {
+	var near *region
+	for _, address := range addresses {
+		near = at.user.findNear(near, address)
+		stack = append(stack, l.inRegion(near, address, at))
+	}
+	return stack
 }
 
 func modeAfter(marker uint64) perfdata.Mode {

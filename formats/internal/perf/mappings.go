@@ -14,8 +14,9 @@ type mapping struct {
 	model.Mapping
 	id model.MappingID
 
-	holder     *process // of a file: a process that has it, a living one if possible
-	samples    int64    // of a program: the samples of the processes that ran it
+	holder     *process     // of a file: a process that has it, a living one if possible
+	samples    int64        // of a program: the samples of the processes that ran it
+	files      *binaryFiles // of a file: nil until a stack is unwound through it
 	jit        *jitCode
 	bpfProgram uint32
 }

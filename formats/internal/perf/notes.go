@@ -53,6 +53,10 @@ func (c *converter) notes() []model.Note {
 	n.addGaps(&c.info.Gaps)
 	n.addLosses(&c.losses, c.totals.events)
 	n.addEvents(c.info.Events, &c.options.Filter)
+	c.unwinder.cuts.addNotes(&n)
+	n.add(c.locator.clock.incomparable, "jit-clock",
+		"the capture's clock is not that of its jitdump, so where generated code was replaced, the last one gives the name",
+		"record with -k mono")
 	n.addReplacedFiles(c.locator.touched, c.info)
 	return n
 }

@@ -23,7 +23,8 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 		return nil, err
 	}
 	defer capture.Close()
-	c := newConverter(capture, options)
+	c := newConverter(ctx, capture, options)
+	defer c.unwinder.close()
 	if err := mmap.Guard(func() error { return c.run(ctx) }); err != nil {
 		return nil, errors.Join(err, c.builder.Close())
 	}

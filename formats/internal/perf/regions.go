@@ -26,6 +26,14 @@ func (r *region) find(address uint64) *region {
 	return r
 }
 
+// findNear is find for an address that is likely to lie in the same region as the last one.
+func (r *region) findNear(last *region, address uint64) *region {
+	if last != nil && last.holds(address) {
+		return last
+	}
+	return r.find(address)
+}
+
 func (r *region) holds(address uint64) bool { return address-r.start < r.end-r.start }
 
 func (r *region) overlaps(start, end uint64) bool {

@@ -52,7 +52,7 @@ func (c *converter) sample(r *perfdata.Record) error {
 	weights := c.weigh(r.Event, s) // before the filter, since totals run on
 	th := c.tasks.thread(s.PID, s.TID)
 	if len(weights) == 0 || !c.keeps(r, th) {
-		return nil
+		return c.unwinder.pass(s)
 	}
 	c.kept.add(r.Time)
 	if program := th.process.program; program != nil {
@@ -61,6 +61,9 @@ func (c *converter) sample(r *perfdata.Record) error {
 	h := hit{
 		moment: c.now(r.Time, th), thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
 		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
+	}
+	if r.Event.CopiesStacks() || c.unwinder.isBusy() {
+		return c.unwinder.add(&h, r.Event, s)
 	}
 	c.commit(&h, nil)
 	return nil
@@ -105,20 +108,21 @@ func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
 
 // commit adds a sample to the profile. Unwound is its user frames, if it had a copied stack.
 func (c *converter) commit(h *hit, unwound []uint64) {
-	stack, cookie, deferred := c.locator.appendCallchain(c.stack[:0], h.callchain, h.mode, &h.moment)
+	chain := h.callchain
+	if len(unwound) > 0 {
+		chain = chain.Before(perfdata.ContextUser) // some recorders ask for both
+	}
+	stack, cookie, deferred := c.locator.appendCallchain(c.stack[:0], chain, h.mode, &h.moment)
 	inUser := h.mode == perfdata.ModeUser && (deferred || len(unwound) > 0)
 	if len(stack) == 0 && h.hasIP && !inUser {
 		stack = append(stack, c.locator.inMode(h.mode, h.ip, &h.moment))
 	}
-	for _, address := range unwound {
-		stack = append(stack, c.locator.inRegion(h.user.find(address), address, &h.moment))
-	}
-	c.stack = stack
+	c.stack = c.locator.appendUser(stack, unwound, &h.moment)
 	if deferred {
 		c.await(h, cookie)
 		return
 	}
-	id := c.builder.Stacks.Intern(stack)
+	id := c.builder.Stacks.Intern(c.stack)
 	for _, w := range h.weights {
 		c.totals.add(id, h.task, w)
 		c.ticks.add(h.tick(id, w))

@@ -78,6 +78,8 @@ const recordHeaderSize = 8
 type Record struct {
 	Type Type
 	Time uint64 // 0 if the record has none
+	// Offset is its place in its file or, if it was compressed, in the unpacked data.
+	Offset uint64
 	// Event owns the record. It is nil for a record of an event that the file does not describe.
 	Event *Event
 
@@ -119,6 +121,16 @@ func (w Words) Len() int { return len(w.data) / 8 }
 
 // Cursor returns a cursor at the first word.
 func (w Words) Cursor() binread.Cursor { return binread.New(w.data, w.big) }
+
+// Before returns the words up to the first that has a value.
+func (w Words) Before(value uint64) Words {
+	for c := w.Cursor(); c.Len() > 0; {
+		if at := c.Pos(); c.U64() == value {
+			return Words{w.data[:at], w.big}
+		}
+	}
+	return w
+}
 
 // items consumes count items of a size, failing where the product would overflow.
 func items(c *binread.Cursor, count, size uint64) []byte {

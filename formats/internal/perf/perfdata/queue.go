@@ -55,7 +55,7 @@ func (q *queue) pop(r *Record, until uint64, info *Info) bool {
 	if !whole { // the mapped file was rewritten since it was scanned
 		size, *r = len(first.data), Record{}
 	}
-	r.Event, r.Time = info.owner(r), first.time
+	r.Event, r.Time, r.Offset = info.owner(r), first.time, first.offset
 	span{first.data[:size], first.pages, first.offset}.release()
 	first.data, first.offset = first.data[size:], first.offset+uint64(size)
 	if first.pages == nil {

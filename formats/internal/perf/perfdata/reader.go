@@ -167,6 +167,7 @@ func (r *Reader) order(s *source, found span, record *Record, visit func(*Record
 	// Where only samples have times, the order of the file is the best that is known.
 	if record.Time == 0 || record.Time == math.MaxUint64 || record.Event.flags&flagSampleIDAll == 0 {
 		found.release()
+		record.Offset = found.offset
 		return visit(record)
 	}
 	r.queue.push(found, record.Time)
