@@ -1,0 +1,126 @@
+package kernel
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/profsym/profsym/kernel/internal/kallsyms"
+	"github.com/profsym/profsym/symbol"
+)
+
+// core answers for the core kernel, and for the kernel addresses that no mapping claims.
+func (j *job) core() {
+	defer j.advise()
+	image := j.findVmlinux()
+	defer image.close()
+	var agrees func(kallsyms.Outline) error
+	verified := image != nil && j.Env.Kernel.BuildID != ""
+	if verified {
+		agrees = func(o kallsyms.Outline) error { return sameBuild(image, o) }
+	}
+
+	// Reading a kallsyms is put off where it could only fill gaps.
+	var list *names
+	_, anchored := j.slide(image.landmarks())
+	early := !verified || !anchored || j.options.Kallsyms != ""
+	if early {
+		list = j.chooseKallsyms(agrees)
+	}
+	if image != nil && list != nil && sameBuild(image, list.Outline) != nil {
+		// Neither has a build ID to go by, but a list that has the kernel where it was recorded is the better witness.
+		if list.slide == 0 {
+			j.refuse(image.Path, symbol.RoleObject, "its code differs in size from that in "+list.path)
+			image = nil
+		} else {
+			j.refuse(list.path, symbol.RoleKallsyms, sameBuild(image, list.Outline).Error())
+			list = nil
+		}
+	}
+	if image != nil && !j.probing() {
+		j.coreLines(image, list)
+	}
+	if !early && j.wantsNames() {
+		list = j.chooseKallsyms(agrees)
+	}
+	if list == nil {
+		return
+	}
+	if list.sameBoot {
+		j.unannouncedModules(list)
+	}
+	for i, address := range j.Addresses {
+		if s, ok := list.Core(address.Value - list.slide); ok {
+			j.name(i, s, list.slide)
+		} else if s, sure := list.Loaded(address.Value); sure && list.sameBoot {
+			j.name(i, s, 0)
+		}
+	}
+}
+
+func sameBuild(image *vmlinux, o kallsyms.Outline) error {
+	if _, _, same := distance(image.marks, o.Landmarks); !same {
+		return errors.New("it is of another build: its code differs in size from that in " + image.Path)
+	}
+	return nil
+}
+
+func (j *job) coreLines(image *vmlinux, list *names) {
+	slide, ok := j.slideOfVmlinux(image, list)
+	if !ok {
+		j.record(symbol.Attempt{
+			Path: image.Path, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Remedy: saveKallsyms,
+			Detail: "KASLR moves the kernel at each boot, and the recording does not say where to; a vmlinux alone cannot tell",
+		})
+		return
+	}
+	var which []int
+	var addresses []uint64
+	for i, address := range j.Addresses {
+		if image.holdsCode(address.Value - slide) {
+			which, addresses = append(which, i), append(addresses, address.Value-slide)
+		}
+	}
+	j.lookUp(image.opened, which, addresses)
+}
+
+func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {
+	if slide, ok := j.slide(image.marks); ok {
+		return slide, true
+	}
+	if list != nil {
+		if by, known, _ := distance(image.marks, list.Landmarks); known {
+			if list.doubt != "" {
+				j.doubt(image.Path, "placed by "+list.path+": the recording does not say where the kernel lay")
+			}
+			return by + list.slide, true
+		}
+	}
+	if inside, past := j.inCode(image.marks); inside > 0 && past == 0 {
+		j.doubt(image.Path, "taken to have run without KASLR, as the addresses lie in its code: the recording does not say where the kernel lay")
+		return 0, true
+	}
+	return 0, false
+}
+
+// unannouncedModules gives lines to the modules that only the kallsyms knows of: those loaded
+// during the recording, and all where the recorder lists none.
+func (j *job) unannouncedModules(list *names) {
+	byModule := map[string][]int{}
+	for i, address := range j.Addresses {
+		if symbol.HasName(j.frames[i]) {
+			continue
+		}
+		if s, _ := list.Loaded(address.Value); s.Module != "" && !kallsyms.IsGenerated(s.Module) {
+			byModule[s.Module] = append(byModule[s.Module], i)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byModule)) {
+		before := len(j.attempts)
+		m := wantedModule{name: name, start: list.Modules[name], functions: list.Functions(name), listPath: list.path}
+		if file := j.findModule(m); file != nil {
+			j.moduleLines(file, byModule[name], func(symbol.Address) uint64 { return m.start })
+		}
+		j.adviseModule(j.attempts[before:], name)
+	}
+}

@@ -1,0 +1,181 @@
+// Package kallsyms reads the kernel's symbol list, as /proc/kallsyms and System.map have it.
+package kallsyms
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/text"
+)
+
+// A large kernel with all its modules has some 400,000 symbols in 20 MB.
+const (
+	maxSymbols = 4 << 20
+	maxBytes   = 256 << 20
+)
+
+var (
+	// ErrZeroed refuses what the kernel shows to a reader without privileges.
+	ErrZeroed = errors.New("every address in it is zero")
+	// ErrPlaceholder refuses the one line that Debian installs in place of System.map.
+	ErrPlaceholder = errors.New("it is a placeholder without symbols")
+)
+
+// Parse reads a list. Text before the first symbol and after the last, such as a shell's prompt, is
+// passed over. Among the symbols it is an error, since a lost line would lend its code to a neighbour.
+func Parse(r io.Reader) (*Table, error) {
+	p := parser{table: &Table{Outline: Outline{Landmarks: Landmarks{}}, modules: []string{""}}, moduleNumbers: map[string]uint32{}}
+	bounded := &io.LimitedReader{R: r, N: maxBytes}
+	lines := text.Lines(bounded)
+	number, stray := 1, 0
+	for ; lines.Scan(); number++ {
+		l, ok := split(lines.Bytes())
+		switch {
+		case !ok:
+			if stray == 0 && p.symbols > 0 && !harmless(lines.Bytes()) {
+				stray = number
+			}
+		case stray != 0:
+			return nil, fmt.Errorf("line %d is not of the form \"address type name\"", stray)
+		case p.symbols == maxSymbols:
+			return nil, fmt.Errorf("it has more than %d symbols", maxSymbols)
+		default:
+			p.add(l)
+		}
+	}
+	switch {
+	case lines.Err() != nil:
+		return nil, fmt.Errorf("line %d: %w", number, lines.Err())
+	case bounded.N == 0:
+		return nil, fmt.Errorf("it is longer than %d MiB", maxBytes>>20)
+	case p.placeholder && p.symbols == 1:
+		return nil, ErrPlaceholder
+	case p.symbols == 0:
+		return nil, errors.New("it has no line of the form \"address type name\"")
+	case !p.hasCode:
+		return nil, errors.New("it names no code")
+	case !p.hasAddress:
+		return nil, ErrZeroed
+	}
+	p.table.names = binread.View(p.names)
+	p.table.settle()
+	return p.table, nil
+}
+
+type line struct {
+	address      uint64
+	kind         byte
+	name, module []byte
+}
+
+// split reads "address type name [module]". A name may be empty.
+func split(s []byte) (l line, ok bool) {
+	if l.address, s, ok = cutAddress(skipBlanks(s)); !ok {
+		return l, false
+	}
+	if s = skipBlanks(s); len(s) == 0 || len(s) > 1 && s[1] > ' ' {
+		return l, false
+	}
+	l.kind, s = s[0], skipBlanks(s[1:])
+	for len(s) > 0 && s[len(s)-1] <= ' ' {
+		s = s[:len(s)-1]
+	}
+	if len(s) > 0 && s[len(s)-1] == ']' {
+		open := bytes.LastIndexByte(s, '[')
+		if open < 0 {
+			return l, false
+		}
+		l.module, s = s[open+1:len(s)-1], bytes.TrimRight(s[:open], " \t")
+	}
+	l.name = s
+	// Debian's placeholder has a sentence for a name.
+	return l, bytes.IndexByte(s, ' ') < 0 || l.address == math.MaxUint64
+}
+
+func skipBlanks(s []byte) []byte {
+	for len(s) > 0 && s[0] <= ' ' {
+		s = s[1:]
+	}
+	return s
+}
+
+// cutAddress reads the hex number at the start of s, up to a blank. strconv would take most of the parsing time.
+func cutAddress(s []byte) (address uint64, rest []byte, ok bool) {
+	if len(s) > 2 && s[0] == '0' && s[1]|0x20 == 'x' {
+		s = s[2:]
+	}
+	for i, c := range s {
+		switch {
+		case c-'0' < 10:
+			address = address<<4 | uint64(c-'0')
+		case c|0x20-'a' < 6:
+			address = address<<4 | uint64(c|0x20-'a'+10)
+		case c <= ' ':
+			return address, s[i:], i > 0 && i <= 16
+		default: // older kernels print a hidden address so
+			rest, ok = bytes.CutPrefix(s, []byte("(null)"))
+			return 0, rest, ok
+		}
+	}
+	return 0, nil, false
+}
+
+// harmless reports whether a line is blank, a comment, or an undefined symbol as nm lists it.
+func harmless(s []byte) bool {
+	s = skipBlanks(s)
+	return len(s) == 0 || s[0] == '#' || len(s) > 2 && s[1] == ' ' && (s[0] == 'U' || s[0] == 'w' || s[0] == 'v')
+}
+
+type parser struct {
+	table         *Table
+	names         []byte
+	moduleNumbers map[string]uint32
+	symbols       int
+
+	hasCode, hasAddress, placeholder bool
+}
+
+func (p *parser) add(l line) {
+	p.symbols++
+	name := binread.View(l.name)
+	if len(l.module) == 0 {
+		p.table.Landmarks.Note(name, l.address)
+	}
+	e := entry{address: l.address, binding: bindingOf(l.kind)}
+	switch {
+	case l.address == math.MaxUint64:
+		p.placeholder = true
+		return
+	case l.kind|0x20 == 'a', l.kind|0x20 == 'n', l.kind == 'U': // these lie in no section
+		return
+	case name != "" && (name[0] == '$' || len(name) > 1 && name[:2] == ".L"): // the assembler's marks inside functions
+		return
+	case e.binding != data:
+		p.hasCode, p.hasAddress = true, p.hasAddress || l.address != 0
+		e.nameStart = uint32(len(p.names))
+		p.names = append(grown(p.names, len(name)), name...)
+		e.nameEnd = uint32(len(p.names))
+	}
+	if len(l.module) == 0 {
+		p.table.core = append(grown(p.table.core, 1), e)
+		return
+	}
+	if e.module = p.moduleNumbers[string(l.module)]; e.module == 0 {
+		module := string(l.module)
+		e.module = uint32(len(p.table.modules))
+		p.moduleNumbers[module], p.table.modules = e.module, append(p.table.modules, module)
+	}
+	p.table.loaded = append(grown(p.table.loaded, 1), e)
+}
+
+// grown makes room for n more. It doubles, where append's small steps would copy everything five times.
+func grown[T byte | entry](s []T, n int) []T {
+	if n <= cap(s)-len(s) {
+		return s
+	}
+	return append(make([]T, 0, 2*len(s)+n+1024), s...)
+}

@@ -1,0 +1,27 @@
+package kernel
+
+import (
+	"github.com/profsym/profsym/internal/image"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/symbol"
+)
+
+// lookUp gives the request's addresses with these indexes the frames that a file has at link-time
+// addresses. The file cannot be read afterwards.
+func (j *job) lookUp(file *opened, which []int, addresses []uint64) {
+	if len(which) == 0 {
+		return
+	}
+	im := image.New(j.finder, locate.Files{Debug: file.File})
+	file.taken = true
+	defer im.Close()
+	frames, err := im.Frames(j.ctx, addresses)
+	if err != nil {
+		j.attempts = append(j.attempts, locate.Failure(file.Path, symbol.RoleObject, err))
+		return
+	}
+	for i, at := range which {
+		j.frames[at] = frames[i]
+	}
+	j.attempts = append(j.attempts, im.Attempts()...)
+}

@@ -1,0 +1,137 @@
+package kernel
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/kernel/internal/kallsyms"
+	"github.com/profsym/profsym/kernel/internal/unpack"
+)
+
+// This file finds and reads kallsyms and System.map files; choose.go judges them.
+
+// origin is how a list came to be tried, which decides how far it is trusted.
+type origin int
+
+const (
+	saved     origin = iota // found by a search; it may be of any boot of any kernel
+	bundled                 // kernel_symbols/kallsyms, which is meant for the recording beside it
+	systemMap               // named after the recorded release; it has the addresses of no boot
+	running                 // this machine's
+	given                   // named by the user
+)
+
+type listCandidate struct {
+	candidate
+	origin origin
+}
+
+const savedFolder = "kernel_symbols"
+
+// listCandidates returns where a list may be. Those that could name modules come first.
+func (j *job) listCandidates() []listCandidate {
+	var lists []listCandidate
+	add := func(o origin, candidates ...candidate) {
+		for _, c := range candidates {
+			if o == saved && strings.HasSuffix(filepath.ToSlash(c.path), savedFolder+"/kallsyms") {
+				lists = append(lists, listCandidate{c, bundled})
+			} else {
+				lists = append(lists, listCandidate{c, o})
+			}
+		}
+	}
+	var maps []candidate
+	for _, path := range j.finder.All(j.ctx) {
+		name, _ := unpack.TrimSuffix(filepath.Base(path))
+		switch {
+		case j.release != "" && (name == "System.map-"+j.release || name == "System.map" && j.namesRelease(path)):
+			maps = append(maps, candidate{path: path})
+		case name == "kallsyms", name == "kallsyms.txt", name == "System.map", filepath.Base(filepath.Dir(path)) == savedFolder:
+			add(saved, candidate{path: path})
+		}
+	}
+	config := j.finder.Config()
+	if entry := j.finder.PerfCache(j.Env.Kernel.BuildID); entry != "" {
+		cache, id := locate.Root(filepath.Join(config.Home, ".debug")), string(j.Env.Kernel.BuildID)
+		add(saved, candidate{path: filepath.Join(entry, "kallsyms")}, inRoot(cache, "[kernel.kallsyms]/"+id+"/kallsyms"))
+		add(saved, inRoot(cache, "[kernel.kallsyms]/"+id)) // as old versions of perf kept it
+		copies, _ := os.ReadDir(inRoot(cache, "[kernel.kcore]/"+id).path)
+		for _, dated := range slices.Backward(copies) {
+			add(saved, inRoot(cache, "[kernel.kcore]/"+id+"/"+dated.Name()+"/kallsyms"))
+		}
+	}
+	if config.Root != "" {
+		add(saved, inRoot(config.Root, "/proc/kallsyms").usual())
+	} else if j.machine.hasBuild(j.Env) || j.machine.recorded(j.Env) {
+		add(running, candidate{path: j.machine.kallsyms, noteAbsence: true})
+	}
+	add(systemMap, maps...)
+	if r := j.release; r != "" {
+		add(systemMap, inRoot(config.Root, "/boot/System.map-"+r).usual())
+		for _, name := range []string{"/usr/lib/debug/boot/System.map-" + r, "/lib/modules/" + r + "/System.map",
+			"/usr/lib/modules/" + r + "/System.map", "/lib/modules/" + r + "/build/System.map"} {
+			add(systemMap, inRoot(config.Root, name))
+		}
+	}
+	return lists
+}
+
+// A list is one file, read once for all requests.
+type list struct {
+	mu      sync.Mutex
+	read    bool
+	err     error
+	outline kallsyms.Outline
+	table   *kallsyms.Table // dropped while no request has a use for it: a folder may hold hundreds
+	keep    bool
+}
+
+// load returns the table of a list if fits, which sees only the outline, accepts it.
+func (j *job) load(c listCandidate, fits func(kallsyms.Outline) bool) (*kallsyms.Table, error) {
+	// What the user gave may be a pipe, which cannot be read again.
+	l := j.lists.share(c.path, &list{keep: c.origin >= running})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.read || l.err == nil && l.table == nil && fits(l.outline) {
+		table, err := readList(j.ctx, c, j.finder.Config().MaxDecompressed)
+		if j.ctx.Err() != nil {
+			return nil, j.ctx.Err()
+		}
+		if l.read, l.table, l.err = true, table, err; err == nil {
+			l.outline = table.Outline
+		}
+	}
+	if l.err == nil && fits(l.outline) {
+		l.keep = true
+		return l.table, nil
+	}
+	if !l.keep {
+		l.table = nil
+	}
+	return nil, l.err
+}
+
+func readList(ctx context.Context, c listCandidate, maxSize int64) (table *kallsyms.Table, err error) {
+	var file *os.File
+	if c.origin == given {
+		file, err = os.Open(c.path)
+	} else {
+		file, _, err = mmap.OpenRegular(c.path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := unpack.Reader(ctx, file, maxSize)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return kallsyms.Parse(content)
+}

@@ -1,0 +1,157 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/kernel/internal/kallsyms"
+	"github.com/profsym/profsym/kernel/internal/ko"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A wantedModule is what is known of a module before its file is.
+type wantedModule struct {
+	name     string // as the kernel spells it
+	recorded string // its path, if the recording has one
+	id       symbol.BuildID
+
+	// From a kallsyms of the recorded boot, if there is one.
+	functions map[string]uint64
+	start     uint64 // the run-time address that offsets count from
+	listPath  string
+}
+
+// A moduleFile is a module's richest file, and where its code lay.
+type moduleFile struct {
+	*opened
+	layout ko.Layout
+}
+
+// module answers for a module that the recording announced.
+func (j *job) module() {
+	defer j.advise()
+	m := wantedModule{name: ko.Name(j.Binary.Name), recorded: j.Binary.Name, id: j.Binary.BuildID}
+	var list *names
+	asked := false
+	ask := func() {
+		if asked {
+			return
+		}
+		asked = true
+		if list = j.chooseKallsyms(func(o kallsyms.Outline) (err error) { m.start, err = j.startIn(o, m.name); return err }); list != nil {
+			m.functions, m.listPath = list.Functions(m.name), list.path
+		}
+	}
+	if m.id == "" { // then only the kallsyms can tell a module that was rebuilt
+		ask()
+	}
+	if file := j.findModule(m); file != nil {
+		if !file.layout.Complete() && !asked {
+			ask()
+			_ = mmap.Guard(func() error { return file.layout.Pin(m.functions, m.start) }) // the build ID has vouched for the file
+		}
+		all := make([]int, len(j.Addresses))
+		for i := range all {
+			all[i] = i
+		}
+		j.moduleLines(file, all, func(a symbol.Address) uint64 { return j.Mappings[a.Mapping].Start })
+	}
+	if j.wantsNames() {
+		ask()
+	}
+	if list == nil {
+		return
+	}
+	for i, address := range j.Addresses {
+		mapping := &j.Mappings[address.Mapping]
+		s, sure := list.Loaded(address.Value)
+		// Since Linux 6.4 a module's recorded size runs past its code, where later modules may lie.
+		inMapping := s.Module == m.name && address.Value < mapping.Limit && !ko.IsExit(s.Address, m.functions)
+		if mapping.Start == m.start && (sure || inMapping) {
+			j.name(i, s, 0)
+		}
+	}
+}
+
+// startIn returns the start of the request's mapping at which a list has the module.
+func (j *job) startIn(o kallsyms.Outline, name string) (uint64, error) {
+	first, listed := o.Modules[name]
+	if !listed {
+		return 0, fmt.Errorf("it was saved while %s was not loaded", name)
+	}
+	if len(j.Mappings) == 0 {
+		return first, nil
+	}
+	if i := slices.IndexFunc(j.Mappings, func(m symbol.Mapping) bool { return beginsAt(first, m.Start) }); i >= 0 {
+		return j.Mappings[i].Start, nil
+	}
+	return 0, fmt.Errorf("it has %s at %#x, the recording at %#x: the module was loaded anew in between", name, first, j.Mappings[0].Start)
+}
+
+// findModule returns the file of a module, which the caller closes, or nil.
+func (j *job) findModule(m wantedModule) *moduleFile {
+	unloadable := true
+	layoutOf := func(file *object.File) (ko.Layout, error) {
+		layout := ko.Lay(file, unloadable)
+		return layout, layout.Pin(m.functions, m.start)
+	}
+	file := j.findFile(wanted{
+		label: "[" + m.name + "]", id: m.id, candidates: slices.Values(j.moduleCandidates(m)),
+		inspect: func(file *object.File) (string, error) {
+			if file.Type != object.Relocatable {
+				return "", errors.New("it is not a kernel module")
+			}
+			info := ko.ReadInfo(file)
+			if info.Name != "" && info.Name != m.name && m.id == "" {
+				return "", fmt.Errorf("it is the module %s", info.Name)
+			}
+			return info.Release, nil
+		},
+		fits: func(file *object.File) error {
+			if _, err := layoutOf(file); err != nil {
+				return fmt.Errorf("it is of another build than the one in %s: %w", m.listPath, err)
+			}
+			return nil
+		},
+		// A separate debug file has lost this.
+		admitted: func(file *object.File) { unloadable = unloadable && !ko.ReadInfo(file).Permanent },
+	})
+	if file == nil {
+		return nil
+	}
+	found := &moduleFile{opened: file}
+	if err := mmap.Guard(func() (err error) { found.layout, err = layoutOf(file.File); return err }); err != nil {
+		j.record(symbol.Attempt{Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.ParseError, Detail: err.Error()})
+		file.close()
+		return nil
+	}
+	return found
+}
+
+// moduleLines looks up some of the request's addresses in a module's file, and closes it.
+func (j *job) moduleLines(file *moduleFile, candidates []int, startOf func(symbol.Address) uint64) {
+	defer file.close()
+	var which []int
+	var addresses []uint64
+	for _, i := range candidates {
+		if at, ok := file.layout.Address(j.Addresses[i].Value - startOf(j.Addresses[i])); ok {
+			which, addresses = append(which, i), append(addresses, at)
+		}
+	}
+	if len(which) < len(candidates) && !file.layout.Complete() {
+		j.doubt(file.Path, "some of its code lay behind stubs whose size only the kernel knew; a kallsyms of the recorded boot would place it")
+	}
+	if len(which) == 0 {
+		return
+	}
+	if err := file.Relocate(j.ctx); err != nil {
+		j.attempts = append(j.attempts, symbol.Attempt{
+			Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.ParseError,
+			Detail: "its debug info cannot be relocated, so it gives names only: " + err.Error(),
+		})
+	}
+	j.lookUp(file.opened, which, addresses)
+}

@@ -1,0 +1,78 @@
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/profsym/profsym/kernel/internal/kallsyms"
+	"github.com/profsym/profsym/symbol"
+)
+
+// This file compares what the recording says of the core kernel's place with what a file says.
+
+// slide returns how far KASLR moved the kernel from where a file has it, if the recording's anchor tells.
+func (j *job) slide(marks kallsyms.Landmarks) (uint64, bool) {
+	recorded, inFile := j.Env.Kernel.AnchorAddress, marks[j.Env.Kernel.Anchor]
+	if recorded == 0 || inFile == 0 {
+		return 0, false
+	}
+	return recorded - inFile, true
+}
+
+// recordedEnd returns the run-time address of _etext or _edata, with which perf ends the kernel's mapping.
+// Other recorders and old versions end it at or just before some page, which says nothing.
+func (j *job) recordedEnd() (uint64, bool) {
+	const pageSize, maxImage = 4096, 256 << 20
+	for _, m := range j.Mappings {
+		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && m.Start != 0 &&
+			m.Limit-m.Start-1 < maxImage && (m.Limit+1)%pageSize > 1 {
+			return m.Limit, true
+		}
+	}
+	return 0, false
+}
+
+// checkExtent compares the size of the recorded kernel with a file's. Two builds hardly ever agree in it.
+func (j *job) checkExtent(marks kallsyms.Landmarks) (proven bool, err error) {
+	slide, anchored := j.slide(marks)
+	end, known := j.recordedEnd()
+	if !anchored || !known || marks["_etext"] == 0 {
+		return false, nil
+	}
+	switch end -= slide; {
+	case end == marks["_etext"], end == marks["_edata"], end == marks["_end"]:
+		return true, nil
+	case end > marks["_etext"] && marks["_edata"] == 0: // a list of code alone cannot tell
+		return false, nil
+	}
+	return false, fmt.Errorf("it is of another build of the kernel: none of its parts ends %#x bytes after %s, as the recorded one does",
+		end-marks[j.Env.Kernel.Anchor], j.Env.Kernel.Anchor)
+}
+
+// distance returns how far b has the kernel from where a has it, and whether the two can be of one build.
+func distance(a, b kallsyms.Landmarks) (by uint64, known, sameBuild bool) {
+	for _, name := range []string{"_stext", "_text", "_etext", "_sinittext", "_einittext"} {
+		if a[name] == 0 || b[name] == 0 {
+			continue
+		}
+		if known && b[name]-a[name] != by {
+			return 0, false, false
+		}
+		by, known = b[name]-a[name], true
+	}
+	return by, known, true
+}
+
+// inCode counts the addresses that lie in a file's code as they are, and those just past it. A kernel
+// that was moved by less than its length still overlaps its old place, but then leaves some of the latter.
+func (j *job) inCode(marks kallsyms.Landmarks) (inside, past int) {
+	start, end := max(marks["_text"], marks["_stext"]), marks["_etext"]
+	for _, address := range j.Addresses {
+		switch at := address.Value; {
+		case start <= at && at < end, marks["_sinittext"] <= at && at < marks["_einittext"]:
+			inside++
+		case at >= end && at-end < end-start:
+			past++
+		}
+	}
+	return inside, past
+}
