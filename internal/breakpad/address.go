@@ -1,0 +1,109 @@
+package breakpad
+
+import (
+	"context"
+	"strings"
+
+	"github.com/profsym/profsym/symbol"
+)
+
+// A symbol file counts from the lowest address that its binary loads, and does not say which that is.
+
+// place returns the addresses whose distance from that base is known.
+func (s *Source) place(ctx context.Context, request *symbol.Request) ([]query, error) {
+	queries := make([]query, 0, len(request.Addresses))
+	for i, address := range request.Addresses {
+		m := &request.Mappings[address.Mapping]
+		if s.layout == nil && m.Space == symbol.RunTime {
+			if err := s.file.indexUnwound(ctx); err != nil {
+				return nil, err
+			}
+		}
+		q, ok := query{}, false
+		if s.layout != nil {
+			q, ok = s.placeByLayout(m, address.Value)
+		} else {
+			q.address, ok = s.file.fromBase(m, address.Value)
+		}
+		if q.index = i; ok {
+			queries = append(queries, q)
+		}
+	}
+	return queries, nil
+}
+
+func (s *Source) placeByLayout(m *symbol.Mapping, value uint64) (query, bool) {
+	address, ok := s.layout.LinkAddress(m, value)
+	base := s.layout.Base()
+	if !ok || address < base {
+		return query{}, false
+	}
+	for _, section := range s.layout.Sections {
+		if section.Executable && address-section.Addr < section.Size {
+			return query{address: address - base, sectionStart: section.Addr - base, inSection: true}, true
+		}
+	}
+	return query{address: address - base}, len(s.layout.Sections) == 0
+}
+
+// fromBase does without the binary, by what linkers do unless told otherwise.
+func (f *symbolFile) fromBase(m *symbol.Mapping, value uint64) (uint64, bool) {
+	switch {
+	case m.Space == symbol.ModuleOffset, m.Space == symbol.RelativePC && m.Limit == 0:
+		return value, true
+	case m.Space == symbol.LinkTime:
+		return f.fromLinkTime(value)
+	case m.Space == symbol.RunTime:
+		shift, ok := f.shiftOf(m)
+		return value - m.Start + m.Offset - m.StartOffset + shift, ok
+	case m.Start-m.Offset+m.StartOffset != m.LoadBias: // it was moved, so it was linked at 0
+		return value, true
+	}
+	// The code of a program that cannot move lies at most one large page above where its offset would put it.
+	for _, base := range [...]uint64{0x10000000, 0x8048000, 0x400000, 0x200000, 0x10000} {
+		if m.LoadBias-base <= 64<<10 {
+			return value - base, value >= base
+		}
+	}
+	return 0, false
+}
+
+func (f *symbolFile) fromLinkTime(address uint64) (uint64, bool) {
+	const appleProgramBase = 1 << 32
+	lowestFixedBase := uint64(0x10000)
+	switch {
+	case f.isApple() && strings.Contains(f.arch, "64"):
+		return address &^ appleProgramBase, true
+	case f.isApple():
+		return 0, false
+	case strings.HasSuffix(f.name, ".so") || strings.Contains(f.name, ".so."):
+		return address, true
+	case f.arch == "x86_64" || f.arch == "x86" || f.arch == "arm64":
+		lowestFixedBase = 0x200000
+	}
+	return address, address < lowestFixedBase
+}
+
+// shiftOf returns how much further the code of a mapping is from the base than from the start of the file.
+// That is 0 from GNU ld, and one page from lld, whose segment begins with the first function. It is
+// known if only one of these puts all the code inside the mapping.
+func (f *symbolFile) shiftOf(m *symbol.Mapping) (shift uint64, known bool) {
+	low, high := uint64(1<<64-1), uint64(0)
+	for _, t := range [...]table{f.functions, f.publics, f.unwound} {
+		if len(t) > 0 {
+			last := t[len(t)-1]
+			low, high = min(low, t[0].key), max(high, last.key+max(last.size, 1))
+		}
+	}
+	offset, size := m.Offset-m.StartOffset, m.Limit-m.Start
+	fitting := 0
+	for _, candidate := range [...]uint64{0, 4 << 10, 16 << 10, 64 << 10} {
+		start, aligned := offset+candidate, m.Start|offset|size
+		page := min(candidate, aligned&-aligned) // the largest that the machine can have had
+		// No function lies at the very start of a file, where the headers are.
+		if start <= low && high-start <= size && (candidate == 0 || low-start < page && low > candidate) {
+			shift, fitting = candidate, fitting+1
+		}
+	}
+	return shift, fitting == 1
+}
