@@ -14,13 +14,13 @@ import (
 
 const jemallocMagic = "heap_v2/"
 
-// parseJemalloc reads a heap_v2 profile that cleanText has seen: after the header, an "@ addresses"
+// parseJemalloc reads a heap_v2 profile that splitText has seen: after the header, an "@ addresses"
 // line and its "t*:" line for each stack, then the memory map.
 func parseJemalloc(ctx context.Context, content string) (*profile.Profile, error) {
 	header, content, _ := strings.Cut(content, "\n")
 	period, err := strconv.ParseInt(strings.TrimPrefix(header, jemallocMagic), 10, 64)
 	if err != nil {
-		return nil, fmt.Errorf("jemalloc profile: no sampling period in %.40q", header)
+		return nil, fmt.Errorf("no sampling period in %.40q", header)
 	}
 	p := &profile.Profile{
 		Period:     period,
@@ -45,7 +45,7 @@ func parseJemalloc(ctx context.Context, content string) (*profile.Profile, error
 			p.Sample, stack = append(p.Sample, stack), nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("jemalloc profile: %w in %.60q", err, line)
+			return nil, fmt.Errorf("%w in %.60q", err, line)
 		}
 	}
 	if err := ctx.Err(); err != nil {

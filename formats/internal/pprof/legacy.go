@@ -2,8 +2,11 @@ package pprof
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -60,52 +63,134 @@ func cpuHeader(data []byte) (c binread.Cursor, wordSize int, ok bool) {
 	return c, 0, false
 }
 
-// convertLegacy returns a legacy profile as profile.proto.
-func convertLegacy(ctx context.Context, data []byte, f form) ([]byte, error) {
-	var err error
-	if f != binaryCPU {
-		if data, err = cleanText(ctx, data); err != nil {
-			return nil, err
-		}
+// convertLegacy returns a legacy profile as profile.proto, and whether its end is missing.
+func convertLegacy(ctx context.Context, data []byte, f form) (proto []byte, cutOff bool, err error) {
+	var samples, memoryMap []byte
+	if f == binaryCPU {
+		samples, memoryMap = splitCPU(data)
+	} else if samples, memoryMap, err = splitText(ctx, data); err != nil {
+		return nil, false, err
+	}
+	// gperftools and jemalloc always end with the map; Go and Java write none.
+	cutOff = len(memoryMap) == 0 && (f == binaryCPU && !isJavaCPU(data) || f == jemallocText || bytes.Contains(samples, []byte("@ heapprofile")))
+	if memoryMap, err = cleanMap(ctx, memoryMap); err != nil {
+		return nil, false, err
 	}
 	var p *profile.Profile
-	if f == jemallocText {
-		p, err = parseJemalloc(ctx, string(data))
+	if content := slices.Concat(samples, memoryMap); f == jemallocText {
+		p, err = parseJemalloc(ctx, string(content))
 	} else {
-		p, err = profile.ParseData(data)
+		p, err = profile.ParseData(content)
 	}
-	if err != nil {
-		return nil, err
+	if err != nil { // it may quote a whole line of the input
+		return nil, false, cmp.Or(ctx.Err(), errors.New(text.Printable(fmt.Sprintf("legacy pprof profile: %.200s", err))))
+	}
+	for _, m := range p.Mapping {
+		m.File = strings.ReplaceAll(strings.ReplaceAll(m.File, hiddenSpace, " "), hiddenEquals, "=")
 	}
 	var out bytes.Buffer
 	err = p.WriteUncompressed(&out)
-	return out.Bytes(), err
+	return out.Bytes(), cutOff, err
 }
 
-// cleanText undoes what editors and terminals do to a text profile. The profile package would
-// silently cut an address at its first upper-case digit.
-func cleanText(ctx context.Context, data []byte) ([]byte, error) {
-	var out []byte
-	inMap := false
+// splitCPU returns the whole records of a CPU profile, and the memory map that follows their end mark.
+func splitCPU(data []byte) (samples, memoryMap []byte) {
+	if isJavaCPU(data) {
+		return data, nil // names follow instead
+	}
+	c, size, _ := cpuHeader(data)
+	for {
+		start := c.Pos()
+		count, depth := c.Uint(size), c.Uint(size)
+		stack := c.Sub(min(depth, uint64(len(data))) * uint64(size))
+		if c.Failed() {
+			return data[:start], nil
+		}
+		if count == 0 && depth == 1 && stack.Uint(size) == 0 {
+			return data[:c.Pos()], c.Rest()
+		}
+	}
+}
+
+func isJavaCPU(data []byte) bool {
+	c, size, _ := cpuHeader(data)
+	c.Seek(2 * uint64(size))
+	return c.Uint(size) == 1
+}
+
+// splitText returns a text profile up to the heading of its memory map, and that map. It undoes what
+// editors do to text: the profile package would silently cut an address at an upper-case digit.
+func splitText(ctx context.Context, data []byte) (samples, memoryMap []byte, err error) {
+	part := &samples
 	lines := text.Lines(bytes.NewReader(data))
 	for lines.Scan() && ctx.Err() == nil {
 		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 || line[0] == '#' {
 			continue
 		}
-		if inMap = inMap || isMapHeading(string(line)); !inMap {
+		if part == &samples {
 			lowerAddresses(line)
 		}
-		out = append(append(out, line...), '\n')
+		*part = append(append(*part, line...), '\n')
+		if isMapHeading(binread.View(line)) {
+			part = &memoryMap
+		}
 	}
 	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("text profile: %w", err)
+		return nil, nil, fmt.Errorf("legacy pprof profile: %w", err)
 	}
-	return out, ctx.Err()
+	return samples, memoryMap, ctx.Err()
 }
 
 func isMapHeading(line string) bool {
-	return line == "MAPPED_LIBRARIES:" || line == "--- Memory map: ---"
+	return strings.Contains(line, "MAPPED_LIBRARIES:") || strings.Contains(line, "--- Memory map: ---")
+}
+
+// The profile package ends a path at a space, and takes a line with '=' for a variable, which it
+// expands without bound. These stand in for both while it reads a memory map.
+const (
+	hiddenSpace  = "\x01"
+	hiddenEquals = "\x02"
+)
+
+const (
+	maxLegacyMappings = 1 << 13 // the profile package tries each for each address
+	maxPath           = 4096
+)
+
+// cleanMap returns the lines of a memory map that may be code, in a form that is safe to parse.
+func cleanMap(ctx context.Context, memoryMap []byte) ([]byte, error) {
+	var out []byte
+	program, kept := "$build", 0
+	lines := text.Lines(bytes.NewReader(memoryMap))
+	for lines.Scan() && ctx.Err() == nil {
+		line := strings.TrimSpace(lines.Text())
+		if path, ok := strings.CutPrefix(line, "build="); ok && len(path) <= maxPath {
+			program = path
+			continue
+		}
+		line = strings.Replace(line, "$build", program, 1)
+		// As in /proc/PID/maps: extent, permissions, offset, device, inode, path.
+		if words := strings.Fields(line); len(words) >= 5 && len(words[1]) == 4 && strings.Contains(words[3], ":") {
+			if words[1][2] != 'x' {
+				continue
+			}
+			path := line
+			for _, word := range words[:5] {
+				path = strings.TrimSpace(path[len(word):])
+			}
+			words[1] = "r-xp" // the package does not know shared mappings
+			line = strings.ToLower(strings.Join(words[:5], " ")) + " " + strings.ReplaceAll(path, " ", hiddenSpace)
+		}
+		if kept++; kept > maxLegacyMappings {
+			return nil, fmt.Errorf("legacy pprof profile: the memory map has more than %d executable mappings", maxLegacyMappings)
+		}
+		out = append(append(out, strings.ReplaceAll(line, "=", hiddenEquals)...), '\n')
+	}
+	if err := lines.Err(); err != nil {
+		return nil, fmt.Errorf("legacy pprof profile: memory map: %w", err)
+	}
+	return out, ctx.Err()
 }
 
 // lowerAddresses puts each word that starts with 0x in lower case.

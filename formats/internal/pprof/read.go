@@ -29,14 +29,21 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	if err != nil {
 		return nil, err
 	}
+	cutOff := false
 	if form := legacyForm(data[:min(len(data), headSize)]); form != notLegacy {
-		if data, err = convertLegacy(ctx, data, form); err != nil {
+		if data, cutOff, err = convertLegacy(ctx, data, form); err != nil {
 			return nil, err
 		}
 	}
 	r := &reader{ctx: ctx, Builder: model.NewBuilder(), source: &source{data: data}, filter: options.Filter}
 	if err := r.read(); err != nil {
 		return nil, fmt.Errorf("pprof profile: %w", err)
+	}
+	if cutOff {
+		r.Notes = append(r.Notes, model.Note{
+			Code: "truncated-input", Text: "the profile ends before its memory map, so nothing says which binaries its addresses lie in",
+			Remedy: "let the program exit normally, so that its profiler finishes the file",
+		})
 	}
 	p, source := r.Profile, r.source
 	p.WriteOwn = func(w io.Writer, options model.WriteOptions) error { return source.rewrite(w, p, options) }
