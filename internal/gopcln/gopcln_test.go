@@ -3,7 +3,9 @@ package gopcln
 import (
 	"bytes"
 	"cmp"
+	"debug/buildinfo"
 	"encoding/binary"
+	"go/version"
 	"os"
 	"os/exec"
 	"path"
@@ -129,12 +131,20 @@ func compareWithTwin(t *testing.T, stripped, twin string, hasC bool) {
 			})
 			if !same || got[len(got)-1].Offset != address-start {
 				if differing++; differing <= 3 {
-					t.Errorf("%#x:\n got %+v\nwant %+v", address, got, want)
+					t.Logf("%#x:\n got %+v\nwant %+v", address, got, want)
 				}
 			}
 		}
 	}
 	t.Logf("%d addresses, %d inlined, %d in C, %d differ", compared, inlined, inC, differing)
+	// The DWARF of older releases lacks the calls inlined into wrappers, and the lines of a few instructions.
+	tolerated := 0
+	if version.Compare(must(buildinfo.ReadFile(twin)).GoVersion, "go1.22") < 0 {
+		tolerated = compared / 1000
+	}
+	if differing > tolerated {
+		t.Error("the tables disagree with the DWARF")
+	}
 	if compared < 10000 || inlined < 1000 || hasC && inC == 0 {
 		t.Error("the DWARF gave too little to compare")
 	}

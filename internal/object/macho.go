@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -110,6 +111,18 @@ func (h *machOHeader) arch() string {
 		return "armv7" + [...]string{"", "f", "s", "k"}[subtype-9]
 	}
 	return strings.ToLower(strings.TrimPrefix(h.cpu.String(), "Cpu"))
+}
+
+// SliceName returns Apple's name for the architecture of a Mach-O file, such as arm64e, and "" for ELF.
+func (f *File) SliceName() (name string) {
+	_ = mmap.Guard(func() error { // a file that has become unreadable has none
+		h, err := readMachOHeader(f.data)
+		if err == nil {
+			name = h.arch()
+		}
+		return err
+	})
+	return name
 }
 
 // parseMachO reads a thin file, or one slice of a universal one, which then stands for the whole file.
