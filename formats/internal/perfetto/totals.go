@@ -38,7 +38,7 @@ func (r *reader) total(ctx context.Context, filter model.Filter) error {
 func samplesColumn() model.ValueType { return model.ValueType{Name: "samples", Unit: "count"} }
 
 // columns numbers a profile's columns.
-type columns struct{ table[model.ValueType] }
+type columns = table[model.ValueType]
 
 // A target is a measure in the terms of the finished profile. A part that does not apply is undefined.
 type target struct{ event, samples, eventSamples, weight int32 }
@@ -47,8 +47,13 @@ type target struct{ event, samples, eventSamples, weight int32 }
 func (r *reader) targets(c *columns) []target {
 	targets := make([]target, len(r.measures.values))
 	var events table[string]
-	samples := c.id(samplesColumn())
-	counted := false // the trace gives each stack's count as a weight
+	count, counted := samplesColumn(), false
+	for i, m := range r.measures.values {
+		if r.log.measures[int32(i)] && m.column != undefined && r.columns.values[m.column].Name == count.Name {
+			count, counted = r.columns.values[m.column], true // the trace gives each stack's count as a weight
+		}
+	}
+	samples := c.id(count)
 	for i, m := range r.measures.values {
 		targets[i] = target{undefined, undefined, undefined, undefined}
 		if !r.log.measures[int32(i)] {
@@ -59,7 +64,6 @@ func (r *reader) targets(c *columns) []target {
 		}
 		if m.column != undefined {
 			targets[i].weight = c.id(r.columns.values[m.column])
-			counted = counted || targets[i].weight == samples
 		}
 	}
 	r.profile.Events, r.profile.CountColumns = events.values, []int{int(samples)}
