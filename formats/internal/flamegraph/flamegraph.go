@@ -34,8 +34,8 @@ type data struct {
 	Columns  []column
 	Column   int // the one shown first
 	Strings  []string
-	// Frames has six numbers a frame: name, binary and file as indexes into Strings, line, class, and 1 if inlined.
-	Frames []int
+	// Frames has for each frame: name, binary and file as indexes into Strings, line, class, and 1 if inlined.
+	Frames [][6]int
 	// Paths has for each path the number of frames that it shares with the one before, the number
 	// of its further frames, those frames, and a value for each column.
 	Paths []int64
@@ -79,18 +79,14 @@ func collect(p *model.Profile, options model.WriteOptions) (*data, error) {
 		columns[i] = i
 		d.Columns = append(d.Columns, column{text.Printable(c.Name), text.Printable(c.Unit), model.UnitSteps(c.Unit)})
 	}
-	paths, err := captions.Paths(options.Context, columns...)
-	if err != nil {
-		return nil, err
-	}
-	d.addPaths(paths, captions.All)
-
+	paths := pathEncoder{data: d, captions: captions.All, frames: make([]int64, len(captions.All)), strings: map[string]int{}}
 	var negative int64
-	for _, path := range paths {
-		if slices.Min(path.Values) < 0 {
+	err = captions.EachPath(options.Context, columns, func(path []model.CaptionID, values []int64) error {
+		if paths.add(path, values); slices.Min(values) < 0 {
 			negative++
 		}
-	}
+		return nil
+	})
 	if negative > 0 {
 		options.LeftOut(model.Note{
 			Code: "negative-values", Count: negative,
@@ -98,41 +94,47 @@ func collect(p *model.Profile, options model.WriteOptions) (*data, error) {
 			Remedy: "-f top and -f folded keep them",
 		})
 	}
-	return d, nil
+	return d, err
 }
 
-// addPaths stores sorted paths, and the frames and strings that they use.
-func (d *data) addPaths(paths []model.Path, captions []model.Caption) {
-	stringIndexes := map[string]int{}
-	index := func(s string) int {
-		at, known := stringIndexes[s]
-		if !known {
-			at = len(d.Strings)
-			stringIndexes[s], d.Strings = at, append(d.Strings, text.Printable(s))
-		}
-		return at
+// A pathEncoder stores sorted paths, and the frames and strings that they use.
+type pathEncoder struct {
+	*data
+	captions []model.Caption
+	frames   []int64 // for each caption, its frame's index plus 1 once it is stored
+	strings  map[string]int
+	previous []model.CaptionID
+}
+
+func (e *pathEncoder) add(path []model.CaptionID, values []int64) {
+	shared := 0
+	for shared < min(len(e.previous), len(path)) && e.previous[shared] == path[shared] {
+		shared++
 	}
-	frames := slices.Repeat([]int64{-1}, len(captions))
-	var frameCount int64
-	var previous []model.CaptionID
-	for _, path := range paths {
-		shared := 0
-		for shared < min(len(previous), len(path.Captions)) && previous[shared] == path.Captions[shared] {
-			shared++
-		}
-		d.Paths = append(d.Paths, int64(shared), int64(len(path.Captions)-shared))
-		for _, id := range path.Captions[shared:] {
-			if frames[id] < 0 {
-				c, inline := &captions[id], 0
-				if c.Inline {
-					inline = 1
-				}
-				d.Frames = append(d.Frames, index(c.Name), index(c.Binary), index(c.File), c.Line, int(c.Class), inline)
-				frames[id] = frameCount
-				frameCount++
-			}
-			d.Paths = append(d.Paths, frames[id])
-		}
-		d.Paths, previous = append(d.Paths, path.Values...), path.Captions
+	e.Paths = append(e.Paths, int64(shared), int64(len(path)-shared))
+	for _, id := range path[shared:] {
+		e.Paths = append(e.Paths, e.frame(id))
 	}
+	e.Paths, e.previous = append(e.Paths, values...), append(e.previous[:shared], path[shared:]...)
+}
+
+func (e *pathEncoder) frame(id model.CaptionID) int64 {
+	if e.frames[id] == 0 {
+		c, inline := &e.captions[id], 0
+		if c.Inline {
+			inline = 1
+		}
+		e.Frames = append(e.Frames, [...]int{e.text(c.Name), e.text(c.Binary), e.text(c.File), c.Line, int(c.Class), inline})
+		e.frames[id] = int64(len(e.Frames))
+	}
+	return e.frames[id] - 1
+}
+
+func (e *pathEncoder) text(s string) int {
+	index, known := e.strings[s]
+	if !known {
+		index = len(e.Strings)
+		e.strings[s], e.Strings = index, append(e.Strings, text.Printable(s))
+	}
+	return index
 }

@@ -36,7 +36,7 @@ func TestEachStackKeepsItsWeight(t *testing.T) {
 		for numbers := d.Paths; len(numbers) > 0; numbers = numbers[2:] {
 			names = names[:numbers[0]]
 			for _, frame := range numbers[2:][:numbers[1]] {
-				names = append(names, d.Strings[d.Frames[6*frame]])
+				names = append(names, d.Strings[d.Frames[frame][0]])
 			}
 			numbers = numbers[2+numbers[1]:]
 			key := strings.Join(names, ";")

@@ -23,28 +23,24 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	if err != nil {
 		return err
 	}
-	paths, err := captions.Paths(options.Context, column)
-	if err != nil {
-		return err
+	names := make([]string, len(captions.All))
+	for id := range names {
+		names[id] = captions.All[id].Name + ";"
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
 	var line []byte
-	for _, path := range paths {
-		if err := options.Context.Err(); err != nil {
-			return err
-		}
-		if path.Values[0] == 0 {
-			continue
-		}
+	err = captions.EachPath(options.Context, []int{column}, func(path []model.CaptionID, values []int64) error {
 		line = line[:0]
-		for _, id := range path.Captions {
-			line = append(append(line, captions.All[id].Name...), ';')
+		for _, id := range path {
+			line = append(line, names[id]...)
 		}
 		line[len(line)-1] = ' '
-		line = append(strconv.AppendInt(line, path.Values[0], 10), '\n')
-		if _, err := out.Write(line); err != nil {
-			return err
-		}
+		line = append(strconv.AppendInt(line, values[0], 10), '\n')
+		_, err := out.Write(line)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return out.Flush()
 }

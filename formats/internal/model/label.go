@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -187,41 +188,45 @@ func (c *Captions) AppendStack(path []CaptionID, id StackID) []CaptionID {
 	return path
 }
 
-// A Path is a stack as a view shows it, from the command to the leaf, with its totals.
-type Path struct {
-	Captions []CaptionID
-	Values   []int64 // one for each column asked for
-}
-
-// Paths returns the distinct paths that have a value in any of the columns, sorted.
-func (c *Captions) Paths(ctx context.Context, columns ...int) ([]Path, error) {
-	paths := make([]Path, 0, len(c.profile.Samples))
-	var scratch []CaptionID
-	for i := range c.profile.Samples {
+// EachPath visits the distinct stacks as a view shows them, from the command to the leaf, in sorted
+// order and with their totals in the columns. It skips those that have none. Both slices are reused.
+func (c *Captions) EachPath(ctx context.Context, columns []int, visit func(path []CaptionID, values []int64) error) error {
+	type keyed struct {
+		key    string // the path in big-endian words, which sorts several times as fast as a slice
+		sample *Sample
+	}
+	samples := make([]keyed, len(c.profile.Samples))
+	var path []CaptionID
+	var key []byte
+	for i := range samples {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		sample := &c.profile.Samples[i]
-		if !slices.ContainsFunc(columns, func(column int) bool { return sample.Value(column) != 0 }) {
-			continue
+		path, key = c.AppendStack(append(path[:0], c.byTask[sample.Task]...), sample.Stack), key[:0]
+		for _, id := range path {
+			key = binary.BigEndian.AppendUint32(key, uint32(id))
 		}
-		values := make([]int64, len(columns))
+		samples[i] = keyed{string(key), sample}
+	}
+	slices.SortFunc(samples, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
+
+	values := make([]int64, len(columns))
+	for i, s := range samples {
 		for at, column := range columns {
-			values[at] = sample.Value(column)
+			values[at] += s.sample.Value(column)
 		}
-		scratch = c.AppendStack(append(scratch[:0], c.byTask[sample.Task]...), sample.Stack)
-		paths = append(paths, Path{slices.Clone(scratch), values})
-	}
-	slices.SortFunc(paths, func(a, b Path) int { return slices.Compare(a.Captions, b.Captions) })
-	merged := paths[:0]
-	for _, path := range paths {
-		if len(merged) == 0 || !slices.Equal(merged[len(merged)-1].Captions, path.Captions) {
-			merged = append(merged, path)
+		if i+1 < len(samples) && samples[i+1].key == s.key || !slices.ContainsFunc(values, func(v int64) bool { return v != 0 }) {
 			continue
 		}
-		for at, value := range path.Values {
-			merged[len(merged)-1].Values[at] += value
+		path, key = path[:0], append(key[:0], s.key...)
+		for at := 0; at < len(key); at += 4 {
+			path = append(path, CaptionID(binary.BigEndian.Uint32(key[at:])))
 		}
+		if err := cmp.Or(ctx.Err(), visit(path, values)); err != nil {
+			return err
+		}
+		clear(values)
 	}
-	return merged, nil
+	return nil
 }

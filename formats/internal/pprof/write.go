@@ -24,7 +24,7 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	}
 	e := &encoder{Profile: p, tables: newTables(names, &source{})}
 	uses, frames := e.countUses()
-	e.out = make([]byte, 0, 2*frames+32*len(p.Samples)+48*len(p.Locations))
+	e.out = make([]byte, 0, 3*frames+(48+4*len(p.Columns))*len(p.Samples)+128*len(p.Locations))
 	e.header(defaultColumn)
 	ids := e.locations(uses)
 	if err := e.samples(options, ids); err != nil {
@@ -189,16 +189,17 @@ func (e *encoder) mapping(m *model.Mapping) record {
 
 func (e *encoder) samples(options model.WriteOptions, locationIDs []uint64) error {
 	labels := make([][]byte, len(e.Tasks))
+	varints := make([]shortVarint, len(locationIDs))
+	for i, id := range locationIDs {
+		varints[i][sizeByte] = byte(len(protowire.AppendVarint(varints[i][:0], id)))
+	}
 	var packed, message []byte
 	for i := range e.Samples {
 		if err := options.Context.Err(); err != nil {
 			return err
 		}
 		sample := &e.Samples[i]
-		packed = packed[:0]
-		for _, location := range e.Stacks.At(sample.Stack) {
-			packed = protowire.AppendVarint(packed, locationIDs[location])
-		}
+		packed = packStack(packed, e.Stacks.At(sample.Stack), varints)
 		message = appendBytes(message[:0], sampleLocation, packed)
 		packed = packed[:0]
 		for column := range e.Columns {
@@ -211,6 +212,22 @@ func (e *encoder) samples(options model.WriteOptions, locationIDs []uint64) erro
 		e.out = appendBytes(e.out, profileSample, message)
 	}
 	return nil
+}
+
+// A shortVarint is a location ID that is already encoded, with its size in the last byte.
+type shortVarint [8]byte
+
+const sizeByte = len(shortVarint{}) - 1
+
+// packStack encodes a stack into scratch. Stacks are most of a profile, and this way takes no branch for a frame.
+func packStack(scratch []byte, stack []model.LocationID, varints []shortVarint) []byte {
+	room := len(stack) * len(shortVarint{})
+	scratch, size := slices.Grow(scratch[:0], room)[:room], 0
+	for _, location := range stack {
+		*(*shortVarint)(scratch[size:]) = varints[location]
+		size += int(varints[location][sizeByte])
+	}
+	return scratch[:size]
 }
 
 func (e *encoder) labels(task *model.Task) []byte {

@@ -11,11 +11,10 @@ class Profile {
     this.readPaths(data.Paths ?? [], data.Columns?.length ?? 0);
   }
 
-  readFrames(strings, numbers) {
+  readFrames(strings, frames) {
     const functions = new Map();
     this.frames = [];
-    for (let at = 0; at < numbers.length; at += 6) {
-      const [name, binary, file, line, kind, inline] = numbers.slice(at, at + 6);
+    for (const [name, binary, file, line, kind, inline] of frames) {
       const key = `${name} ${binary} ${kind} ${inline}`;
       if (!functions.has(key)) {
         functions.set(key, { name: strings[name], binary: strings[binary], kind: CLASSES[kind], inline: inline === 1 });
