@@ -2,8 +2,6 @@ package kernel
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/symbol"
@@ -47,7 +45,7 @@ func (j *job) core() {
 		return
 	}
 	if list.sameBoot {
-		j.unannouncedModules(list)
+		j.unannouncedModules(list, func(symbol.Address, string) bool { return true })
 	}
 	for i, address := range j.Addresses {
 		if s, ok := list.Core(address.Value - list.slide); ok {
@@ -101,26 +99,4 @@ func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {
 		return 0, true
 	}
 	return 0, false
-}
-
-// unannouncedModules gives lines to the modules that only the kallsyms knows of: those loaded
-// during the recording, and all where the recorder lists none.
-func (j *job) unannouncedModules(list *names) {
-	byModule := map[string][]int{}
-	for i, address := range j.Addresses {
-		if symbol.HasName(j.frames[i]) {
-			continue
-		}
-		if s, _ := list.Loaded(address.Value); s.Module != "" && !kallsyms.IsGenerated(s.Module) {
-			byModule[s.Module] = append(byModule[s.Module], i)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(byModule)) {
-		before := len(j.attempts)
-		m := wantedModule{name: name, start: list.Modules[name], functions: list.Functions(name), listPath: list.path}
-		if file := j.findModule(m); file != nil {
-			j.moduleLines(file, byModule[name], func(symbol.Address) uint64 { return m.start })
-		}
-		j.adviseModule(j.attempts[before:], name)
-	}
 }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/profsym/profsym/internal/mmap"
@@ -65,14 +66,37 @@ func (j *job) module() {
 	if list == nil {
 		return
 	}
+	// Since Linux 6.4 a module's recorded size runs past its code, where later modules may lie.
+	atListedPlace := func(a symbol.Address) bool { return j.Mappings[a.Mapping].Start == m.start }
+	j.unannouncedModules(list, func(a symbol.Address, module string) bool { return atListedPlace(a) && module != m.name })
 	for i, address := range j.Addresses {
-		mapping := &j.Mappings[address.Mapping]
 		s, sure := list.Loaded(address.Value)
-		// Since Linux 6.4 a module's recorded size runs past its code, where later modules may lie.
-		inMapping := s.Module == m.name && address.Value < mapping.Limit && !ko.IsExit(s.Address, m.functions)
-		if mapping.Start == m.start && (sure || inMapping) {
+		inMapping := s.Module == m.name && address.Value < j.Mappings[address.Mapping].Limit && !ko.IsExit(s.Address, m.functions)
+		if atListedPlace(address) && (sure || inMapping) {
 			j.name(i, s, 0)
 		}
+	}
+}
+
+// unannouncedModules gives lines to the modules that only the kallsyms knows of: those loaded
+// during the recording, and all where the recorder lists none.
+func (j *job) unannouncedModules(list *names, eligible func(a symbol.Address, module string) bool) {
+	byModule := map[string][]int{}
+	for i, address := range j.Addresses {
+		if symbol.HasName(j.frames[i]) {
+			continue
+		}
+		if s, _ := list.Loaded(address.Value); s.Module != "" && !kallsyms.IsGenerated(s.Module) && eligible(address, s.Module) {
+			byModule[s.Module] = append(byModule[s.Module], i)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byModule)) {
+		before := len(j.attempts)
+		m := wantedModule{name: name, start: list.Modules[name], functions: list.Functions(name), listPath: list.path}
+		if file := j.findModule(m); file != nil {
+			j.moduleLines(file, byModule[name], func(symbol.Address) uint64 { return m.start })
+		}
+		j.adviseModule(j.attempts[before:], name)
 	}
 }
 
@@ -142,7 +166,10 @@ func (j *job) moduleLines(file *moduleFile, candidates []int, startOf func(symbo
 		}
 	}
 	if len(which) < len(candidates) && !file.layout.Complete() {
-		j.doubt(file.Path, "some of its code lay behind stubs whose size only the kernel knew; a kallsyms of the recorded boot would place it")
+		j.attempts = append(j.attempts, symbol.Attempt{
+			Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Remedy: saveKallsyms,
+			Detail: "some of its code lay behind stubs that the kernel made while loading it, so the file alone cannot place it",
+		})
 	}
 	if len(which) == 0 {
 		return

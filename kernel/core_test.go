@@ -1,0 +1,319 @@
+package kernel
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/search"
+	"github.com/profsym/profsym/symbol"
+)
+
+const debianVmlinux = "usr/lib/debug/boot/vmlinux-" + release
+
+func TestVmlinuxLayouts(t *testing.T) {
+	right, newer, rebuilt := fixture(t, "vmlinux"), fixture(t, "newer.vmlinux"), fixture(t, "rebuilt.vmlinux")
+	for name, s := range map[string]setup{
+		"debian":     {root: files{debianVmlinux: right}},
+		"fedora":     {root: files{"usr/lib/debug/lib/modules/" + release + "/vmlinux": right}},
+		"build tree": {root: files{"lib/modules/" + release + "/build/vmlinux": right}},
+		"gzip":       {root: files{"boot/vmlinux-" + release + ".gz": compress(t, "gzip", right)}},
+		"given":      {Options: Options{Vmlinux: save(t, right)}},
+		"given the wrong one": {
+			root: files{debianVmlinux: right}, Options: Options{Vmlinux: save(t, newer)},
+		},
+		"unpacked package": {symbols: files{"pkg/" + debianVmlinux: right}},
+		"many kernels":     {symbols: files{"a/vmlinux": newer, "b/vmlinux": rebuilt, "c/vmlinux": right, "vmlinux-" + release + "2": newer}},
+	} {
+		for _, id := range []symbol.BuildID{"", buildID(t, "vmlinux")} {
+			t.Run(name+"/"+string(id), func(t *testing.T) {
+				p := coreProbe(t)
+				p.Binary.BuildID = id
+				result := s.run(t, p.Request)
+				p.check(t, result, withLines)
+				if a := wantAttempt(t, result, "", symbol.OK); a.Unverified != (id == "") {
+					t.Errorf("with build ID %q: %+v", id, a)
+				}
+			})
+		}
+	}
+}
+
+func TestVmlinuxByBuildIDAlone(t *testing.T) {
+	p := coreProbe(t)
+	p.Env.OSRelease, p.Env.Kernel.BuildID = "", buildID(t, "vmlinux")
+	p.check(t, setup{symbols: files{"x/kernel.elf": fixture(t, "vmlinux")}}.run(t, p.Request), withLines)
+}
+
+func TestRelease(t *testing.T) {
+	s, p := setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}, coreProbe(t)
+	p.Env.OSRelease = ""
+	result := s.run(t, p.Request)
+	p.check(t, result, nothing)
+	wantAttempt(t, result, "vmlinux", symbol.FileNotFound, "--os-release")
+
+	s.OSRelease = release
+	p.check(t, s.run(t, p.Request), withLines)
+
+	s.OSRelease, p.Env.Kernel.Modules[0].Name = "", modulePath
+	p.check(t, s.run(t, p.Request), withLines)
+
+	s.OSRelease, p.Env.OSRelease = "5.10.0", release // the recording knows best
+	p.check(t, s.run(t, p.Request), withLines)
+}
+
+func TestReleaseIsNoPath(t *testing.T) {
+	p := coreProbe(t)
+	p.Env.OSRelease = "../../elsewhere"
+	p.check(t, setup{root: files{"elsewhere/System.map": fixture(t, "vmlinux.syms")}}.run(t, p.Request), nothing)
+}
+
+func TestWrongVmlinux(t *testing.T) {
+	right := fixture(t, "vmlinux")
+	for name, c := range map[string]struct {
+		content []byte
+		id      symbol.BuildID
+		outcome symbol.Outcome
+		words   string
+	}{
+		"release":        {fixture(t, "newer.vmlinux"), "", symbol.BuildIDMismatch, "of Linux 6.1.0-demo2, but the recording is of Linux 6.1.0-demo"},
+		"build ID":       {fixture(t, "rebuilt.vmlinux"), buildID(t, "vmlinux"), symbol.BuildIDMismatch, string(buildID(t, "rebuilt.vmlinux"))},
+		"size of code":   {fixture(t, "rebuilt.vmlinux"), "", symbol.BuildIDMismatch, "another build"},
+		"a module":       {fixture(t, "x86_64.ko"), "", symbol.BuildIDMismatch, "not a linked kernel"},
+		"the boot image": {[]byte("MZ and so on"), "", symbol.ParseError, "vmlinuz"},
+		"cut off":        {right[:len(right)/2], "", symbol.ParseError, "cut off"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := coreProbe(t)
+			p.Binary.BuildID = c.id
+			result := setup{Options: Options{Vmlinux: save(t, c.content)}}.run(t, p.Request)
+			p.check(t, result, nothing)
+			wantAttempt(t, result, "saved", c.outcome, c.words, "linux-image-"+release+"-dbg")
+		})
+	}
+}
+
+func TestKallsyms(t *testing.T) {
+	same, other, unmoved := kallsymsOf(t, kaslr, 0), kallsymsOf(t, 2*kaslr, 0x20), fixture(t, "vmlinux.syms")
+	rebuilt := moved(t, "rebuilt.vmlinux.syms", kaslr)
+	placeholder := []byte("ffffffffffffffff B The real System.map is in the linux-image-<version>-dbg package\n")
+	given := func(content []byte) setup { return setup{Options: Options{Kallsyms: save(t, content)}} }
+	for name, c := range map[string]struct {
+		setup
+		core, module depth
+	}{
+		"plain":                             {given(same), namesOnly, namesOnly},
+		"gzip":                              {given(compress(t, "gzip", same)), namesOnly, namesOnly},
+		"zlib":                              {given(compress(t, "zlib", same)), namesOnly, namesOnly},
+		"zstd":                              {given(compress(t, "zstd", same)), namesOnly, namesOnly},
+		"cut gzip":                          {given(compress(t, "gzip", same)[:100]), nothing, nothing},
+		"given, another boot":               {given(other), namesOnly, nothing},
+		"given, another boot without KASLR": {given(kallsymsOf(t, kaslr, 0x1000)), namesOnly, nothing},
+		"given, another build":              {given(moved(t, "rebuilt.vmlinux.syms", 0)), nothing, nothing},
+		"given System.map":                  {given(unmoved), namesOnly, nothing},
+		"found among others": {
+			setup{symbols: files{"kernel_symbols/a": other, "kernel_symbols/b": rebuilt, "kernel_symbols/c": compress(t, "zlib", same)}},
+			namesOnly, namesOnly,
+		},
+		"found, another boot": {setup{symbols: files{"kernel_symbols/kallsyms": other}}, nothing, nothing},
+		"in the root":         {setup{root: files{"proc/kallsyms": same}}, namesOnly, namesOnly},
+		"System.map behind Debian's placeholder": {
+			setup{root: files{"boot/System.map-" + release: placeholder, "usr/lib/debug/boot/System.map-" + release: unmoved}},
+			namesOnly, nothing,
+		},
+		"System.map of a build tree":    {setup{symbols: files{"linux/System.map": unmoved}}, namesOnly, nothing},
+		"System.map of another tree":    {setup{symbols: files{"linux/System.map": fixture(t, "rebuilt.vmlinux.syms")}}, nothing, nothing},
+		"System.map of another release": {setup{symbols: files{"System.map-" + release + "2": unmoved}}, nothing, nothing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, core, module := c.open(t), coreProbe(t), moduleProbe(t, "x86_64")
+			module.check(t, run(t, s, module.Request), c.module)
+			result := run(t, s, core.Request)
+			if core.check(t, result, c.core); c.core == namesOnly {
+				if a := wantAttempt(t, result, "", symbol.NoDebugInfo, "no source lines", "-dbg"); !a.Unverified || a.Role != symbol.RoleKallsyms {
+					t.Errorf("%+v", a)
+				}
+			}
+		})
+	}
+}
+
+func TestZeroedKallsyms(t *testing.T) {
+	zeroed := regexp.MustCompile(`(?m)^\w+`).ReplaceAll(kallsymsOf(t, kaslr, 0), []byte("0000000000000000"))
+	for _, p := range []probe{coreProbe(t), moduleProbe(t, "x86_64")} {
+		result := setup{Options: Options{Kallsyms: save(t, zeroed)}}.run(t, p.Request)
+		p.check(t, result, nothing)
+		wantAttempt(t, result, "saved", symbol.ParseError, "is zero", "sudo cat /proc/kallsyms", "kptr_restrict")
+	}
+}
+
+func TestKallsymsInPerfCache(t *testing.T) {
+	p, id := coreProbe(t), string(buildID(t, "vmlinux"))
+	p.Env.Kernel.BuildID = symbol.BuildID(id)
+	for _, name := range []string{".build-id/" + id[:2] + "/" + id[2:] + "/kallsyms", "[kernel.kallsyms]/" + id + "/kallsyms",
+		"[kernel.kallsyms]/" + id, "[kernel.kcore]/" + id + "/2026010112000000/kallsyms"} {
+		for by, want := range map[uint64]depth{kaslr: namesOnly, 2 * kaslr: nothing} {
+			home := files{".debug/" + name: kallsymsOf(t, by, 0)}.write(t)
+			t.Setenv("HOME", home)
+			t.Setenv("USERPROFILE", home)
+			p.check(t, setup{}.run(t, p.Request), want)
+		}
+	}
+}
+
+func TestWithoutAnchor(t *testing.T) {
+	root := files{debianVmlinux: fixture(t, "vmlinux")}
+	trace := func(by uint64) probe {
+		p := newProbe(t, "vmlinux", by)
+		p.Binary, p.Env.Kernel = symbol.Binary{Kind: symbol.KernelImage}, symbol.Kernel{}
+		return p
+	}
+	given := func(content []byte) Options { return Options{Kallsyms: save(t, content)} }
+	for name, c := range map[string]struct {
+		setup
+		by   uint64
+		want depth
+	}{
+		"vmlinux alone":                {setup{root: root}, kaslr, nothing},
+		"vmlinux, moved a little":      {setup{root: root}, 0x20, nothing},
+		"vmlinux, not moved":           {setup{root: root}, 0, withLines},
+		"vmlinux and kallsyms":         {setup{root: root, Options: given(kallsymsOf(t, kaslr, 0))}, kaslr, withLines},
+		"vmlinux and another boot":     {setup{root: root, Options: given(kallsymsOf(t, 2*kaslr, 0))}, kaslr, nothing},
+		"kallsyms and another build":   {setup{root: files{debianVmlinux: fixture(t, "rebuilt.vmlinux")}, Options: given(kallsymsOf(t, kaslr, 0))}, kaslr, namesOnly},
+		"System.map":                   {setup{Options: given(fixture(t, "vmlinux.syms"))}, kaslr, nothing},
+		"kallsyms of who knows when":   {setup{symbols: files{"kernel_symbols/a": kallsymsOf(t, kaslr, 0)}}, kaslr, nothing},
+		"kallsyms that came along too": {setup{symbols: files{"kernel_symbols/kallsyms": kallsymsOf(t, kaslr, 0)}}, kaslr, namesOnly},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := trace(c.by)
+			result := c.run(t, p.Request)
+			p.check(t, result, c.want)
+			for _, a := range result.Attempts {
+				if a.Used() && (c.want == nothing || !a.Unverified) {
+					t.Errorf("%+v", a)
+				}
+			}
+		})
+	}
+	wantAttempt(t, setup{root: root}.run(t, trace(kaslr).Request), release, symbol.Unavailable, "KASLR", "--kallsyms")
+}
+
+func TestGapsHaveNoName(t *testing.T) {
+	p := coreProbe(t)
+	p.Addresses = nil
+	for _, name := range []string{"_etext", "linux_banner", "jiffies", "_einittext"} {
+		p.Addresses = append(p.Addresses, symbol.Address{Value: addressOf(t, "vmlinux.syms", name) + kaslr})
+	}
+	p.Addresses = append(p.Addresses, symbol.Address{}, symbol.Address{Value: linkedText + kaslr - 1},
+		symbol.Address{Value: moduleStart + 0x1000}, symbol.Address{Value: ^uint64(0)})
+	s := setup{root: files{debianVmlinux: fixture(t, "vmlinux")}, Options: Options{Kallsyms: save(t, kallsymsOf(t, kaslr, 0))}}
+	for i, frames := range s.run(t, p.Request).Frames {
+		if len(frames) > 0 {
+			t.Errorf("%#x: %+v", p.Addresses[i].Value, frames)
+		}
+	}
+}
+
+func TestRunningKernel(t *testing.T) {
+	id, booted := buildID(t, "vmlinux"), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	here := symbol.Environment{Hostname: "here", OSRelease: release, Kernel: symbol.Kernel{BuildID: id}}
+	for name, c := range map[string]struct {
+		edit         func(*symbol.Environment)
+		slide        uint64 // of the running kernel
+		core, module depth
+	}{
+		"this boot":             {func(*symbol.Environment) {}, kaslr, namesOnly, namesOnly},
+		"an earlier boot":       {func(*symbol.Environment) {}, 2 * kaslr, namesOnly, nothing},
+		"the same by chance":    {func(e *symbol.Environment) { e.Start = booted.Add(-time.Hour) }, kaslr, namesOnly, nothing},
+		"its twin":              {func(e *symbol.Environment) { e.Hostname = "there" }, kaslr, namesOnly, nothing},
+		"another build":         {func(e *symbol.Environment) { e.Kernel.BuildID = buildID(t, "rebuilt.vmlinux") }, kaslr, nothing, nothing},
+		"no ID":                 {func(e *symbol.Environment) { e.Kernel.BuildID = "" }, kaslr, namesOnly, namesOnly},
+		"no ID, earlier boot":   {func(e *symbol.Environment) { e.Kernel.BuildID = "" }, 2 * kaslr, nothing, nothing},
+		"no ID, another host":   {func(e *symbol.Environment) { e.Kernel.BuildID, e.Hostname = "", "there" }, kaslr, nothing, nothing},
+		"no anchor":             {func(e *symbol.Environment) { e.Kernel.AnchorAddress = 0 }, kaslr, namesOnly, namesOnly},
+		"no anchor and no time": {func(e *symbol.Environment) { e.Kernel.AnchorAddress, e.Start = 0, time.Time{} }, kaslr, nothing, nothing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := New(search.New(search.Options{}), Options{})
+			s.machine = machine{
+				kallsyms: save(t, kallsymsOf(t, c.slide, 0)),
+				env:      func() symbol.Environment { return here },
+				booted:   func() time.Time { return booted },
+				recorded: func(e symbol.Environment) bool {
+					return e.Hostname == here.Hostname && (e.Kernel.BuildID == "" || e.Kernel.BuildID == id)
+				},
+			}
+			check := func(p probe, want depth) {
+				t.Helper()
+				p.Env.Hostname, p.Env.Start, p.Env.Kernel.BuildID = "here", booted.Add(time.Hour), id
+				c.edit(&p.Env)
+				p.check(t, run(t, s, p.Request), want)
+				withRoot := setup{}.open(t)
+				withRoot.machine = s.machine
+				p.check(t, run(t, withRoot, p.Request), nothing)
+			}
+			check(coreProbe(t), c.core)
+			check(moduleProbe(t, "x86_64"), c.module)
+		})
+	}
+}
+
+// The files that a request without addresses reports are enough, wherever they are copied to.
+func TestReportedFilesSuffice(t *testing.T) {
+	for name, c := range map[string]struct {
+		root         files
+		core, module depth
+	}{
+		"everything": {files{
+			debianVmlinux: fixture(t, "vmlinux"), "proc/kallsyms": kallsymsOf(t, kaslr, 0),
+			modulePath + ".xz": fixture(t, "stripped.ko.xz"), "usr/lib/debug" + modulePath + ".debug": fixture(t, "x86_64.ko.debug"),
+		}, withLines, withLines},
+		"kallsyms":   {files{"proc/kallsyms": kallsymsOf(t, kaslr, 0)}, namesOnly, namesOnly},
+		"System.map": {files{"boot/System.map-" + release: fixture(t, "vmlinux.syms")}, namesOnly, nothing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			core, module := coreProbe(t), moduleProbe(t, "x86_64")
+			source, copies := setup{root: c.root}.open(t), files{}
+			for _, request := range []symbol.Request{core.Request, module.Request} {
+				request.Addresses = nil
+				for _, a := range run(t, source, request).Attempts {
+					if content, _ := os.ReadFile(a.Path); a.Used() && a.Role == symbol.RoleKallsyms {
+						copies["kernel_symbols/kallsyms"] = content
+					} else if a.Used() {
+						copies["files/"+filepath.Base(a.Path)] = content
+					}
+				}
+			}
+			core.check(t, setup{symbols: copies}.run(t, core.Request), c.core)
+			module.check(t, setup{symbols: copies}.run(t, module.Request), c.module)
+		})
+	}
+}
+
+func TestKallsymsIsReadOnceUntilFlush(t *testing.T) {
+	content := kallsymsOf(t, kaslr, 0)
+	path, p := save(t, content), coreProbe(t)
+	s := setup{Options: Options{Kallsyms: path}}.open(t)
+	p.check(t, run(t, s, p.Request), namesOnly)
+	testenv.Write(t, path, bytes.ReplaceAll(content, []byte("schedule"), []byte("renamed")))
+	t.Run("together", func(t *testing.T) {
+		for _, p := range slices.Repeat([]probe{p, moduleProbe(t, "x86_64")}, 3) {
+			t.Run("", func(t *testing.T) {
+				t.Parallel()
+				p.check(t, run(t, s, p.Request), namesOnly)
+			})
+		}
+	})
+	if err := s.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	p.Addresses = []symbol.Address{{Value: addressOf(t, "vmlinux.syms", "schedule") + kaslr + 5}}
+	if got := run(t, s, p.Request).Frames[0]; !slices.Equal(got, []symbol.Frame{{LinkageName: "renamed", Offset: 5}}) {
+		t.Errorf("after Flush: %+v", got)
+	}
+}
