@@ -11,80 +11,81 @@ import (
 // This file completes each attempt with a cause and a remedy, since a report may show any one of them alone.
 
 const (
-	saveKallsyms = "on the recording machine, before it restarts, run `sudo cat /proc/kallsyms > kallsyms`, then pass --kallsyms kallsyms"
+	saveKallsyms = "run `sudo cat /proc/kallsyms > kallsyms` on the recording machine before it restarts, and pass --kallsyms kallsyms"
 	unhide       = "if root gets zeros too, first run `sudo sysctl kernel.kptr_restrict=1`"
 	nameRelease  = "pass --os-release with what `uname -r` prints on the recording machine"
 )
 
 // advise completes the attempts for the request's own binary.
 func (j *job) advise() {
-	switch j.Binary.Kind {
-	case symbol.KernelModule:
+	switch {
+	case j.Binary.Kind == symbol.KernelModule:
 		j.adviseModule(j.attempts, ko.Name(j.Binary.Name))
-	case symbol.KernelJIT:
-		j.complete(j.attempts, "the recording does not name this generated code, and no kallsyms of its boot was found", "record with perf as root")
+	case j.Binary.Kind == symbol.KernelJIT:
+		j.complete(j.attempts, "the recording does not name this generated code, and no kallsyms of its boot was found", saveKallsyms, "")
+	case j.release == "" && j.Env.Kernel.BuildID == "" && !found(j.attempts, symbol.RoleObject, symbol.OK):
+		j.complete(j.attempts, "the recording does not say which kernel it is of", nameRelease+", or the kernel's file with --vmlinux", saveKallsyms)
 	default:
-		missing, lines := "neither a vmlinux nor a kallsyms of "+j.linux()+" was found", j.debugPackage("--vmlinux FILE or --sysroot DIR")
-		if j.hasNames(symbol.RoleKallsyms) {
-			missing = "no vmlinux of " + j.linux() + " was found"
-		}
-		if j.release == "" && j.Env.Kernel.BuildID == "" {
-			missing, lines = "the recording does not say which kernel it is of", nameRelease+", or the kernel's file with --vmlinux"
-		}
-		j.complete(j.attempts, missing, lines)
+		j.adviseFile(j.attempts, "vmlinux", j.debugPackage()+", or pass --vmlinux FILE")
 	}
 }
 
 func (j *job) adviseModule(attempts []symbol.Attempt, name string) {
-	missing, lines := "no "+name+".ko of "+j.linux()+" was found", j.debugPackage("--sysroot DIR, or the folder of your own module with --symbol-path")
+	forLines := j.debugPackage()
 	if j.release == "" {
-		lines = nameRelease + ", or the folder of " + name + ".ko with --symbol-path"
+		forLines = nameRelease
 	}
-	j.complete(attempts, missing, lines)
+	j.adviseFile(attempts, name+".ko", forLines+"; for a module of your own, build it with -g and pass its folder with --symbol-path")
 }
 
-func (j *job) linux() string {
+func (j *job) adviseFile(attempts []symbol.Attempt, file, forLines string) {
+	linux := "Linux " + j.release
 	if j.release == "" {
-		return "the recorded kernel"
+		linux = "the recorded kernel"
 	}
-	return "Linux " + j.release
+	switch {
+	case found(attempts, symbol.RoleObject, symbol.OK):
+		j.complete(attempts, "some addresses lie outside "+file+", as in a module that was loaded later, and only a kallsyms of that boot names them", saveKallsyms, "")
+	case found(attempts, symbol.RoleObject, symbol.NoDebugInfo), found(j.attempts, symbol.RoleKallsyms, symbol.NoDebugInfo):
+		j.complete(attempts, "no "+file+" with debug info was found for "+linux, forLines, "")
+	default:
+		j.complete(attempts, "neither "+file+" nor a kallsyms was found for "+linux, forLines, saveKallsyms)
+	}
 }
 
-func (j *job) debugPackage(flags string) string {
-	r := cmp.Or(j.release, "RELEASE")
-	return "install the debug package of " + j.linux() + " (Debian: linux-image-" + r + "-dbg, Ubuntu: -dbgsym, Fedora: kernel-debuginfo), " +
-		"or unpack it and pass " + flags
+func (j *job) debugPackage() string {
+	return "install the kernel's debug package (Debian: linux-image-" + cmp.Or(j.release, "RELEASE") +
+		"-dbg; Ubuntu: -dbgsym; Fedora: kernel-debuginfo) or unpack it for --symbol-path"
 }
 
-// hasNames reports whether a file of this role is in use.
-func (j *job) hasNames(role symbol.Role) bool {
-	return slices.ContainsFunc(j.attempts, func(a symbol.Attempt) bool { return a.Role == role && a.Used() })
+func found(attempts []symbol.Attempt, role symbol.Role, outcome symbol.Outcome) bool {
+	return slices.ContainsFunc(attempts, func(a symbol.Attempt) bool { return a.Role == role && a.Outcome == outcome })
 }
 
-// complete fills in what attempts leave open. Missing is the cause where nothing was found, lines the way to get lines.
-func (j *job) complete(attempts []symbol.Attempt, missing, lines string) {
-	named := j.hasNames(symbol.RoleKallsyms) || slices.ContainsFunc(attempts, symbol.Attempt.Used)
+// complete fills in what attempts leave open. Missing is the cause to give where a place was empty.
+// ForNames is a lesser remedy, or empty if there are names already.
+func (j *job) complete(attempts []symbol.Attempt, missing, remedy, forNames string) {
+	if forNames != "" {
+		remedy += "; for names alone, " + forNames
+	}
 	for i := range attempts {
 		a := &attempts[i]
-		isList := a.Role == symbol.RoleKallsyms
-		switch {
-		case a.Outcome == symbol.OK, a.Remedy != "":
+		if a.Outcome == symbol.OK || a.Remedy != "" {
 			continue
+		}
+		a.Remedy = remedy
+		switch isList := a.Role == symbol.RoleKallsyms; {
 		case a.Outcome == symbol.NoDebugInfo && isList:
 			a.Detail = because("a kallsyms or System.map has names but no source lines", a.Detail)
+			if remedy == saveKallsyms {
+				a.Remedy = j.debugPackage()
+			}
 		case a.Outcome == symbol.NoDebugInfo:
 			a.Detail = because("it is the right file, but has no debug info", a.Detail)
 		case a.Outcome == symbol.FileNotFound && (a.Path == j.options.Kallsyms || a.Path == j.options.Vmlinux) && a.Detail == "":
 			a.Outcome, a.Detail, a.Remedy = symbol.Unavailable, "there is no such file", "check the path that was given"
-			continue
 		case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
 			a.Detail = because(missing, a.Detail)
-		case isList:
-			a.Remedy = saveKallsyms + "; or " + lines
-			continue
-		}
-		if a.Remedy = lines; !named {
-			a.Remedy += "; for names alone, " + saveKallsyms
 		}
 	}
 }

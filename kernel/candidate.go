@@ -16,6 +16,7 @@ type candidate struct {
 	err         error // why the path is good only to show
 	noteAbsence bool  // the place is a usual one, so that finding nothing there is worth an attempt
 	given       bool  // the user named it
+	anyRelease  bool  // the kernel loads it although it was built for an earlier release
 }
 
 func inRoot(root locate.Root, name string) candidate {

@@ -86,6 +86,9 @@ func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {
 	if slide, ok := j.slide(image.marks); ok {
 		return slide, true
 	}
+	if slide, ok := j.slideByLength(image.marks); ok {
+		return slide, true
+	}
 	if list != nil {
 		if by, known, _ := distance(image.marks, list.Landmarks); known {
 			if list.doubt != "" {

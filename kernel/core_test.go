@@ -203,6 +203,24 @@ func TestWithoutAnchor(t *testing.T) {
 	wantAttempt(t, setup{root: root}.run(t, trace(kaslr).Request), release, symbol.Unavailable, "KASLR", "--kallsyms")
 }
 
+func TestAnchorFromLengthOfMapping(t *testing.T) {
+	p := coreProbe(t)
+	p.Env.Kernel = symbol.Kernel{}
+	p.check(t, setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}.run(t, p.Request), withLines)
+	p.check(t, setup{root: files{debianVmlinux: fixture(t, "rebuilt.vmlinux")}}.run(t, p.Request), nothing)
+}
+
+func TestCausesOfWhatIsMissing(t *testing.T) {
+	core, module := coreProbe(t), moduleProbe(t, "x86_64")
+	wantAttempt(t, setup{}.run(t, core.Request), debianVmlinux, symbol.FileNotFound, "neither vmlinux nor a kallsyms was found for Linux "+release, "-dbg", "--kallsyms")
+	wantAttempt(t, setup{}.run(t, module.Request), modulePath, symbol.FileNotFound, "neither ring_buf.ko nor a kallsyms")
+	wantAttempt(t, setup{root: files{modulePath: fixture(t, "stripped.ko")}}.run(t, module.Request), modulePath, symbol.FileNotFound, "no ring_buf.ko with debug info")
+	wantAttempt(t, setup{Options: Options{Kallsyms: "absent"}}.run(t, core.Request), "absent", symbol.Unavailable, "no such file")
+
+	core.Addresses[0].Value = moduleStart
+	wantAttempt(t, setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}.run(t, core.Request), "kallsyms", symbol.FileNotFound, "outside", "--kallsyms")
+}
+
 func TestGapsHaveNoName(t *testing.T) {
 	p := coreProbe(t)
 	p.Addresses = nil

@@ -121,7 +121,7 @@ func (s *fileSearch) admit(file *object.File, c candidate) error {
 	case err != nil:
 		return err
 	case s.id.Matches(file.BuildID):
-	case release != "" && s.release != "" && release != s.release:
+	case release != "" && s.release != "" && release != s.release && !c.anyRelease:
 		return fmt.Errorf("it is of Linux %s, but the recording is of Linux %s", release, s.release)
 	case s.id != "" && file.BuildID == "":
 		return fmt.Errorf("it has no build ID, and the recorded one is %s", s.id)

@@ -30,8 +30,8 @@ type Symbolizer struct {
 	options Options
 	machine machine
 
-	lists   memo[*list]
-	modules memo[*moduleIndex] // by release
+	lists    memo[*list]          // by path
+	listings memo[*sharedListing] // by release, and "" for the symbol paths
 }
 
 // New returns a symbolizer that searches the finder's places. It reads no file until a request needs it.
@@ -62,9 +62,9 @@ func (s *Symbolizer) Symbolize(ctx context.Context, request symbol.Request) (sym
 	return symbol.Result{Frames: j.frames, Attempts: j.attempts}, nil
 }
 
-// Flush implements [symbol.Flusher]. It forgets the kallsyms that were read and the modules that were listed.
+// Flush implements [symbol.Flusher]. It forgets the kallsyms that were read and what folders held.
 func (s *Symbolizer) Flush() error {
 	s.lists.forget()
-	s.modules.forget()
+	s.listings.forget()
 	return nil
 }

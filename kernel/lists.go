@@ -47,12 +47,12 @@ func (j *job) listCandidates() []listCandidate {
 		}
 	}
 	var maps []candidate
-	for _, path := range j.finder.All(j.ctx) {
+	for _, path := range j.inSymbolPaths().lists {
 		name, _ := unpack.TrimSuffix(filepath.Base(path))
 		switch {
 		case j.release != "" && (name == "System.map-"+j.release || name == "System.map" && j.namesRelease(path)):
 			maps = append(maps, candidate{path: path})
-		case name == "kallsyms", name == "kallsyms.txt", name == "System.map", filepath.Base(filepath.Dir(path)) == savedFolder:
+		case !strings.HasPrefix(name, "System.map-") || filepath.Base(filepath.Dir(path)) == savedFolder:
 			add(saved, candidate{path: path})
 		}
 	}

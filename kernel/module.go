@@ -91,6 +91,9 @@ func (j *job) unannouncedModules(list *names, eligible func(a symbol.Address, mo
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byModule)) {
+		if j.ctx.Err() != nil {
+			return
+		}
 		before := len(j.attempts)
 		m := wantedModule{name: name, start: list.Modules[name], functions: list.Functions(name), listPath: list.path}
 		if file := j.findModule(m); file != nil {

@@ -77,6 +77,18 @@ func TestDebugFileOfUnknownReleaseIsRefused(t *testing.T) {
 	wantAttempt(t, result, ".ko.debug", symbol.BuildIDMismatch, release)
 }
 
+func TestNamesakeOfMissingModuleIsNotUsed(t *testing.T) {
+	p := moduleProbe(t, "x86_64")
+	p.Binary.Name = "/lib/modules/" + release + "/updates/ring-buf.ko"
+	p.check(t, setup{root: files{modulePath: fixture(t, "rebuilt.ko")}}.run(t, p.Request), nothing)
+}
+
+func TestWeakUpdateMayBeOfAnotherRelease(t *testing.T) {
+	p := moduleProbe(t, "x86_64")
+	p.Binary.Name = "/lib/modules/" + release + "/weak-updates/ring-buf.ko"
+	p.check(t, setup{root: files{p.Binary.Name: fixture(t, "newer.ko")}}.run(t, p.Request), withLines)
+}
+
 func TestKallsymsExposesRebuiltModule(t *testing.T) {
 	p := moduleProbe(t, "x86_64")
 	result := setup{root: files{modulePath: fixture(t, "rebuilt.ko"), "proc/kallsyms": kallsymsOf(t, kaslr, 0)}}.run(t, p.Request)

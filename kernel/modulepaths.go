@@ -7,9 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/profsym/profsym/kernel/internal/ko"
 	"github.com/profsym/profsym/kernel/internal/unpack"
 )
 
@@ -17,35 +15,46 @@ import (
 // the first that fits decides the build, so the recorded path goes before its namesakes, and a file
 // that tells its release before a debug file that cannot.
 func (j *job) moduleCandidates(m wantedModule) []candidate {
-	index := j.modules.share(j.release, &moduleIndex{})
-	index.mu.Lock()
-	if index.inSymbolPaths == nil {
-		j.indexModules(index)
-	}
-	inSymbolPaths, inTrees := index.inSymbolPaths[m.name], index.inRoot[m.name]
-	index.mu.Unlock()
-
 	var candidates []candidate
-	for _, path := range inSymbolPaths {
+	for _, path := range j.likeliestFirst(j.inSymbolPaths().modules[m.name]) {
 		candidates = append(candidates, candidate{path: path})
 	}
-	root := j.finder.Config().Root
-	plain, _ := unpack.TrimSuffix(m.recorded)
-	if path.IsAbs(m.recorded) {
+	root, installed := j.finder.Config().Root, j.likeliestFirst(j.installed().modules[m.name])
+	if plain, _ := unpack.TrimSuffix(m.recorded); path.IsAbs(plain) {
 		slices.SortStableFunc(candidates, func(a, b candidate) int {
 			return cmp.Compare(sharedFolders(b.path, plain), sharedFolders(a.path, plain))
 		})
-		candidates = append(candidates, inRoot(root, "/usr/lib/debug"+plain).usual(), inRoot(root, m.recorded).usual())
-	} else if j.release != "" && len(inTrees) == 0 {
+		recorded := inRoot(root, m.recorded).usual()
+		recorded.anyRelease = strings.Contains(plain, "/weak-updates/") && j.namesRelease(plain)
+		candidates = append(candidates, inRoot(root, "/usr/lib/debug"+plain).usual(), recorded)
+		// A namesake in another folder is the module that this one replaced.
+		installed = slices.DeleteFunc(installed, func(name string) bool { return m.id == "" && sharedFolders(name, plain) == 0 })
+	} else if j.release != "" && len(installed) == 0 {
 		candidates = append(candidates, inRoot(root, "/usr/lib/debug/lib/modules/"+j.release+"/"+m.name+".ko").usual())
 	}
-	for _, name := range inTrees {
+	for _, name := range installed {
 		candidates = append(candidates, inRoot(root, name))
 	}
 	if len(candidates) == 0 {
 		candidates = append(candidates, candidate{path: m.name + ".ko", err: fs.ErrNotExist, noteAbsence: true})
 	}
 	return candidates
+}
+
+func (j *job) likeliestFirst(namesakes []string) []string {
+	rank := func(path string) (rank int) {
+		for _, worse := range []bool{
+			!j.namesRelease(path),
+			strings.HasSuffix(path, ".debug"),
+			!strings.Contains(filepath.ToSlash(path), "/updates/"), // modprobe prefers these
+		} {
+			if rank *= 2; worse {
+				rank++
+			}
+		}
+		return rank
+	}
+	return slices.SortedStableFunc(slices.Values(namesakes), func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
 // sharedFolders counts the folders, from the innermost outward, that two paths have in common.
@@ -56,70 +65,4 @@ func sharedFolders(local, recorded string) int {
 		n++
 	}
 	return n
-}
-
-// A moduleIndex has the module files that could be of one release, by module name.
-// A file's name may have dashes where the module's has underscores, so it cannot be guessed.
-type moduleIndex struct {
-	mu            sync.Mutex
-	inSymbolPaths map[string][]string // local paths
-	inRoot        map[string][]string // paths inside the root
-}
-
-func (j *job) indexModules(index *moduleIndex) {
-	var inTrees []string
-	if j.release != "" {
-		seen := map[string]bool{}
-		for _, parent := range []string{"/usr/lib/debug/lib/modules/", "/usr/lib/debug/usr/lib/modules/", "/lib/modules/", "/usr/lib/modules/"} {
-			top, err := j.finder.Config().Root.Resolve(parent + j.release)
-			if err == nil {
-				top, err = filepath.EvalSymlinks(top)
-			}
-			if err == nil && !seen[top] {
-				seen[top] = true
-				inTrees = append(inTrees, j.filesUnder(top, parent+j.release)...)
-			}
-		}
-	}
-	inSymbolPaths := j.finder.All(j.ctx)
-	if j.ctx.Err() == nil {
-		index.inSymbolPaths, index.inRoot = j.byModuleName(inSymbolPaths), j.byModuleName(inTrees)
-	}
-}
-
-// filesUnder lists a tree under another name for its top. It follows no link: one leads to the kernel's sources.
-func (j *job) filesUnder(top, as string) []string {
-	var files []string
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() { // what cannot be read is passed over
-			files = append(files, as+filepath.ToSlash(path[len(top):]))
-		}
-		return j.ctx.Err()
-	})
-	return files
-}
-
-func (j *job) byModuleName(paths []string) map[string][]string {
-	byName := map[string][]string{}
-	for _, path := range paths {
-		if ko.IsFileName(path) {
-			byName[ko.Name(path)] = append(byName[ko.Name(path)], path)
-		}
-	}
-	rank := func(path string) (rank int) {
-		for _, worse := range []bool{
-			j.release != "" && !j.namesRelease(path),
-			strings.HasSuffix(path, ".debug"),
-			!strings.Contains(filepath.ToSlash(path), "/updates/"), // modprobe prefers these
-		} {
-			if rank *= 2; worse {
-				rank++
-			}
-		}
-		return rank
-	}
-	for _, namesakes := range byName {
-		slices.SortStableFunc(namesakes, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
-	}
-	return byName
 }

@@ -18,13 +18,30 @@ func (j *job) slide(marks kallsyms.Landmarks) (uint64, bool) {
 	return recorded - inFile, true
 }
 
-// recordedEnd returns the run-time address of _etext or _edata, with which perf ends the kernel's mapping.
-// Other recorders and old versions end it at or just before some page, which says nothing.
-func (j *job) recordedEnd() (uint64, bool) {
-	const pageSize, maxImage = 4096, 256 << 20
+// slideByLength finds the anchor that a mapping does not name, if it is just as long as a part of the kernel.
+func (j *job) slideByLength(marks kallsyms.Landmarks) (uint64, bool) {
 	for _, m := range j.Mappings {
-		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && m.Start != 0 &&
-			m.Limit-m.Start-1 < maxImage && (m.Limit+1)%pageSize > 1 {
+		for _, anchor := range []string{"_text", "_stext"} {
+			slide := m.Start - marks[anchor]
+			if marks[anchor] != 0 && endsAtSymbol(m) && (m.Limit-slide == marks["_etext"] || m.Limit-slide == marks["_edata"]) {
+				return slide, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// endsAtSymbol reports whether the kernel's mapping ends at _etext or _edata, as perf has it.
+// Other recorders and old versions end it at or just before some page, which says nothing.
+func endsAtSymbol(m symbol.Mapping) bool {
+	const pageSize, maxImage = 4096, 256 << 20
+	return m.Start != 0 && m.Limit-m.Start-1 < maxImage && (m.Limit+1)%pageSize > 1
+}
+
+// recordedEnd returns the end of the mapping that begins at the anchor, if that is a symbol's address.
+func (j *job) recordedEnd() (uint64, bool) {
+	for _, m := range j.Mappings {
+		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && endsAtSymbol(m) {
 			return m.Limit, true
 		}
 	}

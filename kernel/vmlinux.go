@@ -61,6 +61,10 @@ func (j *job) findVmlinux() *vmlinux {
 			if marksOf(file)["_etext"] == 0 && file.HasSymtab {
 				return errors.New("it is not a Linux kernel: it has no symbol _etext")
 			}
+			// A build tree has a second vmlinux, which is the code that unpacks the first.
+			if file.Path != j.options.Vmlinux && file.Section(".rodata") != nil && bannerRelease(file) == "" {
+				return errors.New("it is not a Linux kernel: it has no version banner")
+			}
 			_, err := j.checkExtent(marksOf(file))
 			return err
 		},
@@ -84,14 +88,12 @@ func (j *job) vmlinuxCandidates() iter.Seq[candidate] {
 			return
 		}
 		var likely, others []candidate
-		for _, path := range j.finder.All(j.ctx) {
-			name, packed := unpack.TrimSuffix(filepath.Base(path))
-			name = strings.TrimSuffix(strings.TrimSuffix(name, ".debug"), ".unstripped")
-			switch {
-			case name != "vmlinux" && !strings.HasPrefix(name, "vmlinux-"), filepath.Base(filepath.Dir(path)) == savedFolder:
-			case j.namesRelease(path):
+		for _, path := range j.inSymbolPaths().kernels {
+			switch plain, packed := unpack.TrimSuffix(path); {
+			case j.namesRelease(plain):
 				likely = append(likely, candidate{path: path})
-			case name == "vmlinux", !packed && (j.release != "" || j.Env.Kernel.BuildID != "") && filepath.Ext(name) != ".py":
+			// One named after another release may still have the build ID, or else tells the user what is wrong.
+			case !strings.Contains(filepath.Base(path), "-"), !packed && (j.release != "" || j.Env.Kernel.BuildID != ""):
 				others = append(others, candidate{path: path})
 			}
 		}

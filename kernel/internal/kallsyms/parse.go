@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"unsafe"
 
 	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/internal/text"
@@ -103,17 +104,24 @@ func skipBlanks(s []byte) []byte {
 	return s
 }
 
+// hexDigits has the value of each byte that is a hex digit. Comparing ranges instead would mispredict at every other digit.
+const hexDigits = none16 + none16 + none16 + "\x00\x01\x02\x03\x04\x05\x06\x07\x08\x09------" + letters + none16 + letters + none16 +
+	none16 + none16 + none16 + none16 + none16 + none16 + none16 + none16
+
+const (
+	none16  = "----------------"
+	letters = "-\x0a\x0b\x0c\x0d\x0e\x0f---------"
+)
+
 // cutAddress reads the hex number at the start of s, up to a blank. strconv would take most of the parsing time.
 func cutAddress(s []byte) (address uint64, rest []byte, ok bool) {
 	if len(s) > 2 && s[0] == '0' && s[1]|0x20 == 'x' {
 		s = s[2:]
 	}
 	for i, c := range s {
-		switch {
-		case c-'0' < 10:
-			address = address<<4 | uint64(c-'0')
-		case c|0x20-'a' < 6:
-			address = address<<4 | uint64(c|0x20-'a'+10)
+		switch digit := hexDigits[c]; {
+		case digit != '-':
+			address = address<<4 | uint64(digit)
 		case c <= ' ':
 			return address, s[i:], i > 0 && i <= 16
 		default: // older kernels print a hidden address so
@@ -164,18 +172,30 @@ func (p *parser) add(l line) {
 		p.table.core = append(grown(p.table.core, 1), e)
 		return
 	}
-	if e.module = p.moduleNumbers[string(l.module)]; e.module == 0 {
-		module := string(l.module)
-		e.module = uint32(len(p.table.modules))
-		p.moduleNumbers[module], p.table.modules = e.module, append(p.table.modules, module)
-	}
+	e.module = p.numberOf(l.module)
 	p.table.loaded = append(grown(p.table.loaded, 1), e)
 }
 
-// grown makes room for n more. It doubles, where append's small steps would copy everything five times.
+func (p *parser) numberOf(module []byte) uint32 {
+	t := p.table
+	if last := len(t.modules) - 1; t.modules[last] == string(module) { // a module's lines come together
+		return uint32(last)
+	}
+	number, known := p.moduleNumbers[string(module)]
+	if !known {
+		number, t.modules = uint32(len(t.modules)), append(t.modules, string(module))
+		p.moduleNumbers[t.modules[number]] = number
+	}
+	return number
+}
+
+// grown makes room for n more. Append's small steps would copy everything five times over,
+// while room that is never touched costs nothing.
 func grown[T byte | entry](s []T, n int) []T {
 	if n <= cap(s)-len(s) {
 		return s
 	}
-	return append(make([]T, 0, 2*len(s)+n+1024), s...)
+	const step = 16 << 20
+	more := max(min(7*len(s), step/int(unsafe.Sizeof(s[0]))), len(s)/2)
+	return append(make([]T, 0, len(s)+more+n+1024), s...)
 }

@@ -1,9 +1,10 @@
 package kallsyms
 
 import (
-	"cmp"
 	"slices"
 	"sort"
+
+	"github.com/profsym/profsym/internal/spans"
 )
 
 const (
@@ -64,7 +65,7 @@ func (t *Table) name(e entry) string { return t.names[e.nameStart:e.nameEnd] }
 
 func (t *Table) settle() {
 	for _, entries := range [][]entry{t.core, t.loaded} {
-		slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.address, b.address) })
+		spans.SortBy(entries, func(e *entry) uint64 { return e.address })
 		for i := 1; i < len(entries); i++ {
 			if a, b := entries[i-1], entries[i]; a.address == b.address && t.compareAliases(a, b) > 0 {
 				entries[i-1], entries[i] = b, a
@@ -72,9 +73,10 @@ func (t *Table) settle() {
 		}
 	}
 	t.Modules = make(map[string]uint64, len(t.modules)-1)
-	for _, e := range slices.Backward(t.loaded) {
-		if e.binding != data {
-			t.Modules[t.modules[e.module]] = e.address
+	seen := make([]bool, len(t.modules))
+	for _, e := range t.loaded {
+		if e.binding != data && !seen[e.module] {
+			seen[e.module], t.Modules[t.modules[e.module]] = true, e.address
 		}
 	}
 }
