@@ -19,9 +19,9 @@ const (
 )
 
 func (r *reader) readMappings() error {
-	err := r.each(profileMapping, "mapping", func(f *fields) error {
+	err := r.each(profileMapping, "mapping", func(message []byte) error {
 		var v record
-		if err := v.decode(f.payload); err != nil {
+		if err := v.decode(message); err != nil {
 			return err
 		}
 		r.Mappings = append(r.Mappings, classify(
@@ -30,7 +30,7 @@ func (r *reader) readMappings() error {
 		))
 		return r.mappingIDs.add(v[mappingID])
 	})
-	if r.counts[profileMapping] == 0 {
+	if len(r.starts[profileMapping]) == 0 {
 		r.Mappings = append(r.Mappings, classify(symbol.Binary{}, symbol.Mapping{}))
 	}
 	adoptRemappedCode(r.Mappings)
@@ -40,7 +40,7 @@ func (r *reader) readMappings() error {
 
 // mappingOf returns the mapping of a location that names this one.
 func (r *reader) mappingOf(id uint64) model.MappingID {
-	if r.counts[profileMapping] == 0 {
+	if len(r.starts[profileMapping]) == 0 {
 		return 0
 	}
 	at, known := r.mappingIDs.find(id)

@@ -21,7 +21,10 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-const headSize = 4 << 10
+const (
+	headSize     = 4 << 10
+	mostReserved = 1 << 20 // entries of a table, before they have proved valid
+)
 
 // Read reads a profile. The result's mappings and locations are those of the input, in its order.
 func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*model.Profile, error) {
@@ -70,15 +73,16 @@ type reader struct {
 	ctx    context.Context
 	filter model.Filter
 
-	counts   [profileString]int // of the repeated messages, by field
-	badIndex bool               // a string was asked for that the table lacks
+	starts   [profileString][]int // of the samples, mappings, locations and functions, by field
+	header   []byte               // the fields that describe the whole profile
+	badIndex bool                 // a string was asked for that the table lacks
 
 	mappingIDs, functionIDs, locationIDs idTable
 }
 
 // read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.
 func (r *reader) read() error {
-	for _, step := range []func() error{r.readStrings, r.readHeader, r.readMappings, r.readFunctions, r.readLocations, r.readSamples} {
+	for _, step := range []func() error{r.index, r.readHeader, r.readMappings, r.readFunctions, r.readLocations, r.readSamples} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -86,16 +90,19 @@ func (r *reader) read() error {
 	return nil
 }
 
-func (r *reader) readStrings() error {
+// index reads the string table and notes where the other fields are.
+func (r *reader) index() error {
 	f := fields{rest: r.data}
 	for f.next() {
-		if f.number <= profileString && f.kind != protowire.BytesType {
-			return fmt.Errorf("at byte %d: %w", len(r.data)-len(f.rest)-len(f.raw), errWire)
-		}
-		if f.number == profileString {
+		switch start := len(r.data) - len(f.rest) - len(f.raw); {
+		case f.number <= profileString && f.kind != protowire.BytesType:
+			return fmt.Errorf("at byte %d: %w", start, errWire)
+		case f.number == profileString:
 			r.strings = append(r.strings, binread.View(f.payload))
-		} else if f.number < profileString {
-			r.counts[f.number]++
+		case f.number == profileSampleType || f.number > profileString:
+			r.header = append(r.header, f.raw...)
+		default:
+			r.starts[f.number] = append(r.starts[f.number], start)
 		}
 	}
 	switch {
@@ -115,18 +122,17 @@ func (r *reader) text(index uint64) string {
 	return r.strings[index]
 }
 
-// each visits the fields of one number, and says where a visit failed.
-func (r *reader) each(number protowire.Number, what string, visit func(f *fields) error) error {
-	for f := (fields{rest: r.data}); f.next(); {
-		if f.number != number {
-			continue
-		}
-		err := visit(&f)
+// each visits the messages of one field, and says where a visit failed.
+func (r *reader) each(number protowire.Number, what string, visit func(message []byte) error) error {
+	for _, start := range r.starts[number] {
+		f := fields{rest: r.data[start:]}
+		f.next()
+		err := visit(f.payload)
 		if err == nil && r.badIndex {
 			err = errors.New("it refers to a string that the table lacks")
 		}
 		if err != nil {
-			return fmt.Errorf("%s at byte %d: %w", what, len(r.data)-len(f.rest)-len(f.raw), err)
+			return fmt.Errorf("%s at byte %d: %w", what, start, err)
 		}
 		if err := r.ctx.Err(); err != nil {
 			return err
@@ -138,7 +144,7 @@ func (r *reader) each(number protowire.Number, what string, visit func(f *fields
 func (r *reader) readHeader() error {
 	var defaultType string
 	var comments []uint64
-	f := fields{rest: r.data}
+	f := fields{rest: r.header}
 	for f.next() {
 		switch f.number {
 		case profileSampleType, profilePeriodType:
@@ -204,9 +210,10 @@ func commentValue(comments []string, prefix string) string {
 }
 
 func (r *reader) readFunctions() error {
-	return r.each(profileFunction, "function", func(f *fields) error {
+	r.functions = make([]function, 0, min(len(r.starts[profileFunction]), mostReserved))
+	return r.each(profileFunction, "function", func(message []byte) error {
 		var v record
-		if err := v.decode(f.payload); err != nil {
+		if err := v.decode(message); err != nil {
 			return err
 		}
 		r.functions = append(r.functions, function{
@@ -229,12 +236,11 @@ func isMangled(name string) bool {
 }
 
 func (r *reader) readLocations() error {
-	// A valid location takes at least four bytes, so the count is bounded by the input.
-	r.Locations = make([]model.Location, 0, min(r.counts[profileLocation], len(r.data)/4, 1<<20))
-	return r.each(profileLocation, "location", func(f *fields) error {
+	r.Locations = make([]model.Location, 0, min(len(r.starts[profileLocation]), mostReserved))
+	return r.each(profileLocation, "location", func(message []byte) error {
 		var id, mapping uint64
 		var l model.Location
-		in := fields{rest: f.payload}
+		in := fields{rest: message}
 		for in.next() {
 			switch in.number {
 			case locationID:

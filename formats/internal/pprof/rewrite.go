@@ -26,7 +26,8 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 	out := make([]byte, 0, len(s.data)+len(p.Locations)*24)
 	var message []byte
 	var seen [profileString]int
-	for f := (fields{rest: s.data}); f.next(); {
+	f := fields{rest: s.data}
+	for f.next() {
 		if err := options.Context.Err(); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package pprof
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -29,14 +30,14 @@ func (r *reader) readSamples() error {
 	var ids, values []uint64
 	var stack []model.LocationID
 	index := -1
-	err = r.each(profileSample, "sample", func(f *fields) error {
+	err = r.each(profileSample, "sample", func(message []byte) error {
 		index++
 		if task := &r.Tasks[tasks[index]]; !filter.KeepsTask(task.PID, task.TID, task.Comm) {
 			r.dropped[index] = true
 			return nil
 		}
 		ids, values, stack = ids[:0], values[:0], stack[:0]
-		in := fields{rest: f.payload}
+		in := fields{rest: message}
 		for in.next() {
 			switch in.number {
 			case sampleLocation:
@@ -74,12 +75,12 @@ func (r *reader) readSamples() error {
 
 // readTasks returns the task of each sample.
 func (r *reader) readTasks() ([]model.TaskID, error) {
-	var tasks []model.TaskID
+	tasks := make([]model.TaskID, 0, len(r.starts[profileSample]))
 	byLabels := map[string]model.TaskID{}
 	var labels []byte
-	err := r.each(profileSample, "sample", func(f *fields) error {
+	err := r.each(profileSample, "sample", func(message []byte) error {
 		labels = labels[:0]
-		in := fields{rest: f.payload}
+		in := fields{rest: message}
 		for in.next() {
 			if in.number == sampleLabel {
 				labels = append(labels, in.raw...)
@@ -168,6 +169,9 @@ func (r *reader) findJITProcesses() {
 	pids := map[model.MappingID]int{}
 	wanted := func(id model.MappingID) bool {
 		return id != model.NoMapping && r.Mappings[id].Binary.Kind == symbol.UserJIT && r.Mappings[id].PID == 0
+	}
+	if !slices.ContainsFunc(r.Mappings, func(m model.Mapping) bool { return m.Binary.Kind == symbol.UserJIT }) {
+		return
 	}
 	for _, sample := range r.Samples {
 		pid := r.Tasks[sample.Task].PID

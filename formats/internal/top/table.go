@@ -16,7 +16,7 @@ import (
 
 const (
 	numberColumns = 4  // the first ones, aligned to the right
-	widestColumn  = 48 // a longer name pushes the rest of its own row aside
+	widestColumn  = 60 // a longer name pushes the rest of its own row aside
 )
 
 type table struct {

@@ -4,22 +4,24 @@ const ROW = 20;
 const NARROWEST = 1.5; // pixels; narrower boxes are painted together as one sliver
 const PADDING = 4;
 
-// Hue, spread of hue, saturation and lightness, in the light and the dark theme.
+// Hue, spread of hue, saturation and lightness. All are light enough for dark text in either theme.
 const COLOURS = {
-  native: { light: [16, 26, 92, 67], dark: [14, 24, 66, 39] },
-  kernel: { light: [200, 18, 78, 70], dark: [202, 18, 58, 40] },
-  jit: { light: [118, 34, 46, 64], dark: [124, 34, 42, 32] },
-  unknown: { light: [225, 0, 5, 80], dark: [225, 0, 5, 33] },
-  command: { light: [228, 0, 22, 89], dark: [228, 0, 16, 25] },
-  match: { light: [262, 10, 92, 78], dark: [260, 10, 62, 54] },
+  native: [14, 26, 92, 67],
+  kernel: [198, 18, 80, 70],
+  jit: [118, 34, 46, 64],
+  unknown: [225, 0, 5, 74],
+  command: [228, 0, 24, 86],
+  match: [262, 10, 92, 78],
 };
+const BOX_INK = "#17181c";
 
 // colourOf gives a function the same shade wherever it appears. Inlined functions are paler.
 function colourOf(fn, theme, kind = fn.kind) {
   let hash = 0;
   for (let i = 0; i < Math.min(fn.name.length, 200); i++) hash = Math.imul(hash ^ fn.name.charCodeAt(i), 0x9e3779b1);
-  let [hue, spread, saturation, lightness] = COLOURS[kind][theme];
-  if (fn.inline) lightness += theme === "dark" ? -15 : kind === "match" ? 9 : 18;
+  let [hue, spread, saturation, lightness] = COLOURS[kind];
+  if (fn.inline) lightness += (100 - lightness) * 0.55;
+  if (theme === "dark") [saturation, lightness] = [saturation * 0.75, lightness * 0.9];
   return `hsl(${hue + (spread * (hash >>> 24)) / 255} ${saturation}% ${lightness}%)`;
 }
 
@@ -31,7 +33,7 @@ class Graph {
     this.zoomed = null; // the box that fills the width
     this.matches = null; // the functions to stress, during a search
     this.rows = []; // the boxes wide enough to draw, by depth
-    this.slivers = []; // by depth, the [left, width] of each run of the others
+    this.slivers = []; // by depth, the [first function, left, width] of each run of the others
   }
 
   setTheme(theme) {
@@ -42,6 +44,11 @@ class Graph {
   setMatches(matches) {
     this.matches = matches;
     this.colours = new Map();
+  }
+
+  colour(fn) {
+    if (!this.colours.has(fn)) this.colours.set(fn, colourOf(fn, this.theme, this.matches?.has(fn) ? "match" : fn.kind));
+    return this.colours.get(fn);
   }
 
   layOut() {
@@ -61,7 +68,7 @@ class Graph {
         if (wide < children.length) {
           const left = this.extent(children[wide])[0];
           const [lastLeft, lastWidth] = this.extent(children[children.length - 1]);
-          slivers.push([left, lastLeft + lastWidth - left]);
+          slivers.push([children[wide].fn, left, lastLeft + lastWidth - left]);
         }
       }
       row = next;
@@ -91,9 +98,11 @@ class Graph {
     const look = { ink: style.color, upright: `12px ${style.fontFamily}`, italic: `italic 12px ${style.fontFamily}` };
     for (let depth = Math.floor(top / ROW); depth * ROW < top + height; depth++) {
       const y = Math.round(depth * ROW - top);
-      pen.globalAlpha = 0.13;
-      pen.fillStyle = look.ink;
-      for (const [left, width] of this.slivers[depth] ?? []) pen.fillRect(left, y, Math.max(width - 1, width / 2), ROW - 1);
+      pen.globalAlpha = this.matches ? 0.15 : 0.4;
+      for (const [fn, left, width] of this.slivers[depth] ?? []) {
+        pen.fillStyle = this.colour(fn);
+        pen.fillRect(left, y, Math.max(width - 1, width / 2), ROW - 1);
+      }
       for (const box of this.rows[depth] ?? []) this.paintBox(pen, box, y, look);
     }
   }
@@ -118,9 +127,8 @@ class Graph {
     const width = Math.max(snap(exactLeft + exactWidth) - left - 1, 1);
     const matched = this.matches?.has(fn);
     const faded = !matched && (this.matches !== null || box.depth < this.zoomed.depth);
-    if (!this.colours.has(fn)) this.colours.set(fn, colourOf(fn, this.theme, matched ? "match" : fn.kind));
-    pen.globalAlpha = faded ? 0.45 : 1;
-    pen.fillStyle = this.colours.get(fn);
+    pen.globalAlpha = faded ? 0.32 : 1;
+    pen.fillStyle = this.colour(fn);
     if (width < 6 * PADDING) {
       pen.fillRect(left, y, width, ROW - 1);
       return;
@@ -128,8 +136,8 @@ class Graph {
     pen.beginPath();
     pen.roundRect(left, y, width, ROW - 1, 2);
     pen.fill();
-    pen.globalAlpha = faded ? 0.7 : 1;
-    pen.fillStyle = look.ink;
+    pen.globalAlpha = faded ? 0.85 : 1;
+    pen.fillStyle = faded ? look.ink : BOX_INK;
     pen.font = fn.inline ? look.italic : look.upright;
     pen.fillText(fitName(pen, fn.name, width - 2 * PADDING), left + PADDING, y + ROW / 2);
   }
@@ -140,7 +148,7 @@ function fitName(pen, name, width) {
   const fits = (text) => text.length * 2 < width && pen.measureText(text).width <= width;
   for (let rest = name; ; ) {
     if (fits(rest)) return rest;
-    const scope = /^(?:[\w.-]+\/|\w+::|\(anonymous namespace\)::|\w+\.(?=\(|[A-Za-z_]\w{5}))(?=.)/.exec(rest);
+    const scope = /^(?:[\w.-]+\/|\w+::|\(anonymous namespace\)::|\(\*\w+\)\.|\w+\.(?=\(|[A-Za-z_]\w{5}))(?=.)/.exec(rest);
     if (!scope) {
       name = rest;
       break;
