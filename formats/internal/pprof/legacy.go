@@ -55,7 +55,8 @@ func cpuHeader(data []byte) (c binread.Cursor, wordSize int, ok bool) {
 	for _, size := range []int{8, 4} {
 		for _, big := range []bool{false, true} {
 			c = binread.New(data, big)
-			if c.Uint(size) == 0 && c.Uint(size) == 3 && c.Uint(size) <= 1 && c.Uint(size) > 0 && c.Uint(size) == 0 && !c.Failed() {
+			count, further, java, period, padding := c.Uint(size), c.Uint(size), c.Uint(size), c.Uint(size), c.Uint(size)
+			if count == 0 && further == 3 && java <= 1 && period > 0 && padding == 0 && !c.Failed() {
 				return c, size, true
 			}
 		}
@@ -124,16 +125,17 @@ func splitText(ctx context.Context, data []byte) (samples, memoryMap []byte, err
 	part := &samples
 	lines := text.Lines(bytes.NewReader(data))
 	for lines.Scan() && ctx.Err() == nil {
-		line := bytes.TrimSpace(lines.Bytes())
-		if len(line) == 0 || line[0] == '#' {
-			continue
-		}
-		if part == &samples {
-			lowerAddresses(line)
-		}
-		*part = append(append(*part, line...), '\n')
-		if isMapHeading(binread.View(line)) {
-			part = &memoryMap
+		for line := range bytes.SplitSeq(lines.Bytes(), []byte{'\r'}) {
+			if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+				continue
+			}
+			if part == &samples {
+				lowerAddresses(line)
+			}
+			*part = append(append(*part, line...), '\n')
+			if isMapHeading(binread.View(line)) {
+				part = &memoryMap
+			}
 		}
 	}
 	if err := lines.Err(); err != nil {
@@ -161,7 +163,7 @@ const (
 // cleanMap returns the lines of a memory map that may be code, in a form that is safe to parse.
 func cleanMap(ctx context.Context, memoryMap []byte) ([]byte, error) {
 	var out []byte
-	program, kept := "$build", 0
+	program, lastEnd, kept := "$build", "", 0
 	lines := text.Lines(bytes.NewReader(memoryMap))
 	for lines.Scan() && ctx.Err() == nil {
 		line := strings.TrimSpace(lines.Text())
@@ -179,7 +181,12 @@ func cleanMap(ctx context.Context, memoryMap []byte) ([]byte, error) {
 			for _, word := range words[:5] {
 				path = strings.TrimSpace(path[len(word):])
 			}
-			words[1] = "r-xp" // the package does not know shared mappings
+			// The package joins nameless memory to a file that follows it, and so shifts all the file's addresses.
+			start, end, _ := strings.Cut(words[0], "-")
+			if path == "" && start != lastEnd {
+				path = "[anon]"
+			}
+			lastEnd, words[1] = end, "r-xp" // the package does not know shared mappings
 			line = strings.ToLower(strings.Join(words[:5], " ")) + " " + strings.ReplaceAll(path, " ", hiddenSpace)
 		}
 		if kept++; kept > maxLegacyMappings {

@@ -78,6 +78,7 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 		}
 		for variant, data := range map[string][]byte{
 			"CRLF":           bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")),
+			"CR":             bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")),
 			"BOM":            append([]byte("\uFEFF"), clean...),
 			"UTF-16":         utf16,
 			"blank lines":    append([]byte("\n \n"), bytes.ReplaceAll(clean, []byte("\n"), []byte("\n\n"))...),
@@ -108,5 +109,24 @@ func TestMemoryMapIsBounded(t *testing.T) {
 	many := start + strings.Repeat("400-500 r-xp 0 00:00 1 a\n", maxLegacyMappings+1)
 	if _, err := Read(t.Context(), modeltest.Input(t, []byte(many)), modeltest.ReadOptions()); err == nil {
 		t.Error("too many mappings were accepted")
+	}
+}
+
+func TestAnonymousCodeBelowAFile(t *testing.T) {
+	for _, c := range []struct {
+		offset string
+		want   []string
+	}{
+		{"0", []string{"[anon] 0x10", "/bin/app 0x10"}},          // JIT code that happens to lie there
+		{"3000", []string{"/bin/app 0x2010", "/bin/app 0x3010"}}, // the start of the file's code, on huge pages
+	} {
+		p := read(t, []byte("heap_v2/1\n@ 0x7011 0x8011\n t*: 1: 8 [0: 0]\nMAPPED_LIBRARIES:\n"+
+			"7000-8000 rwxp 0 00:00 0\n8000-9000 r-xp "+c.offset+" 08:01 5 /bin/app\n"), model.Filter{})
+		var got []string
+		for _, l := range p.Locations {
+			m := p.Mappings[l.Mapping]
+			got = append(got, fmt.Sprintf("%s %#x", m.Binary.Name, l.Address-m.Start+m.Offset))
+		}
+		same(t, "files and offsets", c.want, got)
 	}
 }

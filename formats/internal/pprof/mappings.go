@@ -95,18 +95,21 @@ func perfMapPID(name string) int {
 }
 
 // adoptRemappedCode gives a file back the code that was moved to huge pages: anonymous memory that
-// exactly fills the gap between two of its mappings.
+// lies where the part of the file before a mapping belongs.
 func adoptRemappedCode(mappings []model.Mapping) {
 	byAddress := make([]*model.Mapping, len(mappings))
 	for i := range mappings {
 		byAddress[i] = &mappings[i]
 	}
 	slices.SortStableFunc(byAddress, func(a, b *model.Mapping) int { return cmp.Compare(a.Start, b.Start) })
-	for i := 2; i < len(byAddress); i++ {
-		before, gap, after := byAddress[i-2], byAddress[i-1], byAddress[i]
-		if gap.Binary.Kind == symbol.UserJIT && before.Binary.Kind == symbol.UserFile && before.Binary == after.Binary &&
-			before.Limit == gap.Start && gap.Limit == after.Start && before.Start-before.Offset == after.Start-after.Offset {
-			gap.Binary, gap.Offset = before.Binary, before.Offset+gap.Start-before.Start
+	for i := 1; i < len(byAddress); i++ {
+		gap, after := byAddress[i-1], byAddress[i]
+		size := after.Start - gap.Start
+		if gap.Binary.Kind != symbol.UserJIT || after.Binary.Kind != symbol.UserFile || gap.Limit != after.Start || after.Offset < size {
+			continue
+		}
+		if before := byAddress[max(i-2, 0)]; before.Binary != after.Binary || before.Start-before.Offset == after.Start-after.Offset {
+			gap.Binary, gap.Offset = after.Binary, after.Offset-size
 		}
 	}
 }

@@ -80,7 +80,8 @@ func (f *fields) next() bool {
 	if len(f.rest) == 0 || f.err != nil {
 		return false
 	}
-	tagSize, size := 0, -1
+	var tagSize int
+	size := -1
 	f.value, f.payload = 0, nil
 	if f.number, f.kind, tagSize = protowire.ConsumeTag(f.rest); tagSize > 0 {
 		switch body := f.rest[tagSize:]; f.kind {
