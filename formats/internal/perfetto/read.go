@@ -44,6 +44,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 
 type reader struct {
 	scanner   scanner
+	skimmer   skimmer
 	profile   *model.Builder
 	machines  map[uint32]*machine
 	sequences map[sequenceKey]*sequence
@@ -76,6 +77,7 @@ type machine struct {
 
 func newReader(ctx context.Context, options model.ReadOptions) *reader {
 	r := &reader{
+		skimmer:   newSkimmer(),
 		profile:   model.NewBuilder(),
 		machines:  map[uint32]*machine{},
 		sequences: map[sequenceKey]*sequence{},
@@ -99,6 +101,7 @@ type packet struct {
 	payload            []byte
 }
 
+// decode reports whether the packet is well formed. The skimmer must watch every field that is read here.
 func (p *packet) decode(data []byte) bool {
 	f := fieldsOf(data)
 	for f.next() {
@@ -132,8 +135,10 @@ func (p *packet) decode(data []byte) bool {
 
 func (r *reader) packet(data []byte) error {
 	var p packet
-	if !p.decode(data) {
-		return errors.New("its fields are malformed; the trace is corrupt")
+	if !r.skimmer.skim(&p, data) {
+		if p = (packet{}); !p.decode(data) {
+			return errors.New("its fields are malformed; the trace is corrupt")
+		}
 	}
 	if p.kind == packetZlib || p.kind == packetZstd {
 		return r.scanner.unpack(p.kind, p.payload)

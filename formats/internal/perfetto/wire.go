@@ -19,7 +19,7 @@ func (f *fields) next() bool {
 	if pos+1 >= len(data) {
 		return false
 	}
-	// Most tags and values are one byte; not calling protowire for those halves the time of a scan.
+	// Most tags and values are one byte, and not worth a call.
 	tag, n := uint64(data[pos]), 1
 	if tag >= 0x80 {
 		if tag, n = protowire.ConsumeVarint(data[pos:]); n < 0 || pos+n == len(data) || tag>>3 > uint64(protowire.MaxValidNumber) {
