@@ -79,7 +79,7 @@ func (s *scanner) scan(r io.Reader) (whole int64, tail int, err error) {
 			level.buffer = append(level.buffer, make([]byte, tail/2)...)
 		}
 		n, err := r.Read(level.buffer[tail:])
-		if ended = err == io.EOF; err != nil && !ended {
+		if ended = errors.Is(err, io.EOF); err != nil && !ended {
 			return 0, 0, err
 		}
 		if s.depth > 0 {

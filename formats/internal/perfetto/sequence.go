@@ -15,6 +15,7 @@ type sequence struct {
 	key sequenceKey
 	state
 
+	thread  thread            // whose it is, if a descriptor has said
 	clocks  map[uint64]*clock // its own
 	now     reading           // of the last packet with a time
 	counts  map[int]uint64    // the perf counter's last value on each CPU
@@ -33,7 +34,6 @@ type state struct {
 	counter   *counter
 	followers []*counter
 
-	thread     thread
 	threadTime uint64 // microseconds on the monotonic clock
 }
 

@@ -69,11 +69,12 @@ func (t *traceWriter) writeProcesses(tasks []model.Task, now uint64) {
 	processNames, threadTasks := map[int]string{}, map[int]model.Task{}
 	renamed := int64(0)
 	for _, task := range tasks {
-		if name := task.Process; name != "" || task.TID == task.PID && task.Comm != "" {
+		wholeProcess := task.TID == 0 && task.PID != 0 // to Perfetto, thread 0 is the idle task
+		if name := task.Process; name != "" || (wholeProcess || task.TID == task.PID) && task.Comm != "" {
 			processes.id(task.PID)
 			processNames[task.PID] = cmp.Or(name, task.Comm)
 		}
-		if task.Comm != "" {
+		if task.Comm != "" && !wholeProcess {
 			threads.id(task.TID)
 			if before, known := threadTasks[task.TID]; known && before.Comm != task.Comm {
 				renamed++

@@ -140,6 +140,17 @@ func TestUnknownFramesKeepTheirAddresses(t *testing.T) {
 	}
 }
 
+func TestProcessWithoutThreads(t *testing.T) {
+	b := model.NewBuilder()
+	b.Columns = []model.ValueType{samplesColumn()}
+	for _, task := range []model.Task{{PID: 7, Comm: "a"}, {PID: 8, Comm: "b"}} {
+		b.Values(b.Stacks.Intern(nil), b.Task(task))[0]++
+	}
+	back, leftOut := convert(t, b.Profile)
+	equal(t, "tasks", []model.Task{{PID: 7, Comm: "a", Process: "a"}, {PID: 8, Comm: "b", Process: "b"}}, back.Tasks)
+	equal(t, "notes", totals{"no-timeline": 1}, codes(leftOut))
+}
+
 func TestLeftOut(t *testing.T) {
 	b := model.NewBuilder()
 	b.Columns = []model.ValueType{samplesColumn()}

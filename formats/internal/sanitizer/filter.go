@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -55,7 +56,7 @@ func Filter(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, 
 			err = split.giveUp()
 		case c := <-chunks:
 			if err = split.feed(c.data); err == nil && c.err != nil {
-				if err = cmp.Or(split.finish(), p.out.Flush()); err == nil && c.err != io.EOF {
+				if err = cmp.Or(split.finish(), p.out.Flush()); err == nil && !errors.Is(c.err, io.EOF) {
 					return c.err
 				}
 				return err

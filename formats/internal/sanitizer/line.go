@@ -229,14 +229,13 @@ func cutArch(path string) (file, arch string) {
 // parsePosition reads "function file:line:column". Both names may hold spaces, so a relative path with one is misread;
 // such lines are never rewritten, only converted.
 func parsePosition(s string) (frame symbol.Frame) {
-	at := strings.Index(s, " /")
-	if at < 0 {
-		at = strings.LastIndexByte(s, ' ')
-	}
-	if at < 0 {
+	if name, file, absolute := strings.Cut(s, " /"); absolute {
+		frame.LinkageName, frame.File = name, "/"+file
+	} else if at := strings.LastIndexByte(s, ' '); at >= 0 {
+		frame.LinkageName, frame.File = s[:at], s[at+1:]
+	} else {
 		return symbol.Frame{LinkageName: s}
 	}
-	frame.LinkageName, frame.File = s[:at], s[at+1:]
 	for range 2 {
 		colon := strings.LastIndexByte(frame.File, ':')
 		number, err := strconv.ParseUint(frame.File[colon+1:], 10, 31)
