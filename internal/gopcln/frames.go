@@ -17,10 +17,11 @@ const (
 
 // function holds what we use of runtime._func.
 type function struct {
-	name, startLine       uint32
-	files, lines, inlines uint32 // value tables; 0 is none
-	unit                  uint32 // where its files begin in unitFiles
-	tree                  uint32 // offset into funcData
+	name, startLine                   uint32
+	stackSizes, files, lines, inlines uint32 // value tables; 0 is none
+	unit                              uint32 // where its files begin in unitFiles
+	tree                              uint32 // offset into funcData
+	flags                             uint8
 }
 
 // inlinedCall holds what we use of runtime.inlinedCall.
@@ -33,17 +34,7 @@ type inlinedCall struct {
 // padding, for C code and where the tables are damaged. The strings are views of the file, so call
 // it under mmap.Guard. A nil table knows no address.
 func (t *Table) AppendFrames(dst []symbol.Frame, linkAddress uint64) []symbol.Frame {
-	if t == nil {
-		return dst
-	}
-	offset := linkAddress - t.text
-	if offset < t.entry(0) || offset >= t.entry(t.count) {
-		return dst
-	}
-	index := sort.Search(t.count, func(i int) bool { return t.entry(i+1) > offset })
-	f := t.function(index)
-	offset -= t.entry(index)
-
+	f, offset := t.functionAt(linkAddress)
 	before := len(dst)
 	at, inner := offset, int32(1<<31-1)
 	for range limit.EntryDepth {
@@ -73,6 +64,36 @@ func (t *Table) AppendFrames(dst []symbol.Frame, linkAddress uint64) []symbol.Fr
 	return dst[:before]
 }
 
+// Stack is what the runtime knows of the stack frame at an address.
+type Stack struct {
+	Function string // the one whose code it is; a view of the file
+	Size     int    // how far the stack pointer has moved since its entry
+	Flags    uint8  // abi.FuncFlag
+}
+
+// StackAt describes the stack frame at a link-time address. It reports false where AppendFrames finds no Go code.
+func (t *Table) StackAt(linkAddress uint64) (Stack, bool) {
+	f, offset := t.functionAt(linkAddress)
+	size := t.value(f.stackSizes, offset)
+	if size < 0 {
+		return Stack{}, false
+	}
+	return Stack{Function: t.name(f.name), Size: int(size), Flags: f.flags}, true
+}
+
+// functionAt returns the function around an address, and the offset into it. Elsewhere it returns one without tables.
+func (t *Table) functionAt(linkAddress uint64) (function, uint64) {
+	if t == nil {
+		return function{}, 0
+	}
+	offset := linkAddress - t.text
+	if offset < t.entry(0) || offset >= t.entry(t.count) {
+		return function{}, 0
+	}
+	index := sort.Search(t.count, func(i int) bool { return t.entry(i+1) > offset })
+	return t.function(index), offset - t.entry(index)
+}
+
 func (t *Table) word(table []byte, offset uint64) uint32 {
 	c := binread.At(table, offset, t.bigEndian)
 	return c.U32()
@@ -88,14 +109,14 @@ func (t *Table) function(index int) function {
 	c := binread.At(t.functions, uint64(t.word(t.functions, uint64(index)*indexEntrySize+4)), t.bigEndian)
 	c.Skip(4) // entry
 	f := function{name: c.U32(), tree: noFuncData}
-	c.Skip(12) // argument size, deferreturn, stack pointer table
-	f.files, f.lines = c.U32(), c.U32()
+	c.Skip(8) // argument size, deferreturn
+	f.stackSizes, f.files, f.lines = c.U32(), c.U32(), c.U32()
 	tableCount := c.U32()
 	f.unit = c.U32()
 	if t.hasStartLine {
 		f.startLine = c.U32()
 	}
-	c.Skip(3) // ID, flags
+	_, f.flags, _ = c.U8(), c.U8(), c.U8() // between its ID and padding
 	dataCount := c.U8()
 	tables := c.Bytes(4 * uint64(tableCount))
 	f.inlines = t.word(tables, 4*inlineIndexes)

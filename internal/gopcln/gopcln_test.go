@@ -174,6 +174,22 @@ func TestEdges(t *testing.T) {
 			}
 		}
 	})
+	t.Run("stack frames", func(t *testing.T) {
+		// The runtime's source says: TEXT runtime·call32(SB), WRAPPER, $32-48, and goexit is a TOPFRAME.
+		const topFrame, assembly, savedFramePointer = 1, 4, 8
+		for name, want := range map[string]Stack{
+			"runtime.call32.abi0": {"runtime.call32", 32 + savedFramePointer, assembly},
+			"runtime.goexit.abi0": {"runtime.goexit", 0, assembly | topFrame},
+		} {
+			s := functions[slices.IndexFunc(functions, func(s object.Symbol) bool { return s.Name == name })]
+			if got, ok := table.StackAt(s.Addr + s.Size/2); !ok || got != want {
+				t.Errorf("%s: %+v, %v; want %+v", name, got, ok, want)
+			}
+		}
+		if got, ok := table.StackAt(0); ok {
+			t.Errorf("address 0: %+v", got)
+		}
+	})
 	t.Run("no allocation", func(t *testing.T) {
 		frames := make([]symbol.Frame, 0, 32)
 		if n := testing.AllocsPerRun(1, func() {
@@ -238,6 +254,7 @@ func FuzzTable(f *testing.F) {
 		copy(place, patch)
 		table, _ := Open(file)
 		for address := text.Addr; address < text.Addr+text.Size; address += 509 {
+			table.StackAt(address)
 			for _, frame := range table.AppendFrames(nil, address) {
 				if frame.LinkageName == "" || frame.Line < 0 {
 					t.Fatalf("%#x: %+v", address, frame)
