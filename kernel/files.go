@@ -44,7 +44,7 @@ func (o *opened) close() {
 		return
 	}
 	if !o.taken {
-		o.File.Close()
+		o.Close()
 	}
 	if o.taken = true; o.unpacked != nil {
 		o.unpacked.Close()
