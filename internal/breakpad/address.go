@@ -19,7 +19,8 @@ func (s *Source) place(ctx context.Context, request *symbol.Request) ([]query, e
 				return nil, err
 			}
 		}
-		q, ok := query{}, false
+		var q query
+		var ok bool
 		if s.layout != nil {
 			q, ok = s.placeByLayout(m, address.Value)
 		} else {

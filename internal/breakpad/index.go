@@ -109,7 +109,7 @@ func (f *symbolFile) index(ctx context.Context) error {
 		return err
 	}
 	first := len(f.data)
-	var functions, publics []entry
+	functions, publics := found[:0], []entry(nil)
 	for _, e := range found {
 		if first = min(first, e.offset); e.isPublic {
 			publics = append(publics, e)

@@ -18,10 +18,7 @@ type llvmAnswer struct {
 		FunctionName, FileName, StartFileName, StartAddress string
 		Line, Column, Discriminator, StartLine              int
 	}
-	Data struct {
-		Name, Start, Size, DeclFile string
-		DeclLine                    int
-	}
+	Data struct{ Name, Start, Size string }
 }
 
 // arguments also returns how a request begins. A path that a request line cannot hold
@@ -97,7 +94,7 @@ func readLLVMVariable(output *lines, address uint64) (symbol.Variable, error) {
 	if address-start >= max(size, 1) { // it lets a symbol without a size cover all that follows
 		return symbol.Variable{}, err
 	}
-	return symbol.Variable{Name: data.Name, Start: start, Size: size, File: data.DeclFile, Line: data.DeclLine}, err
+	return symbol.Variable{Name: data.Name, Start: start, Size: size}, err
 }
 
 func parseAddress(text string) (uint64, bool) {

@@ -1,0 +1,1 @@
+int rest(int n) { return n / 7; }
