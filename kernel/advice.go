@@ -63,8 +63,9 @@ func found(attempts []symbol.Attempt, role symbol.Role, outcome symbol.Outcome) 
 }
 
 // complete fills in what attempts leave open. Missing is the cause to give where a place was empty.
-// ForNames is a lesser remedy, or empty if there are names already.
-func (j *job) complete(attempts []symbol.Attempt, missing, remedy, forNames string) {
+// ForNames is a lesser remedy than best, or empty if there is none.
+func (j *job) complete(attempts []symbol.Attempt, missing, best, forNames string) {
+	remedy := best
 	if forNames != "" {
 		remedy += "; for names alone, " + forNames
 	}
@@ -74,25 +75,28 @@ func (j *job) complete(attempts []symbol.Attempt, missing, remedy, forNames stri
 			continue
 		}
 		a.Remedy = remedy
+		if a.Role == symbol.RoleKallsyms && a.Outcome != symbol.FileNotFound && forNames != "" {
+			a.Remedy = forNames + "; or, for lines too, " + best
+		}
 		switch isList := a.Role == symbol.RoleKallsyms; {
 		case a.Outcome == symbol.NoDebugInfo && isList:
-			a.Detail = because("a kallsyms or System.map has names but no source lines", a.Detail)
+			a.Detail = join("it has names but no source lines", a.Detail)
 			if remedy == saveKallsyms {
 				a.Remedy = j.debugPackage()
 			}
 		case a.Outcome == symbol.NoDebugInfo:
-			a.Detail = because("it is the right file, but has no debug info", a.Detail)
+			a.Detail = join("it is the right file, but has no debug info", a.Detail)
 		case a.Outcome == symbol.FileNotFound && (a.Path == j.options.Kallsyms || a.Path == j.options.Vmlinux) && a.Detail == "":
 			a.Outcome, a.Detail, a.Remedy = symbol.Unavailable, "there is no such file", "check the path that was given"
 		case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
-			a.Detail = because(missing, a.Detail)
+			a.Detail = join(missing, a.Detail)
 		}
 	}
 }
 
-func because(cause, detail string) string {
+func join(cause, detail string) string {
 	if detail == "" {
 		return cause
 	}
-	return cause + " (" + detail + ")"
+	return cause + "; " + detail
 }

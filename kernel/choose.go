@@ -112,6 +112,8 @@ func (j *job) judge(o kallsyms.Outline, from origin) (fit, error) {
 	slide, anchored := j.slide(o.Landmarks)
 	f := fit{slide: slide, sameBoot: slide == 0 && !otherBoot && j.modulesAgree(o)}
 	anchor := j.Env.Kernel.Anchor
+	// A System.map whose name does not tell its release needs other evidence.
+	isMap := len(o.Modules) == 0 && (sameExtent || from == bundled && len(j.Env.Kernel.Modules) > 0)
 	switch {
 	case !anchored && (from == saved || from == running && !thisBoot):
 		return f, errors.New("the recording does not say where the kernel lay, so nothing shows that this list is of the same boot")
@@ -126,7 +128,7 @@ func (j *job) judge(o kallsyms.Outline, from origin) (fit, error) {
 		return f, fmt.Errorf("it is of another boot, when modules lay elsewhere: %s", j.anchors(o))
 	case from == systemMap:
 		f.doubt = "matched by the release in its name: a System.map has no build ID"
-	case from == given, hasBuild, sameExtent && len(o.Modules) == 0 && from != running:
+	case from == given, hasBuild, isMap && from != running:
 		f.doubt = fmt.Sprintf("of another boot or a System.map (%s), so it was moved to fit and names the core kernel only", j.anchors(o))
 	default:
 		return f, fmt.Errorf("it is of another boot or kernel: %s", j.anchors(o))

@@ -203,6 +203,17 @@ func TestWithoutAnchor(t *testing.T) {
 	wantAttempt(t, setup{root: root}.run(t, trace(kaslr).Request), release, symbol.Unavailable, "KASLR", "--kallsyms")
 }
 
+func TestStretchedMappingRefusesNothing(t *testing.T) {
+	for _, limit := range []uint64{addressOf(t, "vmlinux.syms", "start_kernel") + 2, linkedText + 0x100042} {
+		p := coreProbe(t)
+		p.Mappings[0].Limit = limit + kaslr
+		if limit > addressOf(t, "vmlinux.syms", "_einittext") {
+			p.Addresses, p.frames = append(p.Addresses, symbol.Address{Value: limit + kaslr - 1}), append(p.frames, nil)
+		}
+		p.check(t, setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}.run(t, p.Request), withLines)
+	}
+}
+
 func TestAnchorFromLengthOfMapping(t *testing.T) {
 	p := coreProbe(t)
 	p.Env.Kernel = symbol.Kernel{}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/symbol"
@@ -59,6 +60,10 @@ func (j *job) checkExtent(marks kallsyms.Landmarks) (proven bool, err error) {
 	case end == marks["_etext"], end == marks["_edata"], end == marks["_end"]:
 		return true, nil
 	case end > marks["_etext"] && marks["_edata"] == 0: // a list of code alone cannot tell
+		return false, nil
+	// Readers stretch the mapping over the addresses that lie beyond it, as in init code and late modules.
+	case marks["_sinittext"] < end && end <= marks["_einittext"], marks["_end"] != 0 && end > marks["_end"],
+		slices.ContainsFunc(j.Addresses, func(a symbol.Address) bool { return a.Value-slide == end-1 && a.Value-slide >= marks["_etext"] }):
 		return false, nil
 	}
 	return false, fmt.Errorf("it is of another build of the kernel: none of its parts ends %#x bytes after %s, as the recorded one does",
