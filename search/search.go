@@ -3,38 +3,70 @@
 package search
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 
+	"github.com/profsym/profsym/internal/cache"
+	"github.com/profsym/profsym/internal/debuginfod"
 	"github.com/profsym/profsym/internal/locate"
 )
 
 // Options lists the places to search. The zero value is this machine's own files, with no network and no cache.
+// The functions are called concurrently.
 type Options struct {
 	// SymbolPaths are searched first, in order. Each is a file, or a folder that is searched by
 	// recorded path, base name and build ID.
 	SymbolPaths []string
 	// Sysroot is the recording machine's root. With it, this machine's own files are not used.
 	Sysroot string
+	// DebuginfodURLs are servers to ask last. Without one there is no network traffic.
+	DebuginfodURLs []string
+
 	// CacheDir holds indexes and downloads. Nothing is kept if it is empty.
 	CacheDir string
+	// CacheSize is the size in bytes above which the cache evicts files; 0 means 10 GiB.
+	CacheSize int64
 	// MaxDecompressed bounds what one compressed file or section may grow to; 0 means 16 GiB.
 	MaxDecompressed int64
+
+	// Progress, if set, is told what long work is under way, in words that the next call replaces.
+	Progress func(status string)
+	// Notify, if set, is told what a user should know at once, such as which server is being asked.
+	Notify func(message string)
 }
 
 // A Finder is a set of places, to be handed to kernel.New and userspace.New. It is safe for concurrent use.
 type Finder locate.Finder
 
-// New returns a finder. It reads no folder until a search needs to.
+// New returns a finder. It reads no folder and asks no server until a search needs to.
 func New(options Options) *Finder {
 	home, _ := os.UserHomeDir() // without one there is no ~/.debug to search
-	return (*Finder)(locate.New(locate.Config{
+	config := locate.Config{
 		SymbolPaths:     options.SymbolPaths,
 		Root:            locate.Root(options.Sysroot),
 		Home:            home,
-		CacheDir:        options.CacheDir,
+		Cache:           cache.Cache{Dir: options.CacheDir, MaxSize: cmp.Or(options.CacheSize, cache.DefaultSize)},
+		Progress:        options.Progress,
 		MaxDecompressed: options.MaxDecompressed,
-	}))
+	}
+	if len(options.DebuginfodURLs) > 0 {
+		config.Server = debuginfod.New(debuginfod.Options{
+			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, Getenv: os.Getenv, Notify: options.Notify,
+			Progress: func(name string, done, total int64) {
+				switch {
+				case options.Progress == nil:
+				case total > 0:
+					options.Progress(fmt.Sprintf("downloading %s: %.1f of %.1f MB", name, float64(done)/1e6, float64(total)/1e6))
+				default:
+					options.Progress(fmt.Sprintf("downloading %s: %.1f MB", name, float64(done)/1e6))
+				}
+			},
+		})
+	}
+	return (*Finder)(locate.New(config))
 }
 
-// Flush forgets what the folders held, so that the next search sees new files.
+// Flush forgets what the folders held, so that the next search sees new files,
+// and removes the downloads that are not to be kept.
 func (f *Finder) Flush() error { return (*locate.Finder)(f).Flush() }

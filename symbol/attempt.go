@@ -2,14 +2,14 @@ package symbol
 
 // An Attempt records one file that was tried for a binary, and what came of it.
 type Attempt struct {
-	Path    string // a file, a searched folder or a URL
-	Outcome Outcome
-	Role    Role
-	Detail  string // what was wrong, where Outcome does not say it all; for OK, why it is unverified
-	Remedy  string // what the user can do about it, where the source knows better than Outcome
+	Path    string  `json:"path"` // a file, a searched folder or a URL
+	Outcome Outcome `json:"outcome"`
+	Role    Role    `json:"role,omitempty"`
+	Detail  string  `json:"detail,omitempty"` // what was wrong, where Outcome does not say it all; or why it is unverified
+	Remedy  string  `json:"remedy,omitempty"` // what the user can do about it, where the source knows better than Outcome
 
 	// Unverified marks a file that was used although nothing proves that it is the recorded one.
-	Unverified bool
+	Unverified bool `json:"unverified,omitempty"`
 }
 
 // Outcome is what came of an [Attempt]. Its values appear in JSON reports.
@@ -39,5 +39,14 @@ const (
 	RoleBreakpad   Role = "breakpad"
 	RoleKallsyms   Role = "kallsyms" // kallsyms or System.map
 	RoleJIT        Role = "jit"      // a perf map or jitdump
+	RoleIndex      Role = "index"    // an index in the cache
 	RoleTool       Role = "tool"     // an external symbolizer
 )
+
+// A Note tells the user what was skipped, lost or guessed in reading or writing a profile.
+type Note struct {
+	Code   string `json:"code"`             // stable, for scripts: "lost-samples", "cut-stacks", "truncated-input"
+	Text   string `json:"text"`             // a whole statement with its figures
+	Remedy string `json:"remedy,omitempty"` // what the user can do, if anything
+	Count  int64  `json:"count,omitempty"`  // the figure that Text gives, where there is one
+}

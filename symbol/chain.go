@@ -55,21 +55,27 @@ func (c Chain) Symbolize(ctx context.Context, request Request) (Result, error) {
 func keepBetter(best [][]Frame, pending []int, answers [][]Frame) []int {
 	rest := pending[:0]
 	for i, at := range pending {
-		frames := answers[i]
-		switch {
-		case HasLines(frames):
-			if last := len(frames) - 1; frames[last].LinkageName == "" && HasName(best[at]) {
-				frames = slices.Clone(frames)
-				frames[last].LinkageName = best[at][len(best[at])-1].LinkageName
-			}
-			best[at] = frames
-			continue
-		case HasName(frames) && !HasName(best[at]):
-			best[at] = frames
+		if best[at] = Better(best[at], answers[i]); !HasLines(best[at]) {
+			rest = append(rest, at)
 		}
-		rest = append(rest, at)
 	}
 	return rest
+}
+
+// Better chooses between the frames that an address has and those that a source offers. The offer wins if
+// it has lines, keeping the old name where it lacks one, or if it has the first name.
+func Better(have, offer []Frame) []Frame {
+	switch {
+	case HasLines(offer):
+		if last := len(offer) - 1; offer[last].LinkageName == "" && HasName(have) {
+			offer = slices.Clone(offer)
+			offer[last].LinkageName = have[len(have)-1].LinkageName
+		}
+		return offer
+	case HasName(offer) && !HasName(have):
+		return offer
+	}
+	return have
 }
 
 // A Flusher is a [Symbolizer] that keeps files, memory or processes between requests.

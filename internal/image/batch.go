@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/profsym/profsym/internal/dwarf"
+	"github.com/profsym/profsym/internal/gopcln"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
@@ -25,6 +26,7 @@ type Batch struct {
 	addresses []uint64 // sorted and distinct
 	rows      []dwarf.Row
 	symbols   []*symtab.Symbol
+	goTable   *gopcln.Table // for what has no row
 }
 
 // fewAddresses is the size of batch that tells of a caller who asks as it goes.
@@ -35,7 +37,7 @@ func (im *Image) Lookup(ctx context.Context, addresses []uint64) (*Batch, error)
 	b := newBatch(addresses)
 	err := im.fill(ctx, b)
 	if errors.Is(err, mmap.ErrShrunk) {
-		im.record(locate.Failure(im.files.Debug.Path, symbol.RoleObject, err))
+		im.record(locate.Failure(cmp.Or(im.files.Debug, im.Layout()).Path, symbol.RoleObject, err))
 		b.rows, b.symbols, err = make([]dwarf.Row, len(b.addresses)), make([]*symtab.Symbol, len(b.addresses)), nil
 	}
 	return b, err
@@ -58,7 +60,26 @@ func newBatch(addresses []uint64) *Batch {
 }
 
 func (im *Image) fill(ctx context.Context, b *Batch) error {
-	err := work.All(ctx,
+	if err := im.fillRowsAndSymbols(ctx, b); err != nil {
+		return err
+	}
+	return mmap.Guard(func() error {
+		im.nameStubs(b)
+		if slices.Contains(b.rows, dwarf.Row{}) {
+			b.goTable = im.goTable()
+		}
+		return nil
+	})
+}
+
+func (im *Image) fillRowsAndSymbols(ctx context.Context, b *Batch) (err error) {
+	if im.indexed() {
+		if b.rows, b.symbols, err = im.index.Lookup(ctx, b.addresses); err == nil || ctx.Err() != nil {
+			return err
+		}
+		im.discardIndex(err)
+	}
+	return work.All(ctx,
 		func() (err error) {
 			b.rows, err = im.lookupDWARF(ctx, b.addresses)
 			return err
@@ -67,13 +88,6 @@ func (im *Image) fill(ctx context.Context, b *Batch) error {
 			b.symbols = im.code().FindAll(b.addresses)
 			return nil
 		})
-	if err != nil {
-		return err
-	}
-	return mmap.Guard(func() error {
-		im.nameStubs(b)
-		return nil
-	})
 }
 
 func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) ([]dwarf.Row, error) {
@@ -115,14 +129,22 @@ func InPLT(file *object.File, address uint64) bool {
 
 // HasLines reports whether the i-th address has a source position.
 func (b *Batch) HasLines(i int) bool {
-	row := &b.rows[b.places[i]]
-	return row.File != nil || row.Scope != nil
+	if row := &b.rows[b.places[i]]; row.File != nil || row.Scope != nil {
+		return true
+	}
+	var frames [8]symbol.Frame
+	return b.goTable != nil && len(b.goTable.AppendFrames(frames[:0], b.addresses[b.places[i]])) > 0
 }
 
 // AppendFrames appends the frames of the i-th address, innermost first. It allocates nothing.
 func (b *Batch) AppendFrames(frames []symbol.Frame, i int) []symbol.Frame {
 	place := b.places[i]
 	address, row, linked := b.addresses[place], &b.rows[place], b.symbols[place]
+	if b.goTable != nil && *row == (dwarf.Row{}) {
+		if more := b.goTable.AppendFrames(frames, address); len(more) > len(frames) {
+			return more
+		}
+	}
 	position, scope := row.Position, row.Scope
 	for ; scope != nil && scope.Caller != nil; position, scope = scope.Call, scope.Caller {
 		// A call whose name lies in a missing file is left out; its caller's line is still right.

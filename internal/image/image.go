@@ -8,8 +8,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/profsym/profsym/internal/dwarf"
+	"github.com/profsym/profsym/internal/gopcln"
+	"github.com/profsym/profsym/internal/index"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
@@ -24,8 +27,12 @@ type Image struct {
 	dwarf   *dwarf.Data // nil without any
 	related related
 
+	index                    *index.File // nil without one
+	indexDamaged, remembered atomic.Bool
+
 	// Each table is built when it is first needed, by a caller that is under mmap.Guard.
 	code, data, stubs func() *symtab.Table
+	goTable           func() *gopcln.Table // nil for other programs
 	symbolFiles       func() []*object.File
 
 	mu       sync.Mutex
@@ -33,7 +40,7 @@ type Image struct {
 	attempts []symbol.Attempt
 }
 
-// New returns the image of files, of which there is at least one. Closing it closes them.
+// New returns the image of files. Closing it closes them.
 func New(finder *locate.Finder, files locate.Files) *Image {
 	im := &Image{finder: finder, files: files}
 	im.related.init()
@@ -44,17 +51,29 @@ func New(finder *locate.Finder, files locate.Files) *Image {
 	im.code = sync.OnceValue(func() *symtab.Table { return symtab.Code(im.symbolFiles()...) })
 	im.data = sync.OnceValue(func() *symtab.Table { return symtab.Data(im.symbolFiles()...) })
 	im.stubs = sync.OnceValue(func() *symtab.Table { return symtab.Stubs(files.Binary, im.symbolFiles()...) })
+	im.goTable = sync.OnceValue(im.openGoTable)
+	im.useIndex()
 	return im
 }
 
 // Layout returns the file that best knows where the code lies.
-func (im *Image) Layout() *object.File { return im.files.Layout() }
+func (im *Image) Layout() *object.File {
+	if im.files.Debug == nil && im.index != nil {
+		return im.index.Layout
+	}
+	return im.files.Layout()
+}
 
-// Files returns the binary and its debug file.
-func (im *Image) Files() locate.Files { return im.files }
+// RichestPath returns the path of the file with the most symbols, or "" if that is not on disk.
+func (im *Image) RichestPath() string {
+	if im.files.Debug == nil || im.files.Debug.Info == nil {
+		return ""
+	}
+	return im.files.Debug.Path
+}
 
 // HasDWARF reports whether the image has lines from DWARF.
-func (im *Image) HasDWARF() bool { return im.dwarf != nil }
+func (im *Image) HasDWARF() bool { return im.dwarf != nil || im.index != nil }
 
 // Attempts returns the further files that lookups have tried so far, and the faults that they met.
 func (im *Image) Attempts() []symbol.Attempt {
@@ -75,7 +94,9 @@ func (im *Image) record(attempts ...symbol.Attempt) {
 }
 
 // Close unmaps the files, which ends every view.
-func (im *Image) Close() error { return errors.Join(im.related.close(), im.files.Close()) }
+func (im *Image) Close() error {
+	return errors.Join(im.related.close(), im.index.Close(), im.files.Close())
+}
 
 // Variable returns the variable at an address, with strings of its own.
 func (im *Image) Variable(ctx context.Context, address uint64) (variable symbol.Variable, err error) {

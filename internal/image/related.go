@@ -12,6 +12,7 @@ import (
 
 	"github.com/mikelolasagasti/xz"
 
+	"github.com/profsym/profsym/internal/gopcln"
 	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
@@ -161,6 +162,19 @@ func (im *Image) recordSplitFile(path string) {
 	}
 }
 
+// openGoTable returns the tables that Go's runtime reads, which stripping leaves in the binary.
+func (im *Image) openGoTable() *gopcln.Table {
+	if im.files.Binary == nil {
+		return nil
+	}
+	table, err := gopcln.Open(im.files.Binary)
+	if err != nil {
+		im.record(locate.Failure(im.files.Binary.Path, symbol.RoleObject, err))
+		return nil
+	}
+	return table
+}
+
 // maxMiniDebugInfo bounds a table of symbols, which is held on the heap.
 const maxMiniDebugInfo = 512 << 20
 
@@ -168,7 +182,7 @@ const maxMiniDebugInfo = 512 << 20
 func (im *Image) openMiniDebugInfo() []*object.File {
 	binary := im.Layout()
 	section := binary.Section(".gnu_debugdata")
-	if section == nil || im.files.Debug.HasSymtab {
+	if section == nil || im.files.Debug == nil || im.files.Debug.HasSymtab {
 		return nil
 	}
 	file, err := unpackObject(section, min(im.finder.Config().MaxDecompressed, maxMiniDebugInfo))

@@ -26,6 +26,10 @@ type Query struct {
 	Fits func(*object.File) error
 	// NeedsCode says whether, given its debug file, the binary itself is worth a costly search.
 	NeedsCode func(debug *object.File) bool
+	// Thorough makes the binary worth that search in any case.
+	Thorough bool
+	// Indexed, if set, says whether the caller has a build's lines from elsewhere, which spares that search.
+	Indexed func(symbol.BuildID) bool
 	// Supplement is set for a file that a debug file refers to: the first with the ID will do.
 	Supplement bool
 }
@@ -101,6 +105,9 @@ func (s *search) run() {
 	s.byDebugLink()
 	s.inDSYMs()
 	s.inPerfCache()
+	if !s.hasLines() && s.id != "" && !s.query.Thorough && s.query.Indexed != nil && s.query.Indexed(s.id) {
+		return
+	}
 	s.inCatalog()
 	s.onServer()
 }
@@ -114,7 +121,7 @@ func (s *search) complete() bool {
 
 // lacksCode reports whether the binary is missing and worth a costly search.
 func (s *search) lacksCode() bool {
-	return s.files.Binary == nil && s.query.NeedsCode != nil && (s.files.Debug == nil || s.query.NeedsCode(s.files.Debug))
+	return s.files.Binary == nil && (s.query.Thorough || s.query.NeedsCode != nil && (s.files.Debug == nil || s.query.NeedsCode(s.files.Debug)))
 }
 
 func (s *search) role() symbol.Role {

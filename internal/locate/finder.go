@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/profsym/profsym/internal/cache"
 	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -22,8 +23,9 @@ type Config struct {
 	SymbolPaths     []string // files and folders
 	Root            Root
 	Home            string // the user's home folder, which holds perf's .debug; may be empty
-	CacheDir        string // empty if nothing may be kept
-	Server          Server // may be nil
+	Cache           cache.Cache
+	Progress        func(status string) // told of long work; may be nil
+	Server          Server              // may be nil
 	MaxDecompressed int64
 }
 
@@ -49,6 +51,9 @@ func New(config Config) *Finder {
 		config.Root = ""
 	}
 	config.MaxDecompressed = cmp.Or(config.MaxDecompressed, limit.Decompressed)
+	if config.Progress == nil {
+		config.Progress = func(string) {}
+	}
 	f := &Finder{config: config}
 	for _, place := range config.SymbolPaths {
 		if info, err := os.Stat(place); err == nil && info.IsDir() {
@@ -68,6 +73,7 @@ func (f *Finder) Folders() []string { return f.folders }
 func (f *Finder) Flush() error {
 	f.catalog.forget()
 	if f.config.Server != nil {
+		f.config.Cache.Trim()
 		return f.config.Server.Flush()
 	}
 	return nil

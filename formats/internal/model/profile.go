@@ -103,12 +103,7 @@ func (s *Sample) Value(column int) int64 {
 }
 
 // A Note is a line of the report.
-type Note struct {
-	Code   string // stable, for scripts: "lost-samples", "cut-stacks", "truncated-input"
-	Text   string // a whole statement with its figures
-	Remedy string // what the user can do, if anything
-	Count  int64  // the figure that Text gives, where there is one
-}
+type Note = symbol.Note
 
 // Close releases the timeline's spool.
 func (p *Profile) Close() error {

@@ -1,0 +1,41 @@
+// Package index stores every answer of one binary in a file that is mapped and searched in place.
+//
+// The file is a body, a CRC-32C for each page of the body, and a trailer. A page is checked when it is
+// first read, so a lookup costs only the pages it touches and damage is never taken for an answer.
+// All numbers are little-endian. Records refer to each other by their offset in the body; 0 is none.
+//
+//	string     length, bytes
+//	function   linkage name, name, file, line
+//	scope      function, caller, then the call's file, line, column and discriminator, or else its start
+//	symbol     name, address, size
+//	block      rows: a step from the address before, a mask of the fields that change, and their changes
+//	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
+//	header     the build ID, the source's signature, the binary's layout, the directory's place
+//	trailer    the header's offset (4 bytes), the body's size (4 bytes), the magic with the version
+//
+// Unless a size is given, a number is a varint. A scope or symbol precedes the first block that uses it,
+// so what one address needs mostly lies on one or two pages.
+package index
+
+const (
+	// magic changes with the format, and whenever the engine would give other answers.
+	magic       = "profsym index 1\n"
+	trailerSize = 8 + len(magic)
+
+	pageSize       = 4096
+	rowsInBlock    = 32
+	directoryEntry = 12
+)
+
+// The fields of a row, as bits of its mask.
+const (
+	fieldScope = iota
+	fieldSymbol
+	fieldFile
+	fieldLine
+	fieldColumn
+	fieldDiscriminator
+	fieldCount
+)
+
+type rowFields [fieldCount]uint32
