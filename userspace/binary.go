@@ -230,3 +230,11 @@ type toolSource struct{ binary *Binary }
 func (s toolSource) Symbolize(ctx context.Context, request symbol.Request) (symbol.Result, error) {
 	return s.binary.tools.Symbolize(ctx, s.binary.toolRequest(request))
 }
+
+// Index puts the binary's index in the cache, so that later runs need not read its debug info,
+// and returns the index's path.
+func (b *Binary) Index(ctx context.Context) (string, error) { return b.image.Index(ctx) }
+
+// Remember tells the cache that the binary was used, as a [Symbolizer] does after each request.
+// A costly binary that was used before is indexed then, which may take seconds.
+func (b *Binary) Remember(ctx context.Context) { b.image.Remember(ctx) }

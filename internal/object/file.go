@@ -107,7 +107,7 @@ const (
 // Open maps a file. Its errors leave out the path, except those of the file system.
 func Open(path string, options Options) (*File, error) {
 	if path == OwnVDSO {
-		image, err := readOwnVDSO()
+		image, err := ReadOwnVDSO()
 		if err != nil {
 			return nil, err
 		}

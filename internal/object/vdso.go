@@ -10,7 +10,8 @@ import (
 // OwnVDSO is the path under which [Open] gives the vdso of the running kernel.
 const OwnVDSO = "[vdso]"
 
-func readOwnVDSO() ([]byte, error) {
+// ReadOwnVDSO returns a copy of that vdso.
+func ReadOwnVDSO() ([]byte, error) {
 	maps, err := os.ReadFile("/proc/self/maps")
 	if err != nil {
 		return nil, err

@@ -1,0 +1,125 @@
+package profsym
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/profsym/profsym/internal/bundle"
+	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/report"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Bundle writes one archive with the input at path and every file that symbolizing it takes, for [Symbolizer.Open]
+// on any machine. The report tells what the bundle will resolve, and so what could not be collected.
+//
+// A bundle holds kernel addresses and, for captures with copied stacks, the memory of those stacks.
+func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*report.Report, error) {
+	in, err := input.Open(path, s.options.MaxDecompressed)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	var collection bundle.Collection
+	if head, _ := in.Head(); bundle.Recognize(head) {
+		return nil, fmt.Errorf("%s: it is an archive already", path)
+	}
+	if err := collection.AddInput(path, in); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// Without the cache no index stands in for the files themselves.
+	uncached := s.options
+	uncached.CacheDir = ""
+	from, err := newSources(uncached)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.collect(ctx, path, in, from, &collection)
+	if err == nil {
+		s.options.Progress("writing the bundle")
+		err = bundle.Write(ctx, w, collection.Manifest, collection.Members)
+	}
+	return result, errors.Join(err, from.flush())
+}
+
+// collect symbolizes the input to learn which files that takes. Split DWARF shows only in doing it.
+func (s *Symbolizer) collect(ctx context.Context, path string, in *input.Input, from *sources, into *bundle.Collection) (*report.Report, error) {
+	p, err := s.read(ctx, path, in, from)
+	if err != nil {
+		return nil, err
+	}
+	requests := p.content.Requests()
+	found, err := s.probe(ctx, from, requests)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := s.Symbolize(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	used := map[symbol.Binary][]symbol.Attempt{}
+	for _, usage := range p.content.Summary().Binaries {
+		used[usage.Binary] = usage.Attempts
+	}
+	for i, request := range requests {
+		into.AddBinary(request, slices.Concat(found[i].Attempts, used[request.Binary]))
+	}
+	kernel := s.options.Kernel
+	into.Manifest.Kallsyms, into.Manifest.Vmlinux, into.Manifest.OSRelease = into.MemberOf(kernel.Kallsyms), into.MemberOf(kernel.Vmlinux), kernel.OSRelease
+	return reports[0], nil
+}
+
+// readBundle unpacks a bundle and reads its input, with the bundle's files behind the user's own symbol paths.
+func (s *Symbolizer) readBundle(ctx context.Context, name string, archive *input.Input) (*Profile, error) {
+	defer archive.Close()
+	unpacked, err := bundle.Unpack(ctx, archive, cmp.Or(s.options.MaxDecompressed, limit.Decompressed))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	from, err := s.bundleSources(unpacked)
+	if err != nil {
+		return nil, errors.Join(err, unpacked.Close())
+	}
+	release := func() error { return errors.Join(from.flush(), unpacked.Close()) }
+	in, err := input.Open(unpacked.Path(unpacked.Input), s.options.MaxDecompressed)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), release())
+	}
+	p, err := s.read(ctx, name, in, from)
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	p.release = release
+	return p, nil
+}
+
+func (s *Symbolizer) bundleSources(b *bundle.Unpacked) (*sources, error) {
+	options := s.options
+	options.SymbolPaths = append(slices.Clone(options.SymbolPaths), b.Path(bundle.SymbolsFolder))
+	if options.Sysroot == "" { // an empty root keeps this machine's own files out
+		var err error
+		if options.Sysroot, err = os.MkdirTemp(b.Dir, "root"); err != nil {
+			return nil, err
+		}
+	}
+	kernel := &options.Kernel
+	kernel.Kallsyms, kernel.Vmlinux = cmp.Or(kernel.Kallsyms, b.Path(b.Kallsyms)), cmp.Or(kernel.Vmlinux, b.Path(b.Vmlinux))
+	kernel.OSRelease = cmp.Or(kernel.OSRelease, b.OSRelease)
+	objects := map[symbol.Binary]string{}
+	for _, binary := range b.Binaries {
+		objects[symbol.Binary{Name: binary.Name, BuildID: binary.BuildID, Inode: binary.Inode}] = b.Path(binary.Object)
+	}
+	options.Userspace.PathFor = func(binary symbol.Binary) string {
+		if own := s.options.Userspace.PathFor; own != nil {
+			return cmp.Or(own(binary), objects[binary])
+		}
+		return objects[binary]
+	}
+	return newSources(options)
+}

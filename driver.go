@@ -1,0 +1,139 @@
+package profsym
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/report"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Symbolize resolves the addresses of any number of profiles, and returns a report for each.
+// A binary is read once, however many of them use it. A missing or damaged one is no error, but in the report.
+func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*report.Report, error) {
+	var plan plan
+	shares := make([][]share, len(profiles))
+	for i, p := range profiles {
+		for _, request := range p.content.Requests() {
+			shares[i] = append(shares[i], plan.add(p.sources, request))
+		}
+	}
+	if err := s.run(ctx, plan.jobs); err != nil {
+		return nil, err
+	}
+	reports := make([]*report.Report, len(profiles))
+	for i, p := range profiles {
+		results := make([]symbol.Result, len(shares[i]))
+		for j, share := range shares[i] {
+			results[j] = share.result()
+		}
+		if err := p.content.Resolve(results); err != nil {
+			return nil, err
+		}
+		p.report = newReport(p.content.Summary())
+		reports[i] = p.report
+	}
+	return reports, nil
+}
+
+// probe asks which files would be used for each request.
+func (s *Symbolizer) probe(ctx context.Context, from *sources, requests []symbol.Request) ([]symbol.Result, error) {
+	jobs := make([]*job, len(requests))
+	for i, request := range requests {
+		request.Addresses = nil
+		jobs[i] = &job{sources: from, request: request}
+	}
+	err := s.run(ctx, slices.Clone(jobs))
+	results := make([]symbol.Result, len(jobs))
+	for i, j := range jobs {
+		results[i] = j.result
+	}
+	return results, err
+}
+
+// run does the jobs in parallel, the heaviest first. It reorders them.
+func (s *Symbolizer) run(ctx context.Context, jobs []*job) error {
+	const waitingForDownloads = 4 // so that a small machine, too, fetches a few files at a time
+	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(b.weight, a.weight) })
+	var started atomic.Int64
+	return work.Each(ctx, len(jobs), max(runtime.GOMAXPROCS(0), waitingForDownloads), func(_, i int) (err error) {
+		j := jobs[i]
+		s.options.Progress(fmt.Sprintf("symbolizing %s (%d of %d)", locate.BaseName(j.request.Binary.Name), started.Add(1), len(jobs)))
+		j.result, err = j.sources.chain.Symbolize(ctx, j.request)
+		return err
+	})
+}
+
+// A plan gathers the requests of many profiles into one job for each binary.
+type plan struct {
+	jobs  []*job
+	byKey map[jobKey]*job
+}
+
+type job struct {
+	sources *sources
+	request symbol.Request
+	weight  float64
+	result  symbol.Result
+}
+
+// A jobKey is all that an answer can depend on, other than mappings and addresses.
+type jobKey struct {
+	sources                   *sources
+	binary                    symbol.Binary
+	osRelease, arch, hostname string
+	start, end                time.Time
+	kernel                    string
+}
+
+func keyOf(from *sources, request symbol.Request) jobKey {
+	env, key := request.Env, jobKey{sources: from, binary: request.Binary}
+	switch {
+	case request.Binary.Kind.InKernel(): // the same boot
+		key.osRelease, key.arch, key.hostname, key.kernel = env.OSRelease, env.Arch, env.Hostname, fmt.Sprint(env.Kernel)
+	case request.Binary.Kind == symbol.UserFile && locate.Telling(request.Binary.BuildID) != "": // the same build
+		key.hostname = env.Hostname
+	case request.Binary.Kind == symbol.UserFile: // the same file of the same machine
+		key.osRelease, key.arch, key.hostname = env.OSRelease, env.Arch, env.Hostname
+	default: // the same recording
+		key.osRelease, key.arch, key.hostname, key.start, key.end = env.OSRelease, env.Arch, env.Hostname, env.Start, env.End
+	}
+	return key
+}
+
+// A share is the part of a job that one profile asked for.
+type share struct {
+	job      *job
+	from, to int
+}
+
+func (p *plan) add(from *sources, request symbol.Request) share {
+	key := keyOf(from, request)
+	j := p.byKey[key]
+	if j == nil {
+		if p.byKey == nil {
+			p.byKey = map[jobKey]*job{}
+		}
+		j = &job{sources: from, request: symbol.Request{Env: request.Env, Binary: request.Binary}}
+		p.byKey[key], p.jobs = j, append(p.jobs, j)
+	}
+	first, firstMapping := len(j.request.Addresses), len(j.request.Mappings)
+	j.request.Mappings = append(j.request.Mappings, request.Mappings...)
+	j.request.Addresses = append(j.request.Addresses, request.Addresses...)
+	for i := range request.Addresses {
+		j.request.Addresses[first+i].Mapping += firstMapping
+		j.weight += request.Addresses[i].Weight
+	}
+	return share{j, first, len(j.request.Addresses)}
+}
+
+func (s share) result() symbol.Result {
+	return symbol.Result{Frames: s.job.result.Frames[s.from:s.to], Attempts: s.job.result.Attempts}
+}

@@ -1,0 +1,87 @@
+package formats
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/profsym/profsym/formats/internal/model"
+)
+
+// A Filter selects samples. An empty part selects all. A part that an input has no field for gives a note.
+type Filter struct {
+	PIDs, TIDs []int
+	Comms      []string
+	// Time is spelled as for perf script: "START,STOP" in seconds of the recording's clock, either of which
+	// may be left out, with spaces between several; or shares of the recording, as in "10%/2" or "0%-10%,30%-40%".
+	Time string
+}
+
+// Validate returns what is wrong with the filter, or nil.
+func (f Filter) Validate() error {
+	_, err := f.inner()
+	return err
+}
+
+func (f Filter) inner() (model.Filter, error) {
+	filter := model.Filter{PIDs: f.PIDs, TIDs: f.TIDs, Comms: f.Comms}
+	parse, parts := parseTimes, strings.Fields(f.Time)
+	if strings.Contains(f.Time, "%") {
+		parse, parts = parseShares, strings.Fields(strings.ReplaceAll(f.Time, ",", " "))
+	}
+	for _, part := range parts {
+		span, err := parse(part)
+		if err != nil {
+			return filter, fmt.Errorf("time range %q: %w", part, err)
+		}
+		filter.Times = append(filter.Times, span)
+	}
+	return filter, nil
+}
+
+func parseTimes(text string) (span model.TimeRange, err error) {
+	seconds := func(text string) (time.Duration, bool) {
+		d, err := time.ParseDuration(text + "s")
+		return d, text == "" || err == nil && strings.Trim(text, "0123456789.") == ""
+	}
+	from, to, _ := strings.Cut(text, ",")
+	var fromOK, toOK bool
+	span.From, fromOK = seconds(from)
+	span.To, toOK = seconds(to)
+	switch {
+	case !fromOK || !toOK:
+		return span, errors.New("want START,STOP in seconds, or shares such as 0%-10%")
+	case to != "" && (span.To < span.From || span.To == 0):
+		return span, errors.New("it ends before it starts")
+	}
+	return span, nil
+}
+
+func parseShares(text string) (model.TimeRange, error) {
+	valid := true
+	fraction := func(text string) float64 {
+		number, isPercent := strings.CutSuffix(text, "%")
+		percent, err := strconv.ParseFloat(number, 64)
+		valid = valid && isPercent && err == nil
+		return percent / 100
+	}
+	span := model.TimeRange{Relative: true}
+	if from, to, isRange := strings.Cut(text, "-"); isRange {
+		span.FromFraction, span.ToFraction = fraction(from), fraction(to)
+	} else {
+		size, which, given := strings.Cut(text, "/")
+		slice, err := strconv.Atoi(which)
+		if !given {
+			slice, err = 1, nil
+		}
+		span.FromFraction, span.ToFraction = fraction(size)*float64(slice-1), fraction(size)*float64(slice)
+		valid = valid && err == nil
+	}
+	const rounding = 1e-9
+	if inside := span.FromFraction >= 0 && span.FromFraction < span.ToFraction && span.ToFraction <= 1+rounding; !valid || !inside {
+		return span, errors.New("want a slice such as 10%/2 or a range such as 0%-10%, within 100%")
+	}
+	return span, nil
+}

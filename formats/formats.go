@@ -1,0 +1,116 @@
+// Package formats reads and writes profiles.
+//
+// A [Profile] lists what it lacks as requests, takes their results, and is written in its own format,
+// with all that it held, or in another.
+package formats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/profsym/profsym/formats/internal/flamegraph"
+	"github.com/profsym/profsym/formats/internal/folded"
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perfetto"
+	"github.com/profsym/profsym/formats/internal/perfscript"
+	"github.com/profsym/profsym/formats/internal/pprof"
+	"github.com/profsym/profsym/formats/internal/top"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Format names a format as --format and the report spell it.
+type Format string
+
+// The formats.
+const (
+	Pprof      Format = "pprof"       // read, with its legacy forms and jemalloc's, and written
+	Perfetto   Format = "perfetto"    // read and written
+	PerfData   Format = "perf.data"   // read only
+	Sanitizer  Format = "sanitizer"   // read, and written only from itself
+	Top        Format = "top"         // written only, as are those below
+	Folded     Format = "folded"      // one line a stack
+	PerfScript Format = "perf-script" // the text that perf script prints
+	Flamegraph Format = "flamegraph"  // one HTML page
+)
+
+// WriteOptions says how to write a profile.
+type WriteOptions struct {
+	// Format is the format to write. Empty means the profile's own, and Pprof for perf.data.
+	Format Format
+	// SampleType names the value that Top, Folded and Flamegraph show. Empty means the profile's default.
+	SampleType string
+	// Demangle is how names are shown. Empty means what the format's users expect.
+	Demangle symbol.DemangleStyle
+	// NoInline keeps only the outermost function of each address.
+	NoInline bool
+	// Coverage is text for the formats that show a report, such as Flamegraph.
+	Coverage []string
+	// LeftOut, if set, is told what the format cannot hold.
+	LeftOut func(symbol.Note)
+}
+
+// DefaultOutput returns the format in which an input of this format is written unless another is asked for.
+func (f Format) DefaultOutput() Format {
+	if f == PerfData {
+		return Pprof
+	}
+	return f
+}
+
+// Write writes the profile. It may be called more than once.
+func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) error {
+	format := cmp.Or(options.Format, p.format.DefaultOutput())
+	inner := options.inner(ctx, p.name)
+	if _, err := p.model.Column(inner); err != nil {
+		return err
+	}
+	w = stoppable{ctx, w}
+	if format == p.format && p.model.WriteOwn != nil {
+		return p.model.WriteOwn(w, inner)
+	}
+	switch format {
+	case Pprof:
+		return pprof.Write(w, p.model, inner)
+	case Perfetto:
+		return perfetto.Write(w, p.model, inner)
+	case Top:
+		return top.Write(w, p.model, inner)
+	case Folded:
+		return folded.Write(w, p.model, inner)
+	case PerfScript:
+		return perfscript.Write(w, p.model, inner)
+	case Flamegraph:
+		return flamegraph.Write(w, p.model, inner)
+	case PerfData, Sanitizer:
+		return errors.New("nothing is converted to the format " + string(format))
+	}
+	return fmt.Errorf("unknown format %q", format)
+}
+
+func (o WriteOptions) inner(ctx context.Context, name string) model.WriteOptions {
+	inner := model.WriteOptions{
+		Context: ctx, Title: filepath.Base(name), SampleType: o.SampleType, Demangle: o.Demangle, NoInline: o.NoInline,
+		Coverage: o.Coverage, LeftOut: o.LeftOut,
+	}
+	if inner.LeftOut == nil {
+		inner.LeftOut = func(symbol.Note) {}
+	}
+	return inner
+}
+
+// stoppable ends any writer's work with the context.
+type stoppable struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (s stoppable) Write(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.w.Write(p)
+}

@@ -1,0 +1,128 @@
+package formats
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A need is one binary of a profile with the locations that lack lines.
+type need struct {
+	key       binaryKey
+	request   symbol.Request
+	locations []model.LocationID // one for each address of the request
+	attempts  []symbol.Attempt
+}
+
+type binaryKey struct {
+	env    int
+	binary symbol.Binary
+}
+
+func (p *Profile) keyOf(id model.MappingID) binaryKey {
+	if id == model.NoMapping {
+		return binaryKey{}
+	}
+	m := &p.model.Mappings[id]
+	return binaryKey{m.Env, m.Binary}
+}
+
+// weightOf returns how much a sample counts in the report.
+func (p *Profile) weightOf(sample *model.Sample) float64 {
+	if len(p.model.CountColumns) == 0 {
+		return math.Abs(float64(sample.Value(p.model.DefaultColumn)))
+	}
+	var weight float64
+	for _, column := range p.model.CountColumns {
+		weight += math.Abs(float64(sample.Value(column)))
+	}
+	return weight
+}
+
+// locationWeights returns, for each location, the weight of the samples in whose stacks it stands,
+// and whether any stack holds it.
+func (p *Profile) locationWeights() (weights []float64, used []bool) {
+	m := p.model
+	stackWeights, sampled := make([]float64, m.Stacks.Len()), make([]bool, m.Stacks.Len())
+	for i := range m.Samples {
+		sample := &m.Samples[i]
+		stackWeights[sample.Stack] += p.weightOf(sample)
+		sampled[sample.Stack] = true
+	}
+	weights, used = make([]float64, len(m.Locations)), make([]bool, len(m.Locations))
+	for stack, weight := range stackWeights {
+		if !sampled[stack] {
+			continue
+		}
+		for _, location := range m.Stacks.At(model.StackID(stack)) {
+			weights[location] += weight
+			used[location] = true
+		}
+	}
+	return weights, used
+}
+
+func (p *Profile) findNeeds(resymbolize bool) {
+	m := p.model
+	weights, used := p.locationWeights()
+	type place struct{ need, mapping int }
+	places, needOf := make([]*place, len(m.Mappings)), map[binaryKey]int{}
+	for id := range m.Locations {
+		l := &m.Locations[id]
+		if l.Mapping == model.NoMapping || l.Fixed || !used[id] && !l.Wanted || !resymbolize && symbol.HasLines(l.Frames) {
+			continue
+		}
+		if places[l.Mapping] == nil {
+			key := p.keyOf(l.Mapping)
+			index, known := needOf[key]
+			if !known {
+				index, needOf[key] = len(p.needs), len(p.needs)
+				p.needs = append(p.needs, need{key: key, request: symbol.Request{Env: m.Envs[key.env], Binary: key.binary}})
+			}
+			request := &p.needs[index].request
+			places[l.Mapping] = &place{index, len(request.Mappings)}
+			request.Mappings = append(request.Mappings, m.Mappings[l.Mapping].Mapping)
+		}
+		at := places[l.Mapping]
+		n := &p.needs[at.need]
+		n.locations = append(n.locations, model.LocationID(id))
+		n.request.Addresses = append(n.request.Addresses, symbol.Address{Mapping: at.mapping, Value: l.Address, Time: l.Time, Weight: weights[id]})
+	}
+}
+
+// Requests returns one request for each binary in which the profile has addresses without lines.
+// The caller must not change their slices.
+func (p *Profile) Requests() []symbol.Request {
+	requests := make([]symbol.Request, len(p.needs))
+	for i := range p.needs {
+		requests[i] = p.needs[i].request
+	}
+	return requests
+}
+
+// Resolve takes one result for each of Requests. An address keeps what it had unless the result is better.
+func (p *Profile) Resolve(results []symbol.Result) error {
+	if len(results) != len(p.needs) {
+		return fmt.Errorf("%s: %d results for %d requests", p.name, len(results), len(p.needs))
+	}
+	for i, result := range results {
+		n := &p.needs[i]
+		if result.Frames != nil && len(result.Frames) != len(n.locations) {
+			return fmt.Errorf("%s: %d answers for the %d addresses of %s", p.name, len(result.Frames), len(n.locations), n.key.binary.Name)
+		}
+		n.attempts = result.Attempts
+		for j, frames := range result.Frames {
+			l := &p.model.Locations[n.locations[j]]
+			if symbol.HasLines(frames) || symbol.HasName(frames) && !symbol.HasName(l.Frames) {
+				l.Frames, l.Resolved = symbol.Better(l.Frames, frames), true
+			}
+		}
+	}
+	if p.model.Settle != nil && !p.settled {
+		p.model.Settle()
+	}
+	p.settled = true
+	return nil
+}

@@ -1,0 +1,126 @@
+package formats
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf"
+	"github.com/profsym/profsym/formats/internal/perfetto"
+	"github.com/profsym/profsym/formats/internal/pprof"
+	"github.com/profsym/profsym/formats/internal/sanitizer"
+	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/symbol"
+)
+
+// ReadOptions says how to read a profile.
+type ReadOptions struct {
+	Filter Filter
+	// Resymbolize also asks for the addresses that already have lines.
+	Resymbolize bool
+	// Binaries finds the files that unwinding copied stacks needs. Without it such stacks end at their first frame.
+	Binaries symbol.Symbolizer
+	// MaxDecompressed bounds what compressed data may grow to; 0 means 16 GiB.
+	MaxDecompressed int64
+}
+
+// A Profile is an input that has been read. It is not safe for concurrent use.
+type Profile struct {
+	name    string
+	format  Format
+	input   *input.Input
+	model   *model.Profile
+	needs   []need
+	settled bool
+}
+
+// Read reads a profile whose format it recognises by content, also inside gzip or zstd. Errors begin with name.
+// It may read r again, if that is a file, until the profile is closed.
+func Read(ctx context.Context, name string, r io.Reader, options ReadOptions) (*Profile, error) {
+	options.MaxDecompressed = cmp.Or(options.MaxDecompressed, limit.Decompressed)
+	in, err := input.From(r, options.MaxDecompressed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	p := &Profile{name: name, input: in}
+	if err := mmap.Guard(func() error { return p.read(ctx, options) }); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), in.Close())
+	}
+	p.findNeeds(options.Resymbolize)
+	return p, nil
+}
+
+func (p *Profile) read(ctx context.Context, options ReadOptions) error {
+	filter, err := options.Filter.inner()
+	if err != nil {
+		return err
+	}
+	if p.format, err = recognize(p.input); err != nil {
+		return err
+	}
+	readers := map[Format]func(context.Context, model.Input, model.ReadOptions) (*model.Profile, error){
+		PerfData: perf.Read, Perfetto: perfetto.Read, Pprof: pprof.Read, Sanitizer: sanitizer.Read,
+	}
+	p.model, err = readers[p.format](ctx, p.input, model.ReadOptions{Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries})
+	return err
+}
+
+func recognizeHead(head []byte) Format {
+	switch {
+	case perf.Recognize(head):
+		return PerfData
+	case perfetto.Recognize(head):
+		return Perfetto
+	case pprof.Recognize(head):
+		return Pprof
+	}
+	return ""
+}
+
+func recognize(in *input.Input) (Format, error) {
+	head, err := in.Head()
+	switch format := recognizeHead(head); {
+	case err != nil:
+		return "", err
+	case len(head) == 0:
+		return "", errors.New("it is empty")
+	case format != "":
+		return format, nil
+	case bytes.HasPrefix(head, []byte("\x7fELF")), bytes.HasPrefix(head, []byte("\xcf\xfa\xed\xfe")):
+		return "", errors.New("it is a binary, not a profile; give binaries with --symbol-path")
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+		return "", errors.New("it is a zip archive; unpack it and give the profile inside")
+	}
+	file, size, err := in.File()
+	if err != nil {
+		return "", err
+	}
+	if sanitizer.Recognize(io.NewSectionReader(file, 0, size)) {
+		return Sanitizer, nil
+	}
+	return "", errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace or a sanitizer report")
+}
+
+// IsLog reports whether a stream that begins with head is plain text and no profile: one for [FilterLog].
+func IsLog(head []byte) bool {
+	binary := func(b byte) bool { return b < '\a' || b > '\r' && b < ' ' && b != '\x1b' }
+	return len(head) > 0 && !slices.ContainsFunc(head, binary) && recognizeHead(head) == ""
+}
+
+// FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
+func FilterLog(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, options WriteOptions) error {
+	return sanitizer.Filter(ctx, w, r, s, options.inner(ctx, ""))
+}
+
+// Format returns the format that the profile was read in.
+func (p *Profile) Format() Format { return p.format }
+
+// Close releases the profile's scratch files.
+func (p *Profile) Close() error { return errors.Join(p.model.Close(), p.input.Close()) }

@@ -1,0 +1,123 @@
+package formats
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Summary says what a profile holds, and how much of it has names.
+type Summary struct {
+	Name        string
+	Format      Format
+	Env         symbol.Environment // of the first machine
+	Events      []string
+	SampleTypes []string
+	Duration    time.Duration
+
+	// Weight is the total of the samples, in the sample type that WeightType names:
+	// "samples" wherever the profile counts them.
+	Weight     float64
+	WeightType string
+
+	Processes []Process // the heaviest first
+	Binaries  []Usage   // the heaviest first
+	Notes     []symbol.Note
+}
+
+// A Process is the part of a profile that one process has.
+type Process struct {
+	PID    int
+	Name   string
+	Weight float64
+}
+
+// Usage is the part of a profile's frames that lies in one binary. A frame here is one entry of a stack,
+// whatever is inlined there, and counts with the weight of its sample.
+type Usage struct {
+	Binary                   symbol.Binary // zero for addresses outside every mapping
+	Frames, Named, WithLines float64
+	Addressless              float64 // frames that the recorder gave no address, so that nothing can add to them
+	Attempts                 []symbol.Attempt
+}
+
+// Summary describes the profile as it now is.
+func (p *Profile) Summary() Summary {
+	m := p.model
+	s := Summary{
+		Name: p.name, Format: p.format, Env: m.Envs[0], Events: slices.Clone(m.Events), Duration: m.Duration,
+		WeightType: "samples", Binaries: p.usages(), Notes: slices.Clone(m.Notes),
+	}
+	for _, column := range m.Columns {
+		s.SampleTypes = append(s.SampleTypes, column.Name)
+	}
+	if counted := append(slices.Clone(m.CountColumns), m.DefaultColumn)[0]; p.format != PerfData && counted < len(m.Columns) {
+		s.WeightType = m.Columns[counted].Name
+	}
+	taskWeights := make([]float64, len(m.Tasks))
+	for i := range m.Samples {
+		weight := p.weightOf(&m.Samples[i])
+		if s.Weight += weight; int(m.Samples[i].Task) < len(taskWeights) {
+			taskWeights[m.Samples[i].Task] += weight
+		}
+	}
+	s.Processes = processes(m.Tasks, taskWeights)
+	return s
+}
+
+func processes(tasks []model.Task, weights []float64) []Process {
+	var list []Process
+	indexOf := map[Process]int{}
+	for i, task := range tasks {
+		key := Process{PID: task.PID, Name: cmp.Or(task.Process, task.Comm)}
+		if weights[i] == 0 || key == (Process{}) {
+			continue
+		}
+		if _, known := indexOf[key]; !known {
+			indexOf[key], list = len(list), append(list, key)
+		}
+		list[indexOf[key]].Weight += weights[i]
+	}
+	slices.SortStableFunc(list, func(a, b Process) int { return cmp.Compare(b.Weight, a.Weight) })
+	return list
+}
+
+func (p *Profile) usages() []Usage {
+	var usages []Usage
+	indexOf := map[binaryKey]int{}
+	ofMapping := make([]int, len(p.model.Mappings)+1) // one more than the index, by one more than the ID
+	weights, used := p.locationWeights()
+	for id, weight := range weights {
+		l := &p.model.Locations[id]
+		if !used[id] {
+			continue
+		}
+		if ofMapping[l.Mapping+1] == 0 {
+			key := p.keyOf(l.Mapping)
+			if _, known := indexOf[key]; !known {
+				indexOf[key], usages = len(usages), append(usages, Usage{Binary: key.binary})
+			}
+			ofMapping[l.Mapping+1] = indexOf[key] + 1
+		}
+		usage := &usages[ofMapping[l.Mapping+1]-1]
+		usage.Frames += weight
+		if symbol.HasName(l.Frames) {
+			usage.Named += weight
+		}
+		if symbol.HasLines(l.Frames) {
+			usage.WithLines += weight
+		} else if l.Fixed {
+			usage.Addressless += weight
+		}
+	}
+	for _, n := range p.needs {
+		if index, known := indexOf[n.key]; known {
+			usages[index].Attempts = n.attempts
+		}
+	}
+	slices.SortStableFunc(usages, func(a, b Usage) int { return cmp.Compare(b.Frames, a.Frames) })
+	return usages
+}

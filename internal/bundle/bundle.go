@@ -1,0 +1,224 @@
+// Package bundle reads and writes the archive that carries an input and its symbols to another machine:
+// a gzipped tar with manifest.json, the input under input/, and the files under symbols/.
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/symbol"
+)
+
+// Version is the format that is written. Every earlier one must stay readable.
+const Version = 1
+
+// The members and folders of an archive.
+const (
+	manifestName  = "manifest.json"
+	InputFolder   = "input"
+	SymbolsFolder = "symbols"
+)
+
+// A Manifest says what the members are. Paths in it are those of members.
+type Manifest struct {
+	Version int    `json:"profsym_bundle"`
+	Input   string `json:"input"`
+
+	// What the user chose outright for the kernel, which is to stay chosen.
+	Kallsyms  string `json:"kallsyms,omitempty"`
+	Vmlinux   string `json:"vmlinux,omitempty"`
+	OSRelease string `json:"os_release,omitempty"`
+
+	Binaries []Binary `json:"binaries"`
+}
+
+// A Binary is one that the input has addresses in, and the members that were collected for it.
+type Binary struct {
+	Name    string         `json:"name"`
+	BuildID symbol.BuildID `json:"build_id,omitempty"`
+	Inode   uint64         `json:"inode,omitempty"`
+	Object  string         `json:"object,omitempty"` // the binary itself, or failing that its debug file
+	Files   []string       `json:"files"`            // empty if nothing was found
+}
+
+// A Member is a file to be written.
+type Member struct {
+	Name string
+	// Open returns the content, which is read once, its size and its time.
+	Open func() (content io.ReadCloser, size int64, modified time.Time, err error)
+}
+
+// Write writes an archive.
+func Write(ctx context.Context, w io.Writer, manifest Manifest, members []Member) error {
+	manifest.Version = Version
+	encoded, err := json.MarshalIndent(manifest, "", "  ")
+	if err != nil {
+		return err
+	}
+	first := Member{manifestName, func() (io.ReadCloser, int64, time.Time, error) {
+		return io.NopCloser(bytes.NewReader(encoded)), int64(len(encoded)), time.Now(), nil
+	}}
+	compressed := gzip.NewWriter(w)
+	archive := tar.NewWriter(compressed)
+	for _, member := range append([]Member{first}, members...) {
+		if err := writeMember(ctx, archive, member); err != nil {
+			return fmt.Errorf("%s: %w", member.Name, err)
+		}
+	}
+	return errors.Join(archive.Close(), compressed.Close())
+}
+
+func writeMember(ctx context.Context, archive *tar.Writer, member Member) error {
+	content, size, modified, err := member.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	// Kernel addresses and stack memory are not for every user of the machine that unpacks them.
+	if err := archive.WriteHeader(&tar.Header{Name: member.Name, Size: size, Mode: 0o600, ModTime: modified}); err != nil {
+		return err
+	}
+	return copyAll(ctx, archive, content, size)
+}
+
+func copyAll(ctx context.Context, w io.Writer, r io.Reader, size int64) error {
+	const step = 16 << 20
+	for ; size > 0 && ctx.Err() == nil; size -= step {
+		if _, err := io.CopyN(w, r, min(size, step)); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Recognize reports whether content that begins with head, already decompressed, is a tar archive.
+func Recognize(head []byte) bool {
+	const magicAt = 257
+	return len(head) > magicAt+6 && (string(head[magicAt:magicAt+6]) == "ustar\x00" || string(head[magicAt:magicAt+6]) == "ustar ")
+}
+
+// An Unpacked bundle lies in a temporary folder until it is closed.
+type Unpacked struct {
+	Manifest
+	Dir string
+}
+
+// maxMembers bounds the files that an archive may make.
+const maxMembers = 1 << 20
+
+// Unpack unpacks an archive that holds at most maxSize bytes. It makes only folders and regular files,
+// and those only inside its folder.
+func Unpack(ctx context.Context, r io.Reader, maxSize int64) (*Unpacked, error) {
+	dir, err := os.MkdirTemp("", "profsym-bundle-")
+	if err != nil {
+		return nil, err
+	}
+	u := &Unpacked{Dir: dir}
+	if err = u.extract(ctx, tar.NewReader(r), maxSize); err == nil {
+		_, err = io.Copy(io.Discard, r) // the compression's checksum comes last
+	}
+	if err == nil {
+		err = u.readManifest()
+	}
+	if err != nil {
+		return nil, errors.Join(err, u.Close())
+	}
+	return u, nil
+}
+
+func (u *Unpacked) extract(ctx context.Context, archive *tar.Reader, maxSize int64) error {
+	left := maxSize
+	for range maxMembers {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return os.MkdirAll(u.Path(SymbolsFolder), 0o700)
+		case err != nil:
+			return fmt.Errorf("reading the archive: %w", err)
+		case header.Typeflag == tar.TypeDir, header.Typeflag == tar.TypeXGlobalHeader:
+			continue
+		case header.Typeflag != tar.TypeReg:
+			return fmt.Errorf("member %q is not a regular file", header.Name)
+		case !isMemberPath(header.Name):
+			return fmt.Errorf("member %q would lie outside the archive", header.Name)
+		case header.Size > left:
+			return &limit.SizeError{Limit: maxSize}
+		}
+		left -= header.Size
+		if err := u.extractFile(ctx, header, archive); err != nil {
+			return fmt.Errorf("member %q: %w", header.Name, err)
+		}
+	}
+	return fmt.Errorf("the archive has more than %d members", maxMembers)
+}
+
+func isMemberPath(name string) bool {
+	return filepath.IsLocal(filepath.FromSlash(name)) && !strings.Contains(name, `\`) && path.Clean(name) != "."
+}
+
+func (u *Unpacked) extractFile(ctx context.Context, header *tar.Header, content io.Reader) error {
+	target := u.Path(header.Name)
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	file, err := os.Create(target)
+	if err != nil {
+		return err
+	}
+	return errors.Join(copyAll(ctx, file, content, header.Size), file.Close(), os.Chtimes(target, time.Time{}, header.ModTime))
+}
+
+func (u *Unpacked) readManifest() error {
+	file, err := os.Open(u.Path(manifestName))
+	if err != nil {
+		return errors.New("a tar archive, but no bundle: it has no " + manifestName + "; unpack it and give the profile inside")
+	}
+	defer file.Close()
+	const maxManifest = 256 << 20
+	if err := json.NewDecoder(io.LimitReader(file, maxManifest)).Decode(&u.Manifest); err != nil {
+		return fmt.Errorf("%s: %w", manifestName, err)
+	}
+	if u.Version < 1 || u.Version > Version {
+		return fmt.Errorf("the bundle has format version %d, and this profsym reads up to %d", u.Version, Version)
+	}
+	named := []string{u.Kallsyms, u.Vmlinux}
+	for _, binary := range u.Binaries {
+		named = append(named, binary.Object)
+	}
+	for i, name := range append(named, u.Input) {
+		if name == "" && i < len(named) {
+			continue
+		}
+		if !isMemberPath(name) {
+			return fmt.Errorf("%s names %q, which would lie outside the archive", manifestName, name)
+		}
+		if _, err := os.Stat(u.Path(name)); err != nil {
+			return fmt.Errorf("%s names %q, which is not in the archive", manifestName, name)
+		}
+	}
+	return nil
+}
+
+// Path returns where a member lies, or "" for none.
+func (u *Unpacked) Path(member string) string {
+	if member == "" {
+		return ""
+	}
+	return filepath.Join(u.Dir, filepath.FromSlash(member))
+}
+
+// Close removes the folder.
+func (u *Unpacked) Close() error { return os.RemoveAll(u.Dir) }

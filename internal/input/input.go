@@ -1,0 +1,181 @@
+// Package input opens what a user names as an input: a file, a pipe or a folder, perhaps compressed.
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/spool"
+)
+
+// headSize is how much of an input its format is told by.
+const headSize = 4096
+
+// An Input is content without its outer compression.
+type Input struct {
+	stream  *bufio.Reader
+	file    *os.File // set while the content is the whole of a regular file
+	size    int64
+	folder  string
+	closers []func() error
+}
+
+// Open opens a path. Of a folder, as perf record --threads writes it, the content is the file "data".
+func Open(path string, maxDecompressed int64) (*Input, error) {
+	file, folder, err := openPath(path)
+	if err != nil {
+		return nil, err
+	}
+	in, err := From(file, maxDecompressed)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+	}
+	in.folder, in.closers = folder, append(in.closers, file.Close)
+	return in, nil
+}
+
+func openPath(path string) (file *os.File, folder string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		file, err = os.Open(path)
+		return file, "", err
+	}
+	if file, _, err = mmap.OpenRegular(filepath.Join(path, "data")); err != nil {
+		return nil, "", fmt.Errorf("%s: a folder, but not one that perf record --threads wrote", path)
+	}
+	return file, path, nil
+}
+
+// From reads an input from r, which it does not close. If r is an Input already, that is returned.
+func From(r io.Reader, maxDecompressed int64) (*Input, error) {
+	if in, ok := r.(*Input); ok {
+		return in, nil
+	}
+	in := &Input{stream: bufio.NewReaderSize(r, 64<<10)}
+	if file, ok := r.(*os.File); ok {
+		info, err := file.Stat()
+		// Files of /proc claim to be empty.
+		if at, _ := file.Seek(0, io.SeekCurrent); err == nil && info.Mode().IsRegular() && at == 0 && info.Size() > 0 {
+			in.file, in.size = file, info.Size()
+		}
+	}
+	for range limit.Nesting {
+		plain, err := in.decompress()
+		if err != nil {
+			return nil, errors.Join(err, in.Close())
+		}
+		if plain == nil {
+			return in, nil
+		}
+		in.file, in.stream = nil, bufio.NewReaderSize(limit.Reader(plain, cmp.Or(maxDecompressed, limit.Decompressed)), 64<<10)
+	}
+	return nil, errors.Join(fmt.Errorf("compressed more than %d times over", limit.Nesting), in.Close())
+}
+
+// decompress returns the stream without one layer of compression, or nil if it has none.
+func (in *Input) decompress() (io.Reader, error) {
+	switch magic, _ := in.stream.Peek(4); {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		plain, err := gzip.NewReader(in.stream)
+		return labelled{plain, "gzip"}, label("gzip", err)
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		plain, err := zstd.NewReader(in.stream, zstd.WithDecoderConcurrency(1))
+		if err == nil {
+			in.closers = append(in.closers, plain.IOReadCloser().Close)
+		}
+		return labelled{plain, "zstd"}, err
+	}
+	return nil, nil
+}
+
+// labelled says of a decompressor's errors where they come from.
+type labelled struct {
+	io.Reader
+	method string
+}
+
+func (l labelled) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	return n, label(l.method, err)
+}
+
+func label(method string, err error) error {
+	switch {
+	case err == nil, err == io.EOF: //nolint:errorlint // a reader's end is this very value
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("the %s data is cut off: %w", method, err)
+	}
+	return fmt.Errorf("reading %s data: %w", method, err)
+}
+
+// Head returns the first bytes without consuming them. From a pipe it waits for them all.
+func (in *Input) Head() ([]byte, error) {
+	head, err := in.stream.Peek(headSize)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head, err
+}
+
+// EarlyHead is Head for a pipe whose writer may pause: it is content with the first line or few bytes.
+func (in *Input) EarlyHead() []byte {
+	const enough = 16
+	for {
+		head, _ := in.stream.Peek(min(in.stream.Buffered(), headSize))
+		if len(head) >= enough || bytes.IndexByte(head, '\n') > 0 {
+			return head
+		}
+		if _, err := in.stream.Peek(len(head) + 1); err != nil {
+			head, _ = in.stream.Peek(len(head))
+			return head
+		}
+	}
+}
+
+// Read reads the content.
+func (in *Input) Read(p []byte) (int, error) { return in.stream.Read(p) }
+
+// Stream returns the content, to be read once.
+func (in *Input) Stream() io.Reader { return in.stream }
+
+// Folder returns the folder that was named as the input, if one was.
+func (in *Input) Folder() string { return in.folder }
+
+// File returns the content as a regular file, to be read by offset. Content that is not one is copied
+// to a scratch file; nothing may have been consumed before, and the stream then starts over.
+func (in *Input) File() (*os.File, int64, error) {
+	if in.file != nil {
+		return in.file, in.size, nil
+	}
+	scratch, err := spool.Create()
+	if err != nil {
+		return nil, 0, err
+	}
+	in.closers = append(in.closers, scratch.Close)
+	if in.size, err = io.Copy(scratch, in.stream); err != nil {
+		return nil, 0, err
+	}
+	in.file, in.stream = scratch.File, bufio.NewReaderSize(io.NewSectionReader(scratch, 0, in.size), 64<<10)
+	return in.file, in.size, nil
+}
+
+// Close closes what the input opened.
+func (in *Input) Close() error {
+	var errs []error
+	for _, closer := range in.closers {
+		errs = append(errs, closer())
+	}
+	in.closers = nil
+	return errors.Join(errs...)
+}

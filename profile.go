@@ -1,0 +1,133 @@
+package profsym
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/bundle"
+	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/report"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Profile is an input that has been read. Close it when it has been written.
+type Profile struct {
+	content *formats.Profile
+	sources *sources
+	report  *report.Report // nil until it is symbolized
+	release func() error   // what a bundle holds; may be nil
+}
+
+// Open reads a profile or a bundle from a path. The format is recognised by content.
+func (s *Symbolizer) Open(ctx context.Context, path string) (*Profile, error) {
+	in, err := input.Open(path, s.options.MaxDecompressed)
+	if err != nil {
+		return nil, err
+	}
+	return s.Read(ctx, path, in)
+}
+
+// Read is Open for a stream. Name is what errors and the report call it.
+// If r is a file, it must stay open as long as the profile does.
+func (s *Symbolizer) Read(ctx context.Context, name string, r io.Reader) (*Profile, error) {
+	s.options.Progress("reading " + name)
+	in, err := input.From(r, s.options.MaxDecompressed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	head, err := in.Head()
+	switch {
+	case err != nil:
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), in.Close())
+	case bundle.Recognize(head):
+		return s.readBundle(ctx, name, in)
+	}
+	return s.read(ctx, name, in, s.sources)
+}
+
+func (s *Symbolizer) read(ctx context.Context, name string, in *input.Input, from *sources) (*Profile, error) {
+	content, err := formats.Read(ctx, name, in, formats.ReadOptions{
+		Filter: s.options.Filter, Resymbolize: s.options.Resymbolize, Binaries: from.chain, MaxDecompressed: s.options.MaxDecompressed,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Profile{content: content, sources: from}, nil
+}
+
+// Format returns the format that the profile was read in.
+func (p *Profile) Format() formats.Format { return p.content.Format() }
+
+// Write writes the profile. What the format cannot hold is added to the notes of the profile's report.
+func (p *Profile) Write(ctx context.Context, w io.Writer, options formats.WriteOptions) error {
+	if p.report != nil {
+		if options.Coverage == nil {
+			options.Coverage = p.report.Lines(false)
+		}
+		leftOut := options.LeftOut
+		options.LeftOut = func(note symbol.Note) {
+			if !slices.Contains(p.report.Notes, note) {
+				p.report.Notes = append(p.report.Notes, note)
+			}
+			if leftOut != nil {
+				leftOut(note)
+			}
+		}
+	}
+	return mmap.Guard(func() error { return p.content.Write(ctx, w, options) })
+}
+
+// Close releases the input and any scratch files.
+func (p *Profile) Close() error {
+	err := p.content.Close()
+	if p.release != nil {
+		err = errors.Join(err, p.release())
+	}
+	return err
+}
+
+func usages(summary formats.Summary) []report.Usage {
+	list := make([]report.Usage, len(summary.Binaries))
+	for i, usage := range summary.Binaries {
+		list[i] = report.Usage(usage)
+	}
+	return list
+}
+
+func newReport(summary formats.Summary) *report.Report {
+	r := &report.Report{Input: summary.Name, Format: string(summary.Format), Weight: summary.Weight, WeightType: summary.WeightType, Notes: summary.Notes}
+	r.Assess(usages(summary))
+	return r
+}
+
+// Inspect says what a profile holds and which files would be found for it, without symbolizing it.
+func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspection, error) {
+	requests := p.content.Requests()
+	found, err := s.probe(ctx, p.sources, requests)
+	if err != nil {
+		return nil, err
+	}
+	attempts := map[symbol.Binary][]symbol.Attempt{}
+	for i, request := range requests {
+		attempts[request.Binary] = found[i].Attempts
+	}
+	summary := p.content.Summary()
+	for i := range summary.Binaries {
+		summary.Binaries[i].Attempts = attempts[summary.Binaries[i].Binary]
+	}
+	inspection := &report.Inspection{
+		Input: summary.Name, Format: string(summary.Format), Events: summary.Events, SampleTypes: summary.SampleTypes,
+		Seconds: summary.Duration.Seconds(), Weight: summary.Weight, WeightType: summary.WeightType,
+		OSRelease: summary.Env.OSRelease, Arch: summary.Env.Arch, Notes: summary.Notes,
+	}
+	for _, process := range summary.Processes {
+		inspection.Processes = append(inspection.Processes, report.Process{PID: process.PID, Name: process.Name, Share: 100 * process.Weight / summary.Weight})
+	}
+	inspection.Assess(usages(summary))
+	return inspection, nil
+}

@@ -1,0 +1,121 @@
+// Package profsym gives a profile its names back. It reads pprof, perf.data and Perfetto files and
+// sanitizer reports, resolves their kernel and user addresses, and writes them symbolized.
+//
+// This package does whole profiles. Package userspace opens single binaries, and package symbol has
+// the interface through which a program adds a source of its own.
+package profsym
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/kernel"
+	"github.com/profsym/profsym/search"
+	"github.com/profsym/profsym/symbol"
+	"github.com/profsym/profsym/userspace"
+)
+
+// Options configures a [Symbolizer]. The zero value uses this machine's own files, no network and no cache.
+// The functions are called concurrently.
+type Options struct {
+	// Where files are looked for, as in search.Options.
+	SymbolPaths     []string
+	Sysroot         string
+	DebuginfodURLs  []string
+	CacheDir        string
+	CacheSize       int64
+	MaxDecompressed int64
+	Progress        func(status string)
+	Notify          func(message string)
+
+	Kernel    kernel.Options
+	Userspace userspace.Options
+
+	// First and Last are sources of the caller's own, asked before and after profsym's for what still lacks lines.
+	First, Last []symbol.Symbolizer
+
+	// Filter keeps only some samples of each profile.
+	Filter formats.Filter
+	// Resymbolize also redoes frames that already have lines.
+	Resymbolize bool
+}
+
+// A Symbolizer opens and symbolizes profiles. It is safe for concurrent use; a single profile is not.
+type Symbolizer struct {
+	options Options
+	sources *sources
+}
+
+// New returns a symbolizer. It fails if a path in the options does not exist, or another option is malformed.
+func New(options Options) (*Symbolizer, error) {
+	for _, path := range append([]string{options.Sysroot, options.Kernel.Kallsyms, options.Kernel.Vmlinux}, options.SymbolPaths...) {
+		if _, err := os.Stat(path); path != "" && err != nil {
+			return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+		}
+	}
+	if err := options.Filter.Validate(); err != nil {
+		return nil, err
+	}
+	if options.Progress == nil {
+		options.Progress = func(string) {}
+	}
+	sources, err := newSources(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Symbolizer{options, sources}, nil
+}
+
+// Chain returns all of the symbolizer's sources as one, for requests that the caller makes itself.
+func (s *Symbolizer) Chain() symbol.Chain { return slices.Clone(s.sources.chain) }
+
+// OpenBinary opens one program or library, for link-time addresses of code and data.
+func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*userspace.Binary, error) {
+	return s.sources.userspace.Open(ctx, target)
+}
+
+// FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
+func (s *Symbolizer) FilterLog(ctx context.Context, w io.Writer, r io.Reader, options formats.WriteOptions) error {
+	const binariesOfAProgram = 32 // one stack after another comes back to them
+	own := s.options
+	own.Userspace.KeepOpen = max(own.Userspace.KeepOpen, binariesOfAProgram)
+	sources, err := newSources(own)
+	if err != nil {
+		return err
+	}
+	return errors.Join(formats.FilterLog(ctx, w, r, sources.chain, options), sources.flush())
+}
+
+// Flush drops what is held in memory, such as the lists of the symbol folders, and ends external tools.
+// The symbolizer stays usable, and then sees files that have appeared since.
+func (s *Symbolizer) Flush() error { return s.sources.flush() }
+
+// Close releases all that the symbolizer holds. Profiles and binaries are closed by themselves.
+func (s *Symbolizer) Close() error { return s.Flush() }
+
+// sources is the chain that one set of options gives.
+type sources struct {
+	finder    *search.Finder
+	userspace *userspace.Symbolizer
+	chain     symbol.Chain
+}
+
+func newSources(o Options) (*sources, error) {
+	finder := search.New(search.Options{
+		SymbolPaths: o.SymbolPaths, Sysroot: o.Sysroot, DebuginfodURLs: o.DebuginfodURLs,
+		CacheDir: o.CacheDir, CacheSize: o.CacheSize, MaxDecompressed: o.MaxDecompressed, Progress: o.Progress, Notify: o.Notify,
+	})
+	user, err := userspace.New(finder, o.Userspace)
+	if err != nil {
+		return nil, err
+	}
+	// Each of the two answers only its own kinds of code.
+	return &sources{finder, user, slices.Concat(o.First, symbol.Chain{kernel.New(finder, o.Kernel), user}, o.Last)}, nil
+}
+
+func (s *sources) flush() error { return errors.Join(s.chain.Flush(), s.finder.Flush()) }

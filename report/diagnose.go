@@ -1,0 +1,140 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/symbol"
+)
+
+// diagnose picks, from all that was tried for a binary, the one thing that a user should hear.
+func diagnose(u Usage) (cause, remedy string) {
+	find := func(matches func(symbol.Attempt) bool) (symbol.Attempt, bool) {
+		if i := slices.IndexFunc(u.Attempts, matches); i >= 0 {
+			return u.Attempts[i], true
+		}
+		return symbol.Attempt{}, false
+	}
+	// A missing supplement costs inlined frames, which no share shows.
+	if a, ok := mostTelling(u.Attempts, lacksSupplement); ok {
+		return describe(a, u.Binary), a.Remedy
+	}
+	if u.Named == u.Frames && u.WithLines == u.Frames {
+		return "", ""
+	}
+	used, found := find(func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
+	hasLines := found
+	if !found {
+		used, found = find(symbol.Attempt.Used)
+	}
+	failed, anyFailed := mostTelling(u.Attempts, func(a symbol.Attempt) bool {
+		switch {
+		case hasLines: // only damage to the file itself, or a source's own advice, explains the rest
+			return a.Path == used.Path && a.Outcome == symbol.ParseError || a.Remedy != "" && u.Named < u.Frames || a.Role == symbol.RoleTool
+		case found:
+			return a.Remedy != "" || a.Outcome != symbol.FileNotFound && a.Outcome != symbol.NotInIndex
+		}
+		return true
+	})
+	switch {
+	case u.Addressless > 0 && u.Addressless == u.Frames-u.WithLines:
+		return "the recorder kept no addresses for these frames", ""
+	case anyFailed && (!found || u.Named < u.Frames || used.Remedy == "" || failed.Outcome != symbol.FileNotFound):
+		return describe(failed, u.Binary), cmp.Or(failed.Remedy, remedyFor(failed, u.Binary))
+	case used.Remedy != "":
+		return describe(used, u.Binary), used.Remedy
+	case hasLines:
+		return "its debug info does not cover these addresses, as with PLT stubs and assembly", ""
+	case found && u.Binary.Kind != symbol.UserFile:
+		return describe(used, u.Binary), ""
+	case found && isVDSO(u.Binary):
+		return "the vdso has no lines, and names only its entry points", ""
+	case found:
+		return describe(used, u.Binary), "build with -g, or give its debug file" + withID(u.Binary) + " with --symbol-path or --debuginfod-url"
+	}
+	return withoutFile(u.Binary)
+}
+
+// mostTelling returns the failure that says the most: a file of another build or a damaged one
+// before a missing one, and the source's own advice before none.
+func mostTelling(attempts []symbol.Attempt, relevant func(symbol.Attempt) bool) (best symbol.Attempt, ok bool) {
+	rank := func(a symbol.Attempt) int {
+		rank := 2 * slices.Index([]symbol.Outcome{symbol.NotInIndex, symbol.FileNotFound, symbol.Unavailable, symbol.BuildIDMismatch, symbol.ParseError}, a.Outcome)
+		if a.Remedy != "" {
+			rank += 3
+		}
+		return rank
+	}
+	for _, a := range attempts {
+		if !a.Used() && relevant(a) && (!ok || rank(a) > rank(best)) {
+			best, ok = a, true
+		}
+	}
+	return best, ok
+}
+
+func describe(a symbol.Attempt, binary symbol.Binary) string {
+	detail := ""
+	if a.Detail != "" {
+		detail = ": " + a.Detail
+	}
+	switch a.Outcome {
+	case symbol.FileNotFound, symbol.NotInIndex:
+		if a.Role == symbol.RoleSupplement {
+			return locate.BaseName(a.Path) + ", a part of its debug info, was not found"
+		}
+		return cmp.Or(a.Detail, "no file was found"+withID(binary))
+	case symbol.BuildIDMismatch:
+		return a.Path + " is not the recorded one" + detail
+	case symbol.ParseError:
+		return a.Path + " cannot be used" + detail
+	case symbol.NoDebugInfo:
+		if a.Role == symbol.RoleObject {
+			return a.Path + " has no debug info"
+		}
+		return a.Path + " has names but no lines"
+	}
+	return a.Path + detail
+}
+
+func remedyFor(a symbol.Attempt, binary symbol.Binary) string {
+	switch {
+	case a.Role == symbol.RoleTool:
+		return ""
+	case isVDSO(binary):
+		return "run profsym bundle on the recording machine, which saves its vdso"
+	case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
+		return "give " + cmp.Or(locate.BaseName(binary.Name), "the binary") + " or its debug file with --symbol-path, or the recording machine's root with --sysroot"
+	case a.Outcome == symbol.BuildIDMismatch:
+		return "give the recorded build" + withID(binary) + " or its debug file with --symbol-path"
+	}
+	return "give a whole, readable copy" + withID(binary) + " with --symbol-path"
+}
+
+// withoutFile explains addresses for which there was nothing to look for.
+func withoutFile(binary symbol.Binary) (cause, remedy string) {
+	switch {
+	case binary.Kind == symbol.KernelJIT:
+		return "the recording has no source lines for this generated code", ""
+	case isVDSO(binary):
+		return "the recording does not say which vdso it ran", "run profsym bundle on the recording machine, which saves its vdso"
+	case binary.Name == "" && binary.BuildID == "":
+		return "no mapped file holds these addresses; code without frame pointers leaves such values in stacks",
+			"build with -fno-omit-frame-pointer, or record with perf record --call-graph dwarf"
+	}
+	return "no file is behind this mapping", ""
+}
+
+func isVDSO(binary symbol.Binary) bool { return strings.HasSuffix(binary.Name, "[vdso]") }
+
+func withID(binary symbol.Binary) string {
+	if binary.BuildID == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (build ID %s)", binary.BuildID)
+}
+
+func lacksSupplement(a symbol.Attempt) bool { return a.Role == symbol.RoleSupplement && a.Remedy != "" }

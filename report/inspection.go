@@ -1,0 +1,130 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/symbol"
+)
+
+// An Inspection says what an input holds and which files it needs.
+type Inspection struct {
+	Input       string   `json:"input"`
+	Format      string   `json:"format"`
+	Events      []string `json:"events"`
+	SampleTypes []string `json:"sample_types"`
+	Seconds     float64  `json:"duration_seconds"`
+	Weight      float64  `json:"weight"`      // the total of the samples
+	WeightType  string   `json:"weight_type"` // "samples", or the sample type that stands in for a count
+	OSRelease   string   `json:"os_release"`
+	Arch        string   `json:"arch"`
+
+	Processes []Process     `json:"processes"` // the heaviest first
+	Binaries  []Need        `json:"binaries"`  // the heaviest first
+	Notes     []symbol.Note `json:"notes"`
+}
+
+// A Process is the part of a profile that one process has.
+type Process struct {
+	PID   int     `json:"pid"`
+	Name  string  `json:"name"`
+	Share float64 `json:"share"` // percent of the samples
+}
+
+// A Need is a binary of a profile, and what would be found for it.
+type Need struct {
+	Name     string           `json:"name"`
+	BuildID  symbol.BuildID   `json:"build_id,omitempty"`
+	Share    float64          `json:"share"` // percent of the frames
+	Status   Status           `json:"status"`
+	Path     string           `json:"path,omitempty"` // the best file that was found
+	Attempts []symbol.Attempt `json:"attempts"`
+}
+
+// Status is what would be found for a binary.
+type Status string
+
+// The statuses.
+const (
+	FoundLines Status = "found"
+	FoundNames Status = "found without debug info"
+	NotFound   Status = "not found"
+	NotNeeded  Status = "not needed" // the input has all that there is to know
+	NoFile     Status = "no file"    // no file is behind these addresses
+)
+
+// Assess fills in the inspection's binaries, from the attempts of requests without addresses.
+func (in *Inspection) Assess(usages []Usage) {
+	var total float64
+	for _, u := range usages {
+		total += u.Frames
+	}
+	in.Events, in.SampleTypes = append([]string{}, in.Events...), append([]string{}, in.SampleTypes...)
+	in.Processes, in.Notes = append([]Process{}, in.Processes...), append([]symbol.Note{}, in.Notes...)
+	in.Binaries = make([]Need, len(usages))
+	for i, u := range usages {
+		need := Need{Name: u.Binary.Name, BuildID: u.Binary.BuildID, Share: percent(u.Frames, total), Attempts: append([]symbol.Attempt{}, u.Attempts...)}
+		lines := slices.IndexFunc(u.Attempts, func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
+		switch names := slices.IndexFunc(u.Attempts, symbol.Attempt.Used); {
+		case u.WithLines+u.Addressless == u.Frames, u.Binary.Kind == symbol.KernelJIT:
+			need.Status = NotNeeded
+		case lines >= 0:
+			need.Status, need.Path = FoundLines, u.Attempts[lines].Path
+		case names >= 0:
+			need.Status, need.Path = FoundNames, u.Attempts[names].Path
+		case len(u.Attempts) > 0 || isVDSO(u.Binary):
+			need.Status = NotFound
+		default:
+			need.Status = NoFile
+		}
+		in.Binaries[i] = need
+	}
+}
+
+// Lines returns the inspection for people. With verbose it lists every process and attempt.
+func (in *Inspection) Lines(verbose bool) []string {
+	const shownProcesses = 10
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(printable(cells), "\t")) }
+	seconds := ""
+	if in.Seconds > 0 {
+		seconds = fmt.Sprintf("%.3f s", in.Seconds)
+	}
+	for _, fact := range [][]string{
+		{"input", in.Input}, {"format", in.Format}, {"events", strings.Join(in.Events, ", ")}, {"sample types", strings.Join(in.SampleTypes, ", ")},
+		{"duration", seconds}, {in.WeightType, count(in.Weight)}, {"os_release", in.OSRelease}, {"architecture", in.Arch},
+	} {
+		if fact[1] != "" {
+			row(fact...)
+		}
+	}
+	if len(in.Processes) > 0 {
+		row()
+		row("samples", "pid", "process")
+	}
+	for i, p := range in.Processes {
+		if i == shownProcesses && !verbose {
+			row(fmt.Sprintf("and %d more; -v lists them all", len(in.Processes)-i))
+			break
+		}
+		row(fmt.Sprintf("%7s", share(p.Share)), fmt.Sprint(p.PID), p.Name)
+	}
+	row()
+	row(" frames", "binary", "build ID", "symbols")
+	for _, b := range in.Binaries {
+		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, label("")), cmp.Or(string(b.BuildID), "-"), strings.TrimSuffix(string(b.Status)+": "+b.Path, ": "))
+	}
+	_ = table.Flush() // into memory
+	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+	for _, b := range in.Binaries {
+		if verbose && len(b.Attempts) > 0 {
+			lines = append(append(lines, "", text.Printable(b.Name)), printable(attemptLines(b.Attempts))...)
+		}
+	}
+	return append(lines, printable(noteLines(in.Notes))...)
+}
