@@ -21,7 +21,7 @@ func Write(path string, write func(io.Writer) error) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(buffered(file, write), file.Close())
+		return errors.Join(Buffered(file, write), file.Close())
 	}
 	target := path
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
@@ -46,7 +46,7 @@ func replace(target, temporary string, old fs.FileInfo, write func(io.Writer) er
 	if old != nil {
 		_ = file.Chmod(old.Mode().Perm()) // not every file system has permissions
 	}
-	if err := buffered(file, write); err != nil {
+	if err := Buffered(file, write); err != nil {
 		return err
 	}
 	if old != nil { // a crash must not trade the old file for one that never reached the disk
@@ -60,7 +60,8 @@ func replace(target, temporary string, old fs.FileInfo, write func(io.Writer) er
 	return os.Rename(temporary, target)
 }
 
-func buffered(file *os.File, write func(io.Writer) error) error {
+// Buffered calls write with a buffer in front of a stream that cannot be replaced.
+func Buffered(file io.Writer, write func(io.Writer) error) error {
 	w := bufio.NewWriterSize(file, 256<<10)
 	if err := write(w); err != nil {
 		return err

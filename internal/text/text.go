@@ -29,12 +29,28 @@ func Lines(r io.Reader) *bufio.Scanner {
 // Printable replaces control characters and invalid UTF-8, so that a name from an input stays
 // on its line and cannot command a terminal.
 func Printable(s string) string {
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' {
-			return strings.Map(printable, s)
+	if IsPlain(s) {
+		return s
+	}
+	return strings.Map(printable, s)
+}
+
+// IsPlain reports whether s is all printable ASCII. Names are long and many, so it tests a word at a time.
+func IsPlain(s string) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; len(s) >= 8; s = s[8:] {
+		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+		if (word|(word+ones)|(word-' '*ones))&highs != 0 { // a byte above 127, 127 itself, or one below the space
+			return false
 		}
 	}
-	return s
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 func printable(r rune) rune {

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/profsym/profsym"
+	"github.com/profsym/profsym/internal/cache"
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/userspace"
+)
+
+const indexHelp = `Index binaries ahead of time, so that later runs need not read their debug info.
+
+A PATH is a binary, a debug file, or a folder of them. Without this command, a large
+binary is indexed when it is met a second time.`
+
+var errNoCache = usage("there is no cache: give --cache-dir, and not --no-cache")
+
+func (p *program) indexCommand(sources *sourceFlags) *cobra.Command {
+	return &cobra.Command{
+		Use: "index PATH...", Short: "Fill the cache ahead of time", Long: indexHelp, Args: counted(1, -1, "a binary or a folder"),
+		RunE: func(command *cobra.Command, paths []string) error {
+			if sources.cacheDir() == "" {
+				return errNoCache
+			}
+			s, err := sources.open(p.console)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			var status error
+			for _, path := range paths {
+				if err := p.indexPath(command.Context(), s, path); command.Context().Err() != nil {
+					return command.Context().Err()
+				} else if err != nil {
+					p.console.fail(err)
+					status = exitError(exitFailed)
+				}
+			}
+			return status
+		},
+	}
+}
+
+// indexPath indexes a file, or whichever files in a folder can be.
+func (p *program) indexPath(ctx context.Context, s *profsym.Symbolizer, path string) error {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return p.indexFile(ctx, s, path)
+	}
+	indexed, head := 0, make([]byte, object.HeadSize)
+	err := filepath.WalkDir(path+string(filepath.Separator), func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || len(object.Identify(file, head)) == 0 {
+			return ctx.Err()
+		}
+		if err := p.indexFile(ctx, s, file); err == nil {
+			indexed++
+		} else if p.console.verbose {
+			p.console.notify(err.Error())
+		}
+		return ctx.Err()
+	})
+	if err == nil && indexed == 0 {
+		return fmt.Errorf("%s: no binary in it has a build ID and DWARF; -v tells of each", path)
+	}
+	return err
+}
+
+func (p *program) indexFile(ctx context.Context, s *profsym.Symbolizer, path string) error {
+	binary, err := s.OpenBinary(ctx, userspace.Target{Path: path})
+	if err != nil {
+		return err
+	}
+	defer binary.Close()
+	if _, err := binary.Index(ctx); err != nil {
+		return fmt.Errorf("%s: not indexed: %w", path, err)
+	}
+	p.console.say(fmt.Sprintf("indexed %s (build ID %s)", path, binary.BuildID()))
+	return nil
+}
+
+func (p *program) cacheCommand(sources *sourceFlags) *cobra.Command {
+	with := func(do func(cache.Cache) error) func(*cobra.Command, []string) error {
+		return func(*cobra.Command, []string) error {
+			if sources.cacheDir() == "" {
+				return errNoCache
+			}
+			return do(cache.Cache{Dir: sources.cacheDir(), MaxSize: cmp.Or(sources.options.CacheSize, cache.DefaultSize)})
+		}
+	}
+	command := &cobra.Command{
+		Use: "cache info|clean", Short: "Show or empty the cache of indexes and downloads", Args: counted(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error { return usage("give info or clean") },
+	}
+	command.AddCommand(
+		&cobra.Command{Use: "info", Short: "Show where the cache is and what it holds", Args: counted(0, 0, ""), RunE: with(p.showCache)},
+		&cobra.Command{Use: "clean", Short: "Empty the cache", Args: counted(0, 0, ""), RunE: with(cache.Cache.Clean)})
+	return command
+}
+
+func (p *program) showCache(c cache.Cache) error {
+	const mib = 1 << 20
+	var indexes, downloads struct{ count, size int64 }
+	for _, entry := range c.Entries() {
+		switch {
+		case entry.IsIndex():
+			indexes.count, indexes.size = indexes.count+1, indexes.size+entry.Size
+		case entry.Download && entry.Size > 0:
+			downloads.count, downloads.size = downloads.count+1, downloads.size+entry.Size
+		}
+	}
+	return p.print("folder     "+c.Dir,
+		fmt.Sprintf("indexes    %d, %.1f MiB", indexes.count, float64(indexes.size)/mib),
+		fmt.Sprintf("downloads  %d, %.1f MiB", downloads.count, float64(downloads.size)/mib),
+		fmt.Sprintf("limit      %.1f MiB", float64(c.MaxSize)/mib))
+}

@@ -1,0 +1,270 @@
+package lookup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Server answers requests in the order in which they come.
+type Server struct {
+	options *Options
+	modules modules
+	warn    func(message string)
+}
+
+// NewServer returns a server that tells warn of files and lines that it cannot use.
+func NewServer(options *Options, open Opener, warn func(message string)) *Server {
+	return &Server{options: options, modules: modules{open: open}, warn: warn}
+}
+
+// Close closes the binaries, first indexing those that deserve it.
+func (s *Server) Close(ctx context.Context) {
+	for _, m := range s.modules.list {
+		m.close(ctx)
+	}
+}
+
+// Serve answers the arguments or, without any, each line of in as soon as it has come.
+// No request ends it but, as in GNU's tool, the binary of addr2line must be there.
+func (s *Server) Serve(ctx context.Context, out io.Writer, in io.Reader, arguments []string) error {
+	if s.options.Tool == Addr2line {
+		if err := s.modules.get(ctx, s.options.object).err; err != nil {
+			return err
+		}
+	}
+	p := parser{Options: s.options}
+	var requests []request
+	if len(arguments) > 0 {
+		for _, argument := range arguments {
+			requests = append(requests, p.parse(argument))
+		}
+		return s.answerArguments(ctx, out, requests)
+	}
+	for batches := newBatcher(in); ; {
+		lines, err := batches.next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		requests = slices.Grow(requests[:0], strings.Count(lines, "\n")+1)
+		for line := range strings.Lines(lines) {
+			// On a pipe the caller may be waiting for the answer to a blank line.
+			if !batches.isFile || strings.TrimSpace(line) != "" {
+				requests = append(requests, p.parse(line))
+			}
+		}
+		if err := s.answer(ctx, out, requests); err != nil {
+			return err
+		}
+	}
+}
+
+// answerArguments makes one array of JSON answers.
+func (s *Server) answerArguments(ctx context.Context, out io.Writer, requests []request) error {
+	if s.options.style != "JSON" {
+		return s.answer(ctx, out, requests)
+	}
+	var lines bytes.Buffer
+	if err := s.answer(ctx, &lines, requests); err != nil {
+		return err
+	}
+	_, err := io.WriteString(out, "["+strings.ReplaceAll(strings.TrimSuffix(lines.String(), "\n"), "\n", ",")+"]\n")
+	return err
+}
+
+// answer answers a batch, with one lookup for each binary in it.
+func (s *Server) answer(ctx context.Context, out io.Writer, requests []request) error {
+	if len(requests) == 0 {
+		return nil
+	}
+	if first := requests[0].source; !slices.ContainsFunc(requests, func(r request) bool { return r.source != first }) {
+		return s.answerAlike(ctx, requests, func(answers []byte, _ []int) error {
+			_, err := out.Write(answers)
+			return err
+		})
+	}
+	var sources []source
+	groups := map[source][]int{}
+	for i, r := range requests {
+		if groups[*r.source] == nil {
+			sources = append(sources, *r.source)
+		}
+		groups[*r.source] = append(groups[*r.source], i)
+	}
+	all := make([][]byte, len(requests))
+	for _, source := range sources {
+		places := groups[source]
+		alike := make([]request, len(places))
+		for i, place := range places {
+			alike[i] = requests[place]
+		}
+		err := s.answerAlike(ctx, alike, func(answers []byte, ends []int) error {
+			answers, start := bytes.Clone(answers), 0
+			for _, end := range ends {
+				all[places[0]], places, start = answers[start:end], places[1:], end
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := out.Write(slices.Concat(all...))
+	return err
+}
+
+// An emitter takes some answers and where each ends. It keeps neither.
+type emitter func(answers []byte, ends []int) error
+
+// answerAlike answers requests of one kind about one binary.
+func (s *Server) answerAlike(ctx context.Context, requests []request, emit emitter) error {
+	source, p := requests[0].source, printer{Options: s.options}
+	err := source.fault
+	if err != nil {
+		s.warn(err.Error())
+	} else {
+		p.module = s.modules.get(ctx, source.module)
+		err = p.module.err
+		defer func() {
+			for _, fault := range p.module.news() {
+				s.warn(fault)
+			}
+		}()
+	}
+	if err == nil && source.kind == code {
+		return s.answerCode(ctx, p, requests, emit)
+	}
+	var out []byte
+	ends := make([]int, len(requests))
+	for i, r := range requests {
+		switch {
+		case err != nil:
+			out = p.failure(out, r, err)
+		case source.kind == frame:
+			out = p.frame(out, r)
+		default:
+			if variable, err := p.module.binary.Variable(ctx, p.linked(r)); err != nil {
+				out = p.failure(out, r, err)
+			} else {
+				out = p.data(out, r, variable)
+			}
+		}
+		ends[i] = len(out)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return emit(out, ends)
+}
+
+// linked returns the link-time address that a request means.
+func (p printer) linked(r request) uint64 {
+	address := r.address - p.adjust
+	if p.shift {
+		address += p.module.binary.Base()
+	}
+	if p.untag && r.source.kind == data { // HWASan tags the addresses of variables
+		address = uint64(int64(address<<8) >> 8)
+	}
+	return address
+}
+
+// A page is the frames of consecutive requests, and then their text.
+type page struct {
+	first   int
+	frames  []symbol.Frame
+	ends    []int // of each request's frames, and then of its text
+	text    []byte
+	printed chan error
+}
+
+// pageRequests is enough to be worth a goroutine, and little enough to stay in the cache.
+const pageRequests = 256
+
+func (g *page) print(p printer, requests []request, addresses []uint64) error {
+	return mmap.Guard(func() error {
+		start := 0
+		for i, end := range g.ends {
+			g.text = p.code(g.text, requests[g.first+i], addresses[g.first+i], g.frames[start:end])
+			start, g.ends[i] = end, len(g.text)
+		}
+		return nil
+	})
+}
+
+// answerCode looks all addresses up at once. Demangling and printing can cost more than that,
+// so pages of answers are printed side by side, and emitted in order.
+func (s *Server) answerCode(ctx context.Context, p printer, requests []request, emit emitter) error {
+	addresses := make([]uint64, len(requests))
+	for i, r := range requests {
+		addresses[i] = p.linked(r)
+	}
+	if len(requests) <= pageRequests {
+		var out []byte
+		ends := make([]int, len(requests))
+		err := p.module.binary.Visit(ctx, addresses, func(i int, frames []symbol.Frame) bool {
+			out = p.code(out, requests[i], addresses[i], frames)
+			ends[i] = len(out)
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		return emit(out, ends)
+	}
+
+	inFlight := 2*runtime.GOMAXPROCS(0) + 1
+	free, ordered := make(chan *page, inFlight), make(chan *page, inFlight)
+	for range inFlight {
+		free <- &page{printed: make(chan error, 1)}
+	}
+	var emitting errgroup.Group
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	emitting.Go(func() (err error) {
+		for g := range ordered { // to the end, since no page may outlive the binary
+			if printErr := <-g.printed; err == nil {
+				if err = printErr; err == nil {
+					err = emit(g.text, g.ends)
+				}
+			}
+			if err != nil {
+				stop()
+			}
+			free <- g
+		}
+		return err
+	})
+	var g *page
+	visitErr := p.module.binary.Visit(ctx, addresses, func(i int, frames []symbol.Frame) bool {
+		if g == nil {
+			g = <-free
+			g.first, g.frames, g.ends, g.text = i, g.frames[:0], g.ends[:0], g.text[:0]
+		}
+		g.frames = append(g.frames, frames...)
+		if g.ends = append(g.ends, len(g.frames)); len(g.ends) < pageRequests && i < len(requests)-1 {
+			return true
+		}
+		full := g
+		g = nil
+		ordered <- full
+		go func() { full.printed <- full.print(p, requests, addresses) }()
+		return ctx.Err() == nil
+	})
+	close(ordered)
+	if err := emitting.Wait(); err != nil {
+		return err
+	}
+	return errors.Join(visitErr, ctx.Err())
+}

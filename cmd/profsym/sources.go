@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/profsym/profsym"
+)
+
+// sourceFlags are the flags that say where symbols come from. Every command takes them.
+type sourceFlags struct {
+	options               profsym.Options
+	noDebuginfod, noCache bool
+}
+
+// define adds the flags. For lookup they have no short forms, since llvm-symbolizer's win there.
+func (f *sourceFlags) define(set *pflag.FlagSet, withShort bool) {
+	short := func(letter string) string {
+		if withShort {
+			return letter
+		}
+		return ""
+	}
+	o := &f.options
+	set.StringArrayVarP(&o.SymbolPaths, "symbol-path", short("s"), nil, "a file, or a folder to search by `PATH`, base name and build ID; repeatable")
+	set.StringVar(&o.Sysroot, "sysroot", "", "the recording machine's root `DIR`; also --symfs")
+	set.StringVar(&o.Sysroot, "symfs", "", "")
+	set.Lookup("symfs").Hidden = true
+	set.StringVar(&o.Kernel.Kallsyms, "kallsyms", "", "a kallsyms or System.map `FILE`; plain, gzip or zlib")
+	set.StringVarP(&o.Kernel.Vmlinux, "vmlinux", short("k"), "", "the kernel's `FILE` with debug info")
+	set.StringVar(&o.Kernel.OSRelease, "os-release", "", "the kernel's `RELEASE`, where the input does not say")
+	set.StringArrayVar(&o.Userspace.DSYMHints, "dsym-hint", nil, "`PATH` of a dSYM bundle or a folder of them; repeatable")
+	set.StringVar(&o.Userspace.DefaultArch, "default-arch", "", "the `ARCH` to take from a universal Mach-O file")
+	set.StringArrayVar(&o.DebuginfodURLs, "debuginfod-url", nil, "`URL` of a debuginfod server; repeatable (default $DEBUGINFOD_URLS)")
+	set.BoolVar(&f.noDebuginfod, "no-debuginfod", false, "ask no server")
+	set.StringArrayVar(&o.Userspace.ExternalTools, "external-tool", nil, "`PATH` of an llvm-symbolizer, addr2line or atos to ask last; repeatable")
+	set.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache")
+	set.StringVar(&o.CacheDir, "cache-dir", "", "the cache's `DIR` (default profsym in the user's cache folder)")
+	set.Var((*byteSize)(&o.CacheSize), "cache-limit", "evict from the cache above this `SIZE` (default 10G)")
+	set.Var((*byteSize)(&o.MaxDecompressed), "max-decompressed", "refuse data that decompresses to more than this `SIZE` (default 16G)")
+}
+
+// cacheDir returns the cache's folder, or "" if there is none.
+func (f *sourceFlags) cacheDir() string {
+	if f.noCache {
+		return ""
+	}
+	if home, err := os.UserCacheDir(); err == nil {
+		return cmp.Or(f.options.CacheDir, filepath.Join(home, "profsym"))
+	}
+	return f.options.CacheDir
+}
+
+// open returns the symbolizer that the flags and the environment ask for.
+// The optional paths are searched after the user's own, if they exist.
+func (f *sourceFlags) open(console *console, optional ...string) (*profsym.Symbolizer, error) {
+	o := f.options
+	o.CacheDir, o.Progress, o.Notify = f.cacheDir(), console.progress, console.notify
+	for _, variable := range []string{"PPROF_BINARY_PATH", "PERFETTO_BINARY_PATH", "BREAKPAD_SYMBOL_DIR"} {
+		optional = append(optional, filepath.SplitList(os.Getenv(variable))...)
+	}
+	for _, path := range optional {
+		if _, err := os.Stat(path); err == nil {
+			o.SymbolPaths = append(o.SymbolPaths, path)
+		}
+	}
+	switch {
+	case f.noDebuginfod:
+		o.DebuginfodURLs = nil
+	case len(o.DebuginfodURLs) == 0:
+		o.DebuginfodURLs = strings.Fields(os.Getenv("DEBUGINFOD_URLS"))
+	}
+	s, err := profsym.New(o)
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, usageError{err}
+	}
+	return s, err
+}
+
+// A byteSize is a flag such as 512M or 2GiB.
+type byteSize int64
+
+func (b *byteSize) Set(text string) error {
+	number, scale := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I"), 1.0
+	if unit := strings.IndexAny(number, "KMGT"); unit > 0 && unit == len(number)-1 {
+		number, scale = number[:unit], math.Pow(1024, float64(1+strings.IndexByte("KMGT", number[unit])))
+	}
+	size, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if valid := size*scale >= 1 && size*scale < 1<<62; err != nil || !valid {
+		return errors.New("want a size such as 500M or 20G")
+	}
+	*b = byteSize(size * scale)
+	return nil
+}
+
+func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }
+func (b *byteSize) Type() string   { return "SIZE" }

@@ -1,0 +1,291 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/profsym/profsym"
+	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/report"
+	"github.com/profsym/profsym/symbol"
+)
+
+const symbolizeHelp = `profsym gives a profile its names back.
+
+It reads pprof profiles, perf.data, Perfetto traces, sanitizer reports and its own bundles, and tells
+the format by content. - is standard input. It resolves kernel and user addresses to functions, inlined
+frames and lines, and reports what is missing and how to get it.
+
+Exit status: 0 the output is written, 1 it is not, 2 wrong usage, 3 coverage too low.`
+
+const symbolizeExamples = `  profsym perf.data -s build/debug              writes perf.symbolized.pb.gz
+  profsym perf.data -f top                      the heaviest functions
+  profsym trace.pftrace -s symbols -o x.html    a flame graph
+  profsym */cpu.pb.gz -o out/                   each binary is read once for all
+  ./test 2>&1 | profsym -                       sanitizer reports, as they come`
+
+type symbolizeFlags struct {
+	output, format, demangle, report string
+	write                            formats.WriteOptions
+	minNames, minLines               float64
+}
+
+// A task is one input on its way through a run.
+type task struct {
+	input, output string
+	format        formats.Format
+	profile       *profsym.Profile // nil if it could not be read
+	report        *report.Report
+	err           error
+}
+
+func defineFilter(set *pflag.FlagSet, filter *formats.Filter) {
+	set.IntSliceVar(&filter.PIDs, "pid", nil, "keep only the samples of these processes, `PID,...`")
+	set.IntSliceVar(&filter.TIDs, "tid", nil, "keep only the samples of these threads, `TID,...`")
+	set.StringSliceVar(&filter.Comms, "comms", nil, "keep only the samples of these commands, `NAME,...`")
+	set.StringVar(&filter.Time, "time", "", "keep only the samples of `START,STOP` in seconds, or of a share such as 0%-10%")
+}
+
+func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
+	var f symbolizeFlags
+	command := &cobra.Command{
+		Use: "profsym [flags] INPUT...", Long: symbolizeHelp, Example: symbolizeExamples,
+		Args:              counted(1, -1, "a profile to symbolize, or - for standard input"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE: func(command *cobra.Command, inputs []string) error {
+			return p.symbolize(command.Context(), sources, f, inputs)
+		},
+	}
+	set := command.Flags()
+	set.StringVarP(&f.output, "output", "o", "", "the file or folder to write, by `PATH`; - is standard output")
+	set.StringVarP(&f.format, "format", "f", "", "the output's `FORMAT`: "+strings.Join(formatNames(), ", "))
+	set.StringVar(&f.write.SampleType, "sample-type", "", "`NAME` of the value that top, folded and flamegraph show")
+	set.StringVar(&f.demangle, "demangle", "", "the `STYLE` of C++ and Rust names: short, templates, full or none")
+	set.BoolVar(&f.write.NoInline, "no-inline", false, "keep only the outermost function of each address")
+	set.BoolVar(&sources.options.Resymbolize, "resymbolize", false, "also redo frames that already have lines")
+	defineFilter(set, &sources.options.Filter)
+	set.StringVar(&f.report, "report", "", "write the report as JSON to `FILE`")
+	set.Float64Var(&f.minNames, "min-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have names")
+	set.Float64Var(&f.minLines, "min-line-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have lines")
+	for name, words := range map[string][]string{"format": formatNames(), "demangle": demangleStyles()} {
+		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // both flags exist
+	}
+	return command
+}
+
+func demangleStyles() []string {
+	return []string{string(symbol.DemangleShort), string(symbol.DemangleTemplates), string(symbol.DemangleFull), string(symbol.DemangleNone)}
+}
+
+func (f *symbolizeFlags) check(inputs []string) error {
+	f.write.Demangle = symbol.DemangleStyle(f.demangle)
+	isPercent := func(v float64) bool { return v >= 0 && v <= 100 }
+	switch first := slices.Index(inputs, standard); {
+	case f.demangle != "" && !slices.Contains(demangleStyles(), f.demangle):
+		return usage(fmt.Sprintf("unknown style %q for --demangle: want one of %s", f.demangle, strings.Join(demangleStyles(), ", ")))
+	case !isPercent(f.minNames) || !isPercent(f.minLines):
+		return usage("a coverage is a percentage from 0 to 100")
+	case first >= 0 && slices.Contains(inputs[first+1:], standard):
+		return usage("standard input can be read only once")
+	case f.report != "" && f.report != os.DevNull && slices.ContainsFunc(append(slices.Clone(inputs), f.output), func(path string) bool {
+		return (path != standard || path == f.output) && sameFile(path, f.report)
+	}):
+		return usage("--report would overwrite an input or the output")
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a != "" && absolute(a) == absolute(b) || errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
+}
+
+func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symbolizeFlags, inputs []string) error {
+	plan, err := planOutputs(f.output, f.format, len(inputs))
+	if err = errors.Join(err, f.check(inputs)); err != nil {
+		return err
+	}
+	s, err := sources.open(p.console)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	var stdin *input.Input
+	if slices.Contains(inputs, standard) {
+		if stdin, err = p.openStdin(sources); err != nil {
+			return err
+		}
+		defer stdin.Close()
+		filtering := len(inputs) == 1 && plan.format == "" && (plan.path == "" || plan.path == standard) && f.report == "" && f.minNames+f.minLines == 0
+		if filtering && formats.IsLog(stdin.EarlyHead()) {
+			p.console.close()
+			return s.FilterLog(ctx, p.stdout, stdin, f.write)
+		}
+	}
+
+	tasks := p.readAll(ctx, s, inputs, stdin)
+	var profiles []*profsym.Profile
+	for _, t := range tasks {
+		if t.profile != nil {
+			defer t.profile.Close()
+			profiles = append(profiles, t.profile)
+		}
+	}
+	plan.place(tasks)
+	for _, t := range tasks {
+		if info, _ := infoOf(t.format); t.output == standard && !info.text && p.stdoutIsTerminal() {
+			return usage("the " + string(t.format) + " format is not for a terminal: give -o FILE, or -f top")
+		}
+	}
+	reports, err := s.Symbolize(ctx, profiles...)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if t.report = (&report.Report{Input: t.input}); t.profile != nil {
+			t.report, reports = reports[0], reports[1:]
+		}
+	}
+	p.writeAll(ctx, tasks, f.write, plan.folder)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return p.conclude(tasks, f)
+}
+
+const stdinName = "standard input"
+
+func (p *program) openStdin(sources *sourceFlags) (*input.Input, error) {
+	if isTerminal(p.stdin) {
+		return nil, usage("- reads a profile from a pipe or a file, and standard input is a terminal")
+	}
+	stdin, err := input.From(p.stdin, sources.options.MaxDecompressed)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", stdinName, err)
+	}
+	return stdin, nil
+}
+
+// readOne reads an input. stdin is open if the input is standard input.
+func (p *program) readOne(ctx context.Context, s *profsym.Symbolizer, path string, stdin *input.Input) (*profsym.Profile, error) {
+	if path != standard {
+		return s.Open(ctx, path)
+	}
+	p.interrupts.recording.Store(bytes.HasPrefix(stdin.EarlyHead(), []byte("PERFILE2\x10")))
+	defer p.interrupts.recording.Store(false)
+	return s.Read(ctx, stdinName, stdin)
+}
+
+func (p *program) readAll(ctx context.Context, s *profsym.Symbolizer, inputs []string, stdin *input.Input) []*task {
+	tasks := make([]*task, len(inputs))
+	for i, path := range inputs {
+		tasks[i] = &task{input: path}
+	}
+	eachTask(tasks, runtime.GOMAXPROCS(0), func(t *task) { t.profile, t.err = p.readOne(ctx, s, t.input, stdin) })
+	return tasks
+}
+
+func eachTask(tasks []*task, atOnce int, do func(*task)) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, t := range tasks {
+		group.Go(func() error {
+			do(t)
+			return nil
+		})
+	}
+	_ = group.Wait() // each task keeps its own error
+}
+
+func (p *program) writeAll(ctx context.Context, tasks []*task, options formats.WriteOptions, makeFolders bool) {
+	atOnce := runtime.GOMAXPROCS(0)
+	if slices.ContainsFunc(tasks, func(t *task) bool { return t.output == standard }) {
+		atOnce = 1
+	}
+	eachTask(tasks, atOnce, func(t *task) {
+		if t.err != nil {
+			return
+		}
+		p.console.progress("writing " + t.output)
+		if makeFolders {
+			t.err = os.MkdirAll(filepath.Dir(t.output), 0o777)
+		}
+		own := options
+		if own.Format = t.format; t.err == nil {
+			t.err = p.writeTo(t.output, func(w io.Writer) error { return t.profile.Write(ctx, w, own) })
+		}
+		if t.err != nil {
+			t.err = fmt.Errorf("%s: writing %s: %w", t.report.Input, t.format, t.err)
+		}
+	})
+}
+
+// conclude tells how each task went, and returns the exit status as an error.
+func (p *program) conclude(tasks []*task, f symbolizeFlags) error {
+	var status error
+	reports := make([]*report.Report, len(tasks))
+	for i, t := range tasks {
+		reports[i] = t.report
+		if errors.Is(t.err, syscall.EPIPE) {
+			continue
+		}
+		if t.err != nil {
+			t.report.Error, status = t.err.Error(), exitError(exitFailed)
+			p.console.fail(t.err)
+			continue
+		}
+		t.report.Output = t.output
+		p.console.say(t.report.Lines(p.console.verbose)...)
+		if err := f.gate(t.report); err != nil {
+			if p.console.fail(err); status == nil {
+				status = exitError(exitCoverage)
+			}
+		}
+		if info, _ := infoOf(t.format); t.output != standard && t.output != os.DevNull {
+			line := "wrote " + t.output
+			if info.viewer != "" && i == len(tasks)-1 {
+				line += "; " + fmt.Sprintf(info.viewer, quoted(t.output))
+			}
+			p.console.say(line)
+		}
+	}
+	if f.report != "" {
+		if err := p.writeTo(f.report, func(w io.Writer) error { return writeJSON(w, reports) }); err != nil {
+			return fmt.Errorf("writing the report: %w", err)
+		}
+	}
+	return status
+}
+
+func (f *symbolizeFlags) gate(r *report.Report) error {
+	switch {
+	case r.NameCoverage < f.minNames:
+		return fmt.Errorf("%s: %.4g%% of frames have names, below --min-coverage %g", r.Input, r.NameCoverage, f.minNames)
+	case r.LineCoverage < f.minLines:
+		return fmt.Errorf("%s: %.4g%% of frames have lines, below --min-line-coverage %g", r.Input, r.LineCoverage, f.minLines)
+	}
+	return nil
+}
+
+func writeJSON[T []*report.Report | *report.Inspection](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
