@@ -44,6 +44,16 @@ func (j *job) core() {
 	if list == nil {
 		return
 	}
+	j.coreNames(list)
+	// perf saves a kallsyms once, so it may be older than some modules and programs.
+	if c, ok := j.runningCandidate(); ok && list.path != c.path && list.path != j.options.Kallsyms && !j.probing() && j.wantsNames() {
+		if list = j.tryList(c, agrees); list != nil {
+			j.coreNames(list)
+		}
+	}
+}
+
+func (j *job) coreNames(list *names) {
 	if list.sameBoot {
 		j.unannouncedModules(list, func(symbol.Address, string) bool { return true })
 	}

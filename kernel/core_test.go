@@ -292,6 +292,19 @@ func TestRunningKernel(t *testing.T) {
 	}
 }
 
+func TestRunningKernelKnowsMoreThanPerfSaved(t *testing.T) {
+	id, core, p := buildID(t, "vmlinux"), coreProbe(t), moduleProbe(t, "x86_64")
+	p.Binary, p.Mappings, p.Env.Kernel.Modules, p.Env.Kernel.BuildID = core.Binary, core.Mappings, nil, id
+	home := files{".debug/[kernel.kallsyms]/" + string(id) + "/kallsyms": moved(t, "vmlinux.syms", kaslr)}.write(t)
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	s := New(search.New(search.Options{}), Options{})
+	s.machine.kallsyms, s.machine.env = save(t, kallsymsOf(t, kaslr, 0)), func() symbol.Environment { return p.Env }
+	p.check(t, run(t, s, p.Request), namesOnly)
+	p.Addresses = nil
+	wantAttempt(t, run(t, s, p.Request), "saved", symbol.NoDebugInfo)
+}
+
 // The files that a request without addresses reports are enough, wherever they are copied to.
 func TestReportedFilesSuffice(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -56,7 +56,7 @@ func (j *job) listCandidates() []listCandidate {
 			add(saved, candidate{path: path})
 		}
 	}
-	config := j.finder.Config()
+	config, firstCached := j.finder.Config(), len(lists)
 	if entry := j.finder.PerfCache(j.Env.Kernel.BuildID); entry != "" {
 		cache, id := locate.Root(filepath.Join(config.Home, ".debug")), string(j.Env.Kernel.BuildID)
 		add(saved, candidate{path: filepath.Join(entry, "kallsyms")}, inRoot(cache, "[kernel.kallsyms]/"+id+"/kallsyms"))
@@ -68,8 +68,11 @@ func (j *job) listCandidates() []listCandidate {
 	}
 	if config.Root != "" {
 		add(saved, inRoot(config.Root, "/proc/kallsyms").usual())
-	} else if j.machine.hasBuild(j.Env) || j.machine.recorded(j.Env) {
-		add(running, candidate{path: j.machine.kallsyms, noteAbsence: true})
+	}
+	if c, ok := j.runningCandidate(); ok && j.probing() {
+		lists = slices.Insert(lists, firstCached, c) // it is the fullest, and the slowest to read
+	} else if ok {
+		lists = append(lists, c)
 	}
 	add(systemMap, maps...)
 	if r := j.release; r != "" {
@@ -80,6 +83,12 @@ func (j *job) listCandidates() []listCandidate {
 		}
 	}
 	return lists
+}
+
+// runningCandidate returns this machine's list, if the recording may be of its kernel.
+func (j *job) runningCandidate() (listCandidate, bool) {
+	c := listCandidate{candidate{path: j.machine.kallsyms, noteAbsence: true}, running}
+	return c, j.finder.Config().Root == "" && (j.machine.hasBuild(j.Env) || j.machine.recorded(j.Env))
 }
 
 // A list is one file, read once for all requests.

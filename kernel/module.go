@@ -126,7 +126,7 @@ func (j *job) findModule(m wantedModule) *moduleFile {
 		return layout, layout.Pin(m.functions, m.start)
 	}
 	file := j.findFile(wanted{
-		label: "[" + m.name + "]", id: m.id, candidates: slices.Values(j.moduleCandidates(m)),
+		label: "[" + m.name + "]", id: m.id, candidates: j.moduleCandidates(m),
 		inspect: func(file *object.File) (string, error) {
 			if file.Type != object.Relocatable {
 				return "", errors.New("it is not a kernel module")

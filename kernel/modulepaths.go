@@ -3,6 +3,7 @@ package kernel
 import (
 	"cmp"
 	"io/fs"
+	"iter"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,32 +12,52 @@ import (
 	"github.com/profsym/profsym/kernel/internal/unpack"
 )
 
-// moduleCandidates returns where a module's file may be, the likeliest first. Without a build ID
+// moduleCandidates yields where a module's file may be, the likeliest first. Without a build ID
 // the first that fits decides the build, so the recorded path goes before its namesakes, and a file
 // that tells its release before a debug file that cannot.
-func (j *job) moduleCandidates(m wantedModule) []candidate {
-	var candidates []candidate
+func (j *job) moduleCandidates(m wantedModule) iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for _, places := range []func(wantedModule) []candidate{j.moduleInSymbolPaths, j.moduleAsRecorded, j.moduleAsInstalled} {
+			for _, c := range places(m) {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (j *job) moduleInSymbolPaths(m wantedModule) (candidates []candidate) {
 	for _, path := range j.likeliestFirst(j.inSymbolPaths().modules[m.name]) {
 		candidates = append(candidates, candidate{path: path})
 	}
-	root, installed := j.finder.Config().Root, j.likeliestFirst(j.installed().modules[m.name])
-	if plain, _ := unpack.TrimSuffix(m.recorded); path.IsAbs(plain) {
-		slices.SortStableFunc(candidates, func(a, b candidate) int {
-			return cmp.Compare(sharedFolders(b.path, plain), sharedFolders(a.path, plain))
-		})
-		recorded := inRoot(root, m.recorded).usual()
-		recorded.anyRelease = strings.Contains(plain, "/weak-updates/") && j.namesRelease(plain)
-		candidates = append(candidates, inRoot(root, "/usr/lib/debug"+plain).usual(), recorded)
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
+		return cmp.Compare(sharedFolders(b.path, m.recorded), sharedFolders(a.path, m.recorded))
+	})
+	return candidates
+}
+
+func (j *job) moduleAsRecorded(m wantedModule) []candidate {
+	if !path.IsAbs(m.recorded) {
+		return nil
+	}
+	root := j.finder.Config().Root
+	plain, _ := unpack.TrimSuffix(m.recorded)
+	recorded := inRoot(root, m.recorded).usual()
+	recorded.anyRelease = strings.Contains(plain, "/weak-updates/") && j.namesRelease(plain)
+	return []candidate{inRoot(root, "/usr/lib/debug"+plain).usual(), recorded}
+}
+
+func (j *job) moduleAsInstalled(m wantedModule) (candidates []candidate) {
+	root, hasPath := j.finder.Config().Root, path.IsAbs(m.recorded)
+	for _, name := range j.likeliestFirst(j.installed().modules[m.name]) {
 		// A namesake in another folder is the module that this one replaced.
-		installed = slices.DeleteFunc(installed, func(name string) bool { return m.id == "" && sharedFolders(name, plain) == 0 })
-	} else if j.release != "" && len(installed) == 0 {
-		candidates = append(candidates, inRoot(root, "/usr/lib/debug/lib/modules/"+j.release+"/"+m.name+".ko").usual())
+		if !hasPath || m.id != "" || sharedFolders(name, m.recorded) > 0 {
+			candidates = append(candidates, inRoot(root, name))
+		}
 	}
-	for _, name := range installed {
-		candidates = append(candidates, inRoot(root, name))
-	}
-	if len(candidates) == 0 {
-		candidates = append(candidates, candidate{path: m.name + ".ko", err: fs.ErrNotExist, noteAbsence: true})
+	if !hasPath && len(candidates) == 0 {
+		return []candidate{{path: m.name + ".ko", err: fs.ErrNotExist, noteAbsence: true}}
 	}
 	return candidates
 }

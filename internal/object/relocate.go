@@ -62,52 +62,66 @@ func (s *Section) replace(content []byte) {
 	s.raw, s.unpacker, s.mapped = content, nil, false
 }
 
+// relocate applies one table. A large module has a million entries, so the loop calls nothing for most of them.
 func (f *File) relocate(ctx context.Context, target, table *Section) error {
 	original, err := target.Data()
 	if err != nil {
 		return err
 	}
+	entries, err := table.Data()
+	if err != nil {
+		return err
+	}
 	content := slices.Clone(original)
 	target.Release(0, target.Len())
-	var order binary.ByteOrder = binary.LittleEndian
-	if f.BigEndian {
-		order = binary.BigEndian
-	}
 	symbols := f.symbolTable(table.link)
-	inPlace := elf.SectionType(table.kind) == elf.SHT_REL
-	// Nearly all entries repeat the kind and symbol of the one before.
-	var last elfRelocation
-	var value uint64
-	width, n := 0, 0
-	for r := range f.relocations(table) {
-		if n++; n%(1<<16) == 0 && ctx.Err() != nil {
+	values := make([]uint64, symbols.len())
+	for i := range values {
+		s := symbols.at(uint64(i))
+		values[i] = s.value + f.Sections[s.section].Addr
+	}
+
+	// Every architecture that is supported has RELA if it is 64-bit, and else REL with the addend in place.
+	wide, size := f.AddrSize == 8, 8
+	if wide {
+		size = 24
+	}
+	if f.BigEndian || wide != (elf.SectionType(table.kind) == elf.SHT_RELA) {
+		return fmt.Errorf("this form of relocations on %s is not supported", f.Arch)
+	}
+	order := binary.LittleEndian
+	var lastKind uint32
+	var width uint64
+	for n := 0; len(entries) >= size; n, entries = n+1, entries[size:] {
+		if n%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if r.kind != last.kind {
-			if width = absoluteWidth(f.Arch, r.kind); width < 0 {
+		var r elfRelocation
+		if wide {
+			r = elfRelocation{offset: order.Uint64(entries), kind: order.Uint32(entries[8:]), symbol: uint64(order.Uint32(entries[12:])), addend: order.Uint64(entries[16:])}
+		} else {
+			r = elfRelocation{offset: uint64(order.Uint32(entries)), kind: uint32(entries[4]), symbol: uint64(order.Uint32(entries[4:]) >> 8)}
+		}
+		if r.kind != lastKind {
+			var supported bool
+			if width, supported = absoluteWidth(f.Arch, r.kind); !supported {
 				return fmt.Errorf("relocations of type %d on %s are not supported", r.kind, f.Arch)
 			}
+			lastKind = r.kind
 		}
-		if r.symbol != last.symbol {
-			if r.symbol >= uint64(symbols.len()) {
-				return fmt.Errorf("entry %d refers to symbol %d of %d", n-1, r.symbol, symbols.len())
-			}
-			s := symbols.at(r.symbol)
-			value = s.value + f.Sections[s.section].Addr
+		if r.symbol >= uint64(len(values)) {
+			return fmt.Errorf("entry %d refers to symbol %d of %d", n, r.symbol, len(values))
 		}
-		last = r
-		if r.offset > uint64(len(content)) || uint64(len(content))-r.offset < uint64(width) {
-			return fmt.Errorf("entry %d lies outside %s", n-1, target.Name)
+		if r.offset > uint64(len(content)) || uint64(len(content))-r.offset < width {
+			return fmt.Errorf("entry %d lies outside %s", n, target.Name)
 		}
-		switch field := content[r.offset:]; {
-		case width == 4 && inPlace:
-			order.PutUint32(field, order.Uint32(field)+uint32(value))
+		switch field, value := content[r.offset:], values[r.symbol]+r.addend; {
+		case width == 4 && wide:
+			order.PutUint32(field, uint32(value))
 		case width == 4:
-			order.PutUint32(field, uint32(value+r.addend))
-		case width == 8 && inPlace:
-			order.PutUint64(field, order.Uint64(field)+value)
+			order.PutUint32(field, uint32(value)+order.Uint32(field))
 		case width == 8:
-			order.PutUint64(field, value+r.addend)
+			order.PutUint64(field, value)
 		}
 	}
 	table.Release(0, table.Len())
@@ -115,30 +129,34 @@ func (f *File) relocate(ctx context.Context, target, table *Section) error {
 	return nil
 }
 
-// absoluteWidth returns the size of the field that a relocation sets to symbol plus addend:
-// 0 if it can be passed over, and -1 if it is of another sort.
-func absoluteWidth(arch string, kind uint32) int {
-	var wide, narrow []uint32
+// absoluteWidth returns the size of the field that a relocation sets to symbol plus addend,
+// or 0 for one that can be passed over.
+func absoluteWidth(arch string, kind uint32) (width uint64, supported bool) {
 	switch arch {
 	case "x86_64":
-		if r := elf.R_X86_64(kind); r == elf.R_X86_64_DTPOFF32 || r == elf.R_X86_64_DTPOFF64 { // a variable's location
-			return 0
+		switch elf.R_X86_64(kind) {
+		case elf.R_X86_64_64:
+			return 8, true
+		case elf.R_X86_64_32, elf.R_X86_64_32S:
+			return 4, true
+		case elf.R_X86_64_DTPOFF32, elf.R_X86_64_DTPOFF64: // a variable's location
+			return 0, true
 		}
-		wide, narrow = []uint32{uint32(elf.R_X86_64_64)}, []uint32{uint32(elf.R_X86_64_32), uint32(elf.R_X86_64_32S)}
 	case "aarch64":
-		wide, narrow = []uint32{uint32(elf.R_AARCH64_ABS64)}, []uint32{uint32(elf.R_AARCH64_ABS32)}
+		switch elf.R_AARCH64(kind) {
+		case elf.R_AARCH64_ABS64:
+			return 8, true
+		case elf.R_AARCH64_ABS32:
+			return 4, true
+		}
 	case "i386":
-		narrow = []uint32{uint32(elf.R_386_32)}
+		if elf.R_386(kind) == elf.R_386_32 {
+			return 4, true
+		}
 	case "arm":
-		narrow = []uint32{uint32(elf.R_ARM_ABS32)}
+		if elf.R_ARM(kind) == elf.R_ARM_ABS32 {
+			return 4, true
+		}
 	}
-	switch {
-	case kind == 0:
-		return 0
-	case slices.Contains(wide, kind):
-		return 8
-	case slices.Contains(narrow, kind):
-		return 4
-	}
-	return -1
+	return 0, kind == 0
 }
