@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/profsym/profsym/internal/binread"
@@ -54,6 +55,7 @@ func NewTable(files ...*object.File) *Table {
 	t.sources = append(t.sources, late...)
 	t.machine = machine{arch: t.arch, rules: map[rule]*rule{}}
 	if t.binary != nil {
+		t.sources = slices.Insert(t.sources, 0, lazySource{open: func() source { return openGoRuntime(t.binary) }})
 		for _, section := range t.binary.Sections {
 			if section.IsPLT() {
 				t.stubs = append(t.stubs, section)

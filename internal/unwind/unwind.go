@@ -132,7 +132,7 @@ func (u *Unwinder) walk(space Space) End {
 				return Complete
 			}
 		}
-		if len(u.frames) >= depth || !u.step(r) {
+		if !u.step(r) || len(u.frames) >= depth {
 			return NoRule
 		}
 		if u.registers.PC == 0 && !u.exact {

@@ -1,0 +1,122 @@
+package jit
+
+import (
+	"bufio"
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/profsym/profsym/internal/host"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/symbol"
+)
+
+func recordedHere() symbol.Environment {
+	env := host.Environment()
+	env.Start, env.End = time.Now().Add(-time.Minute), time.Now()
+	return env
+}
+
+func TestGivenPlaces(t *testing.T) {
+	for _, c := range []struct{ file, symbolPath, root string }{
+		{"a/perf-7.map", "a", "b"},
+		{"a/perf-7.map", "a/perf-7.map", "b"},
+		{"a/tmp/perf-7.map", "a", "b"},
+		{"a/run/12/perf-7.map", "a", "b"},
+		{"b/tmp/perf-7.map", "a", "b"},
+	} {
+		top := t.TempDir()
+		path := testenv.Write(t, filepath.Join(top, c.file), []byte("10 1 found\n"))
+		config := locate.Config{SymbolPaths: []string{filepath.Join(top, c.symbolPath)}, Root: locate.Root(filepath.Join(top, c.root))}
+		if got := names(symbolize(t, config, symbol.Environment{}, symbol.Mapping{PID: 7}, at(0x10)...)); got[0] != "found" {
+			t.Errorf("%+v: got %q", c, got)
+		}
+		attempts := symbolize(t, config, symbol.Environment{}, symbol.Mapping{PID: 7}).Attempts
+		if last := attempts[len(attempts)-1]; last.Path != path || !last.Used() || last.Role != symbol.RoleJIT {
+			t.Errorf("%+v, without addresses: got %+v", c, last)
+		}
+	}
+}
+
+func TestDumpsOfOneName(t *testing.T) {
+	folder := t.TempDir()
+	testenv.Write(t, filepath.Join(folder, "100/jit-1.dump"), history(binary.LittleEndian, 0))
+	config := locate.Config{SymbolPaths: []string{folder}, Root: locate.Root(t.TempDir())}
+	for pid, want := range map[int]string{100: "second", 200: ""} {
+		m := symbol.Mapping{PID: pid, JITDump: "/opt/demo/jit-1.dump"}
+		if got := names(symbolize(t, config, symbol.Environment{}, m, at(0x3000)...)); got[0] != want {
+			t.Errorf("process %d: got %q, want %q", pid, got, want)
+		}
+	}
+}
+
+func TestSpecialFileIsNotOpened(t *testing.T) {
+	folder := t.TempDir()
+	if err := syscall.Mkfifo(filepath.Join(folder, "perf-7.map"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	config := locate.Config{SymbolPaths: []string{folder}, Root: locate.Root(folder)}
+	attempts := symbolize(t, config, symbol.Environment{}, symbol.Mapping{PID: 7}, at(0x10)...).Attempts
+	if attempts[0].Outcome != symbol.Unavailable || !strings.Contains(attempts[len(attempts)-1].Remedy, "--perf-basic-prof") {
+		t.Errorf("got %+v", attempts)
+	}
+}
+
+func TestOwnTmp(t *testing.T) {
+	m := symbol.Mapping{PID: os.Getpid()}
+	defer os.Remove(testenv.Write(t, "/tmp/"+mapName(m.PID), []byte("10 1 found\n")))
+	elsewhere, later, undated := recordedHere(), recordedHere(), host.Environment()
+	elsewhere.Hostname += "2"
+	later.Start = time.Now().Add(time.Minute)
+	for what, c := range map[string]struct {
+		env  symbol.Environment
+		root locate.Root
+		want symbol.Outcome
+	}{
+		"this machine":      {recordedHere(), "", symbol.OK},
+		"another machine":   {elsewhere, "", symbol.BuildIDMismatch},
+		"a later recording": {later, "", symbol.BuildIDMismatch},
+		"no time":           {undated, "", symbol.BuildIDMismatch},
+		"a sysroot":         {recordedHere(), locate.Root(t.TempDir()), symbol.FileNotFound},
+	} {
+		result := symbolize(t, locate.Config{Root: c.root}, c.env, m, at(0x10)...)
+		if a := result.Attempts[0]; a.Outcome != c.want || (names(result)[0] == "found") != a.Used() || (a.Remedy == "") != a.Used() {
+			t.Errorf("%s: got %+v", what, result)
+		}
+	}
+}
+
+func TestContainer(t *testing.T) {
+	const script = `mount -t tmpfs none /tmp && echo "10 1 inside" >/tmp/perf-$$.map && echo ready && read line`
+	container := exec.Command(testenv.Tool(t, "sh"), "-c", script)
+	container.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	in, _ := container.StdinPipe()
+	out, _ := container.StdoutPipe()
+	if err := container.Start(); err != nil {
+		t.Skip("this system allows no namespaces:", err)
+	}
+	defer func() { _ = container.Wait() }()
+	defer in.Close()
+	if !bufio.NewScanner(out).Scan() {
+		t.Skip("this system allows no mounts in a namespace")
+	}
+	m, env := symbol.Mapping{PID: container.Process.Pid}, recordedHere()
+	result := symbolize(t, locate.Config{}, env, m, at(0x10)...)
+	if names(result)[0] != "inside" || !strings.HasSuffix(result.Attempts[0].Path, "/root/tmp/perf-1.map") {
+		t.Errorf("got %+v", result)
+	}
+	env.End = env.Start
+	if result := symbolize(t, locate.Config{}, env, m, at(0x10)...); names(result)[0] != "" {
+		t.Errorf("a process that began after the recording gave %+v", result)
+	}
+}
