@@ -18,6 +18,10 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    misspell:
+      ignore-rules:
+        - rela # ELF's sections of relocations
   exclusions:
     presets:
       - std-error-handling # Close of what was only read, and printing messages

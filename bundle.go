@@ -71,7 +71,7 @@ func (s *Symbolizer) collect(ctx context.Context, path string, in *input.Input, 
 		into.AddBinary(request, slices.Concat(found[i].Attempts, used[request.Binary]))
 	}
 	kernel := s.options.Kernel
-	into.Manifest.Kallsyms, into.Manifest.Vmlinux, into.Manifest.OSRelease = into.MemberOf(kernel.Kallsyms), into.MemberOf(kernel.Vmlinux), kernel.OSRelease
+	into.Manifest.Kallsyms, into.Manifest.Vmlinux, into.Manifest.OSRelease = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms")), into.MemberOf(kernel.Vmlinux), kernel.OSRelease
 	return reports[0], nil
 }
 

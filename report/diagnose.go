@@ -34,6 +34,8 @@ func diagnose(u Usage) (cause, remedy string) {
 		switch {
 		case hasLines: // only damage to the file itself, or a source's own advice, explains the rest
 			return a.Path == used.Path && a.Outcome == symbol.ParseError || a.Remedy != "" && u.Named < u.Frames || a.Role == symbol.RoleTool
+		case found && a.Role == symbol.RoleKallsyms && u.Named == u.Frames: // another list would add nothing
+			return false
 		case found:
 			return a.Remedy != "" || a.Outcome != symbol.FileNotFound && a.Outcome != symbol.NotInIndex
 		}

@@ -10,10 +10,14 @@ func (f *File) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
 		return value, true
 	case symbol.ModuleOffset:
 		return value + f.Base(), true
-	case symbol.RelativePC:
-		return f.fromRelativePC(m, value)
 	}
 	offset := value - m.Start + m.Offset - m.StartOffset
+	if m.Space == symbol.RelativePC {
+		if m.LoadBias != 0 || f.DebugOnly {
+			return f.fromRelativePC(m, value)
+		}
+		offset = value // without a bias it is a file offset, which also serves a mapping that was split
+	}
 	var end uint64 // of the segment before, in the binary
 	for _, s := range f.Segments {
 		if f.DebugOnly && s.FileSize < s.MemSize {
