@@ -28,8 +28,7 @@ type converter struct {
 	finder         finder
 	unwinder       unwinder
 	locator        locator
-	totals         totals
-	ticks          tickQueue
+	tally          tally
 	recorded, kept timeSpan // of all samples, and of those that the filter kept
 	losses         losses
 
@@ -43,11 +42,10 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 	c := &converter{
 		capture: capture, info: &capture.Info, options: options, builder: model.NewBuilder(),
 		tasks: newTasks(), kernel: newKernel(), counters: map[counterKey]uint64{},
-		totals: totals{others: map[rowKey]int32{}},
 	}
 	c.builder.Timeline = &model.Timeline{}
-	c.ticks.timeline = c.builder.Timeline
-	c.locator.builder, c.locator.kernel = c.builder, &c.kernel
+	c.tally = newTally(c.builder.Timeline)
+	c.locator.builder, c.locator.kernel, c.locator.known = c.builder, &c.kernel, newIndex()
 	c.locator.exact = map[model.LocationID]model.LocationID{}
 	c.finder = finder{ctx: ctx, source: options.Binaries, info: c.info, environment: c.environment}
 	c.locator.clock = jitClock{finder: &c.finder, live: capture.isStream(), seen: map[liveKey]uint64{}}
@@ -56,6 +54,7 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 }
 
 func (c *converter) run(ctx context.Context) error {
+	defer c.tally.running.Wait()
 	err := c.capture.Each(ctx, func(r *perfdata.Record) error {
 		err := c.record(r)
 		if err != nil && errors.Is(err, binread.ErrTruncated) {
@@ -125,7 +124,9 @@ func (c *converter) record(r *perfdata.Record) error {
 
 func (c *converter) finish() error {
 	p := c.builder.Profile
-	if err := c.totals.export(p, c.info.Events); err != nil {
+	books := c.tally.current()
+	p.Stacks = books.stacks
+	if err := books.totals.export(p, c.info.Events); err != nil {
 		return err
 	}
 	addBPFLines(c.locator.touched, c.info)

@@ -30,10 +30,11 @@ func (c *converter) await(h *hit, cookie uint64) {
 	if whole && h.hasIP {
 		c.stack = append(c.stack, c.locator.inMode(h.mode, h.ip, &h.moment))
 	}
-	stack := c.builder.Stacks.Intern(c.stack)
+	books := c.tally.current()
+	stack := books.stacks.Intern(c.stack)
 	for _, w := range h.weights {
 		tick := h.tick(stack, w)
-		d.waiting = append(d.waiting, waiter{tick, whole, c.ticks.reserve(tick)})
+		d.waiting = append(d.waiting, waiter{tick, whole, books.ticks.reserve(tick)})
 	}
 	if d.arrived {
 		c.resolve(d)
@@ -71,7 +72,11 @@ func (c *converter) deferredFrames(r *perfdata.Record) error {
 
 // resolve completes the waiting samples, with the user frames if those have come.
 func (c *converter) resolve(d *deferral) {
-	if len(d.waiting) > 0 && len(d.frames) == 0 {
+	if len(d.waiting) == 0 {
+		return
+	}
+	books := c.tally.current()
+	if len(d.frames) == 0 {
 		d.frames, _, _ = c.locator.appendCallchain(d.frames, d.chain, perfdata.ModeUser, &d.at)
 	}
 	for _, w := range d.waiting {
@@ -79,15 +84,16 @@ func (c *converter) resolve(d *deferral) {
 		if len(d.frames) > 0 {
 			var inner []model.LocationID
 			if !w.whole {
-				inner = c.builder.Stacks.At(id)
+				inner = books.stacks.At(id)
 			}
 			c.joined = append(append(c.joined[:0], inner...), d.frames...)
-			id = c.builder.Stacks.Intern(c.joined[:min(len(c.joined), limit.StackDepth)])
+			id = books.stacks.Intern(c.joined[:min(len(c.joined), limit.StackDepth)])
 		} else if !d.arrived {
 			c.losses.userFrames++
 		}
-		c.totals.add(id, w.tick.Task, weight{w.tick.Event, w.tick.Period})
-		c.ticks.complete(w.place, id)
+		w.tick.Stack = id
+		books.totals.add(w.tick)
+		books.ticks.complete(w.place, id)
 	}
 	d.waiting = d.waiting[:0]
 }

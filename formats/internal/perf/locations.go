@@ -3,7 +3,6 @@ package perf
 import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/symbol"
 )
 
 // A moment is the code that was in memory when a sample was taken.
@@ -14,22 +13,14 @@ type moment struct {
 	generated *region // in the kernel
 }
 
-// locationCacheBits sizes a cache that spares nearly all frames the builder's map, and fits the processor's own.
-const locationCacheBits = 15
-
-type cachedLocation struct {
-	address uint64
-	mapping model.MappingID // plus 2, so that an unused entry matches nothing
-	id      model.LocationID
-}
-
 // A locator turns addresses into the profile's locations.
 type locator struct {
-	builder *model.Builder
-	kernel  *kernel
-	clock   jitClock
-	touched []*mapping // by ID
-	cache   [1 << locationCacheBits]cachedLocation
+	builder   *model.Builder
+	kernel    *kernel
+	clock     jitClock
+	touched   []*mapping // by ID
+	known     index      // by address and mapping
+	addresses []uint64   // reused for each callchain
 
 	// exact has, for the location of each kernel caller, that of its address before it was moved back.
 	exact    map[model.LocationID]model.LocationID
@@ -41,36 +32,53 @@ type locator struct {
 func (l *locator) appendCallchain(
 	stack []model.LocationID, chain perfdata.Words, mode perfdata.Mode, at *moment,
 ) (_ []model.LocationID, cookie uint64, deferred bool) {
-	var near *region
-	var back uint64 // 1 for a return address
-	for c := chain.Cursor(); c.Len() > 0; {
-		address := c.U64()
-		switch {
-		case address == perfdata.ContextDeferred:
-			return stack, c.U64(), true
-		case address >= perfdata.ContextLowest:
-			mode, back = modeAfter(address), 0
+	l.addresses = chain.AppendTo(l.addresses[:0])
+	for rest := l.addresses; len(rest) > 0; {
+		if rest[0] == perfdata.ContextDeferred && len(rest) > 1 {
+			return stack, rest[1], true
+		} else if rest[0] >= perfdata.ContextLowest {
+			mode, rest = modeAfter(rest[0]), rest[1:]
 			continue
-		case mode == perfdata.ModeUser:
-			address -= min(back, address)
-			near = at.user.findNear(near, address)
-			stack = append(stack, l.inRegion(near, address, at))
-		case mode == perfdata.ModeKernel && back != 0 && address != 0:
-			stack = append(stack, l.kernelCaller(address, at))
-		default:
-			stack = append(stack, l.inMode(mode, address-min(back, address), at))
 		}
-		back = 1
+		// The first address after a marker is exact, and the others are return addresses.
+		length := 1
+		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
+			rest[length] -= min(rest[length], 1)
+		}
+		stack, rest = l.appendPart(stack, rest[:length], mode, at), rest[length:]
 	}
 	return stack, 0, false
 }
 
-// appendUser appends user addresses that are already moved back.
+// appendPart appends the addresses of one mode. Those of callers are already moved back.
+func (l *locator) appendPart(stack []model.LocationID, addresses []uint64, mode perfdata.Mode, at *moment) []model.LocationID {
+	if mode == perfdata.ModeUser {
+		return l.appendUser(stack, addresses, at)
+	}
+	for i, address := range addresses {
+		if mode == perfdata.ModeKernel && i > 0 {
+			stack = append(stack, l.kernelCaller(address, at))
+		} else {
+			stack = append(stack, l.inMode(mode, address, at))
+		}
+	}
+	return stack
+}
+
 func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *moment) []model.LocationID {
-	var near *region
+	var file region // of the last frame, if that was in a file
 	for _, address := range addresses {
-		near = at.user.findNear(near, address)
-		stack = append(stack, l.inRegion(near, address, at))
+		if file.holds(address) {
+			if id := l.known.get(address, int32(file.mapping.id)); id >= 0 {
+				stack = append(stack, model.LocationID(id))
+				continue
+			}
+		}
+		r := at.user.find(address)
+		stack = append(stack, l.inRegion(r, address, at))
+		if r != nil && r.mapping.jit == nil {
+			file = *r
+		}
 	}
 	return stack
 }
@@ -105,12 +113,12 @@ func (l *locator) inKernel(address uint64, at *moment) model.LocationID {
 	return l.in(l.kernel.find(address, at.generated), address)
 }
 
-// kernelCaller locates a return address. Whether it is one shows only once the frame inside has a name,
-// so the address itself is kept as a candidate for settleInterrupts.
+// kernelCaller locates a return address that was moved back. Whether it is one shows only once the frame
+// inside has a name, so the address itself is kept as a candidate for settleInterrupts.
 func (l *locator) kernelCaller(address uint64, at *moment) model.LocationID {
-	id := l.inKernel(address-1, at)
+	id := l.inKernel(address, at)
 	if l.hasExact = reach(l.hasExact, int(id)); !l.hasExact[id] {
-		candidate := l.inKernel(address, at)
+		candidate := l.inKernel(address+1, at)
 		l.builder.Locations[candidate].Wanted = true
 		l.exact[id], l.hasExact[id] = candidate, true
 	}
@@ -140,15 +148,16 @@ func (l *locator) in(m *mapping, address uint64) model.LocationID {
 		l.touch(m)
 		id = m.id
 	}
-	const golden = 0x9e3779b97f4a7c15
-	entry := &l.cache[(address+uint64(id)<<40)*golden>>(64-locationCacheBits)]
-	if entry.address != address || entry.mapping != id+2 {
-		*entry = cachedLocation{address, id + 2, l.builder.Location(id, address, 0)}
-		if m != nil && m.Binary.Kind == symbol.KernelImage {
-			m.Limit = max(m.Limit, endOf(address, 1)) // perf ends it before the init text
-		}
+	if known := l.known.get(address, int32(id)); known >= 0 {
+		return model.LocationID(known)
 	}
-	return entry.id
+	if m == l.kernel.image {
+		m.Limit = max(m.Limit, endOf(address, 1)) // perf ends it before the init text
+	}
+	l.builder.Locations = roomy(l.builder.Locations)
+	location := l.builder.NewLocation(model.Location{Mapping: id, Address: address})
+	l.known.put(address, int32(id), int32(location))
+	return location
 }
 
 func (l *locator) touch(m *mapping) {

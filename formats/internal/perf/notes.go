@@ -51,7 +51,7 @@ func (n *noteList) count(count int64, code, format, remedy string) {
 func (c *converter) notes() []model.Note {
 	var n noteList
 	n.addGaps(&c.info.Gaps)
-	n.addLosses(&c.losses, c.totals.events)
+	n.addLosses(&c.losses, c.tally.current().totals.events)
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
 	n.add(c.locator.clock.incomparable, "jit-clock",

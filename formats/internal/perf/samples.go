@@ -122,11 +122,7 @@ func (c *converter) commit(h *hit, unwound []uint64) {
 		c.await(h, cookie)
 		return
 	}
-	id := c.builder.Stacks.Intern(c.stack)
-	for _, w := range h.weights {
-		c.totals.add(id, h.task, w)
-		c.ticks.add(h.tick(id, w))
-	}
+	c.tally.add(h, c.stack)
 }
 
 func (h *hit) tick(stack model.StackID, w weight) model.Tick {

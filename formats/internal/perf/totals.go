@@ -24,27 +24,21 @@ type weight struct {
 
 // totals sums samples by stack, task and event. It is sparse, since a capture may have hundreds of events.
 type totals struct {
-	rows     []row
-	firstRow []int32 // by stack, plus 1: most stacks occur in one task alone
-	others   map[rowKey]int32
-	cells    []cell
-	events   []sum // by event
-}
-
-type rowKey struct {
-	stack model.StackID
-	task  model.TaskID
-}
-
-type row struct {
-	rowKey
-	cell int32 // the first of a list, or -1
+	cells     []cell
+	firstCell []int32 // by stack, plus 1: most stacks occur in one task alone
+	others    index
+	events    []sum // by event
 }
 
 type cell struct {
 	sum
-	event, next int32
+	stack model.StackID
+	task  model.TaskID
+	event int32
+	row   int32 // the sample of the profile that it ends up in
 }
+
+func rowKey(stack model.StackID, task model.TaskID) uint64 { return uint64(stack)<<32 | uint64(task) }
 
 type sum struct{ count, period int64 }
 
@@ -53,44 +47,42 @@ func (s *sum) add(period uint64) {
 	s.period += int64(min(period, uint64(math.MaxInt64-s.period)))
 }
 
-func (t *totals) add(stack model.StackID, task model.TaskID, w weight) {
-	r := t.row(rowKey{stack, task})
-	at := r.cell
-	for at >= 0 && int(t.cells[at].event) != w.event {
-		at = t.cells[at].next
-	}
-	if at < 0 {
-		at = int32(len(t.cells))
-		t.cells = append(t.cells, cell{event: int32(w.event), next: r.cell})
-		r.cell = at
-	}
-	t.cells[at].add(w.period)
-	t.events = reach(t.events, w.event)
-	t.events[w.event].add(w.period)
+func (t *totals) add(tick model.Tick) {
+	t.cell(tick.Stack, tick.Task, int32(tick.Event)).add(tick.Period)
+	t.events = reach(t.events, tick.Event)
+	t.events[tick.Event].add(tick.Period)
 }
 
-func (t *totals) row(key rowKey) *row {
-	t.firstRow = reach(t.firstRow, int(key.stack))
-	next := int32(len(t.rows))
-	if first := t.firstRow[key.stack] - 1; first < 0 {
-		t.firstRow[key.stack] = next + 1
-	} else if t.rows[first].task == key.task {
-		return &t.rows[first]
-	} else if other, known := t.others[key]; known {
-		return &t.rows[other]
+func (t *totals) cell(stack model.StackID, task model.TaskID, event int32) *cell {
+	t.firstCell = reach(t.firstCell, int(stack))
+	next := int32(len(t.cells))
+	if first := t.firstCell[stack] - 1; first < 0 {
+		t.firstCell[stack] = next + 1
+	} else if c := &t.cells[first]; c.task == task && c.event == event {
+		return c
+	} else if other := t.others.get(rowKey(stack, task), event); other >= 0 {
+		return &t.cells[other]
 	} else {
-		t.others[key] = next
+		t.others.put(rowKey(stack, task), event, next)
 	}
-	t.rows = append(t.rows, row{key, -1})
-	return &t.rows[next]
+	t.cells = append(roomy(t.cells), cell{stack: stack, task: task, event: event, row: next})
+	return &t.cells[next]
 }
 
-// reach extends a slice with zeros until it has an index.
-func reach[T any](s []T, index int) []T {
-	if index < len(s) {
-		return s
+// joinRows gives the cells of one stack and task the same row, and returns the number of rows.
+func (t *totals) joinRows() int {
+	if !slices.ContainsFunc(t.cells, func(c cell) bool { return c.event != t.cells[0].event }) {
+		return len(t.cells)
 	}
-	return append(s, make([]T, index+1-len(s))...)
+	rows := newIndex()
+	for i := range t.cells {
+		c := &t.cells[i]
+		if c.row = rows.get(rowKey(c.stack, c.task), 0); c.row < 0 {
+			c.row = int32(rows.used)
+			rows.put(rowKey(c.stack, c.task), 0, c.row)
+		}
+	}
+	return rows.used
 }
 
 // export fills in the profile's events, columns and samples.
@@ -99,21 +91,18 @@ func (t *totals) export(p *model.Profile, events []*perfdata.Event) error {
 	// On a hybrid processor the first event may belong to cores that never ran the program.
 	main := slices.IndexFunc(t.events, func(s sum) bool { return s.count > 0 })
 	columnOf := t.addColumns(p, events)
-	width := len(p.Columns)
-	if width > 1+2*maxIdleEvents && len(t.rows) > maxValues/width {
-		return fmt.Errorf("%d stacks of %d events each are too many; select fewer with --pid, --comms or --time",
-			len(t.rows), width/2)
+	rows, width := t.joinRows(), len(p.Columns)
+	if width > 1+2*maxIdleEvents && rows > maxValues/width {
+		return fmt.Errorf("%d stacks of %d events each are too many; select fewer with --pid, --comms or --time", rows, width/2)
 	}
-	values := make([]int64, len(t.rows)*width)
-	p.Samples = make([]model.Sample, len(t.rows))
-	for i, r := range t.rows {
-		own := values[i*width : (i+1)*width : (i+1)*width]
-		for at := r.cell; at >= 0; at = t.cells[at].next {
-			c := &t.cells[at]
-			own[columnOf[c.event]], own[columnOf[c.event]+1] = c.count, c.period
-		}
+	values := make([]int64, rows*width)
+	p.Samples = make([]model.Sample, rows)
+	for i := range t.cells {
+		c := &t.cells[i]
+		own := values[int(c.row)*width:][:width:width]
+		own[columnOf[c.event]], own[columnOf[c.event]+1] = c.count, c.period
 		own[0] = own[columnOf[main]]
-		p.Samples[i] = model.Sample{Stack: r.stack, Task: r.task, Values: own}
+		p.Samples[c.row] = model.Sample{Stack: c.stack, Task: c.task, Values: own}
 	}
 	if main >= 0 {
 		p.PeriodType = p.Columns[columnOf[main]+1]

@@ -122,6 +122,15 @@ func (w Words) Len() int { return len(w.data) / 8 }
 // Cursor returns a cursor at the first word.
 func (w Words) Cursor() binread.Cursor { return binread.New(w.data, w.big) }
 
+// AppendTo appends the words to a slice.
+func (w Words) AppendTo(words []uint64) []uint64 {
+	for data := w.data; len(data) >= 8; data = data[8:] {
+		c := binread.New(data[:8], w.big)
+		words = append(words, c.U64())
+	}
+	return words
+}
+
 // Before returns the words up to the first that has a value.
 func (w Words) Before(value uint64) Words {
 	for c := w.Cursor(); c.Len() > 0; {

@@ -1,0 +1,76 @@
+package perf
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+)
+
+// An index maps a pair of numbers to a small one. Each frame of each sample goes through one, and it
+// finds an entry in a single cache line where Go's map takes several.
+type index struct {
+	entries    []indexEntry // a power of two of them, at most half in use
+	used       int
+	shift      uint8
+	multiplier uint64 // random, so that no input can be made to collide
+}
+
+type indexEntry struct {
+	major uint64
+	minor int32
+	value int32 // plus 1; 0 marks a free entry
+}
+
+func newIndex() index {
+	x := index{multiplier: rand.Uint64() | 1}
+	x.resize(1 << 10)
+	return x
+}
+
+func (x *index) entry(major uint64, minor int32) *indexEntry {
+	high, low := bits.Mul64(major^x.multiplier, x.multiplier+uint64(minor)<<1)
+	for at := (high ^ low) * 0x9e3779b97f4a7c15 >> (x.shift & 63); ; at++ {
+		e := &x.entries[at&uint64(len(x.entries)-1)]
+		if e.major == major && e.minor == minor || e.value == 0 {
+			return e
+		}
+	}
+}
+
+// get returns the value of a key, or -1.
+func (x *index) get(major uint64, minor int32) int32 { return x.entry(major, minor).value - 1 }
+
+// put adds a key that is not there yet.
+func (x *index) put(major uint64, minor, value int32) {
+	*x.entry(major, minor) = indexEntry{major, minor, value + 1}
+	if x.used++; 2*x.used > len(x.entries) {
+		x.resize(2 * len(x.entries))
+	}
+}
+
+func (x *index) resize(size int) {
+	old := x.entries
+	x.entries, x.shift = make([]indexEntry, size), uint8(64-bits.TrailingZeros(uint(size)))
+	for _, e := range old {
+		if e.value != 0 {
+			*x.entry(e.major, e.minor) = e
+		}
+	}
+}
+
+// roomy returns a slice with room for one more. It doubles, where append would copy a large slice five times over.
+func roomy[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return slices.Grow(s, len(s)+1)
+}
+
+// reach extends a slice with zeros until it has an index.
+func reach[T any](s []T, index int) []T {
+	for len(s) <= index {
+		var zero T
+		s = append(roomy(s), zero)
+	}
+	return s
+}
