@@ -33,7 +33,7 @@ class Graph {
     this.zoomed = null; // the box that fills the width
     this.matches = null; // the functions to stress, during a search
     this.rows = []; // the boxes wide enough to draw, by depth
-    this.slivers = []; // by depth, the [first function, left, width] of each run of the others
+    this.slivers = []; // by depth, the [parent function, left, width] of each run of the others
   }
 
   setTheme(theme) {
@@ -68,7 +68,7 @@ class Graph {
         if (wide < children.length) {
           const left = this.extent(children[wide])[0];
           const [lastLeft, lastWidth] = this.extent(children[children.length - 1]);
-          slivers.push([children[wide].fn, left, lastLeft + lastWidth - left]);
+          slivers.push([box.fn, left, lastLeft + lastWidth - left]);
         }
       }
       row = next;
