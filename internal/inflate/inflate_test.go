@@ -212,7 +212,10 @@ func BenchmarkSection(b *testing.B) {
 	const step = 256 << 10
 	packed, size := benchmarkInput(b)
 	var library, portable, best time.Duration
-	buffers := [3][]byte{make([]byte, size), make([]byte, size), make([]byte, size)}
+	var buffers [3][]byte
+	for i := range buffers {
+		buffers[i] = bytes.Repeat([]byte{1}, size) // written, so that no page fault is timed
+	}
 	for b.Loop() {
 		r, err := klauspost.NewReader(bytes.NewReader(packed))
 		slow, fast := New(buffers[1], packed), New(buffers[2], packed)

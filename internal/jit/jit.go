@@ -68,8 +68,9 @@ func (s *Source) resolve(ctx context.Context, env symbol.Environment, owner proc
 		}
 		search.optional = true
 	}
-	if owner.pid > 0 {
-		search.forMap(func(path string) error { return resolveByMap(ctx, path, queries) })
+	if owner.pid > 0 && search.forMap(func(path string) error { return resolveByMap(ctx, path, queries) }) &&
+		slices.ContainsFunc(queries, func(q query) bool { return *q.frames == nil }) {
+		search.advise("the map lacks some of the sampled code; write it, or copy it, after the recording has ended")
 	}
 	return search.attempts
 }

@@ -94,7 +94,7 @@ func TestBadFiles(t *testing.T) {
 		{"perf-7.map", "10 10 a\n" + strings.Repeat("x", 2<<20)},
 		{"jit-7.dump", "10 10 a\n"},
 		{"jit-7.dump", "DTiJ\x01"},
-		{"jit-7.dump", string(newDump(binary.LittleEndian, 0, 0).record(recordLoad, 1, uint64(0)).Bytes())},
+		{"jit-7.dump", newDump(binary.LittleEndian, 0, 0).record(recordLoad, 1, uint64(0)).String()},
 	} {
 		result := fromFile(t, c.name, []byte(c.content), at(0x10)...)
 		if result.Attempts[0].Outcome != symbol.ParseError || result.Frames[0] != nil {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/profsym/profsym/internal/host"
@@ -35,17 +36,20 @@ func newSearch(ctx context.Context, finder *locate.Finder, env symbol.Environmen
 	return &search{ctx: ctx, finder: finder, env: env, pid: pid, tried: map[string]bool{}}
 }
 
-func (s *search) forMap(read func(path string) error) {
+func (s *search) forMap(read func(path string) error) bool {
 	mapOf := func(pid int) string { return "/tmp/" + mapName(pid) }
 	s.read = read
-	if s.run(mapOf) || s.optional {
-		return
-	}
-	if host.Recorded(s.env) && s.finder.Config().Root == "" {
+	found := s.run(mapOf)
+	switch {
+	case found:
+		s.attempts[len(s.attempts)-1].Outcome = symbol.NoDebugInfo // a map has no lines
+	case s.optional:
+	case host.Recorded(s.env) && s.finder.Config().Root == "":
 		s.advise(howToWriteMap)
-	} else {
+	default:
 		s.advise(howToCopy(mapOf(s.pid)) + "; if there is none, " + howToWriteMap)
 	}
+	return found
 }
 
 func (s *search) forDump(recorded string, read func(path string) error) bool {
@@ -100,8 +104,7 @@ func (s *search) inSymbolPaths(recorded string) bool {
 			}
 			continue
 		}
-		// Containers number their processes alike, so their dumps need a folder each.
-		for _, name := range []string{strconv.Itoa(s.pid) + "/" + base, recorded} {
+		for _, name := range []string{s.ownFolder() + "/" + base, recorded} {
 			if path, err := locate.Root(place).Resolve(name); err == nil && s.try(path, given) {
 				return true
 			}
@@ -110,11 +113,34 @@ func (s *search) inSymbolPaths(recorded string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.finder.Named(s.ctx, base), func(path string) bool {
-		// A folder that is named after another process holds that one's files.
-		other, err := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-		return (err != nil || other == s.pid || base == mapName(s.pid)) && s.try(path, given)
-	})
+	return s.inCatalog(base)
+}
+
+// Containers number their processes alike, so their dumps have one name and need a folder each.
+const folderPrefix = "pid-"
+
+func (s *search) ownFolder() string { return folderPrefix + strconv.Itoa(s.pid) }
+
+func (s *search) inCatalog(base string) bool {
+	var unowned []string
+	for _, path := range s.finder.Named(s.ctx, base) {
+		folder := filepath.Base(filepath.Dir(path))
+		if folder == s.ownFolder() && s.try(path, given) {
+			return true
+		}
+		if !strings.HasPrefix(folder, folderPrefix) {
+			unowned = append(unowned, path)
+		}
+	}
+	if len(unowned) > 1 && !strings.Contains(base, "-"+strconv.Itoa(s.pid)+".") {
+		s.attempts = append(s.attempts, symbol.Attempt{
+			Path: unowned[0], Role: symbol.RoleJIT, Outcome: symbol.Unavailable,
+			Detail: "several files have this name, and nothing shows which is this process's",
+			Remedy: "put the right one in a folder named " + s.ownFolder(),
+		})
+		return false
+	}
+	return slices.ContainsFunc(unowned, func(path string) bool { return s.try(path, given) })
 }
 
 func mapName(pid int) string { return "perf-" + strconv.Itoa(pid) + ".map" }

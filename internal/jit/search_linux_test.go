@@ -45,13 +45,15 @@ func TestGivenPlaces(t *testing.T) {
 }
 
 func TestDumpsOfOneName(t *testing.T) {
-	folder := t.TempDir()
-	testenv.Write(t, filepath.Join(folder, "100/jit-1.dump"), history(binary.LittleEndian, 0))
-	config := locate.Config{SymbolPaths: []string{folder}, Root: locate.Root(t.TempDir())}
-	for pid, want := range map[int]string{100: "second", 200: ""} {
-		m := symbol.Mapping{PID: pid, JITDump: "/opt/demo/jit-1.dump"}
-		if got := names(symbolize(t, config, symbol.Environment{}, m, at(0x3000)...)); got[0] != want {
-			t.Errorf("process %d: got %q, want %q", pid, got, want)
+	for folders, want := range map[string]bool{"pid-100": true, "a b/pid-100": true, "a pid-200": true, "pid-200": false, "a b": false} {
+		top := t.TempDir()
+		for folder := range strings.FieldsSeq(folders) {
+			testenv.Write(t, filepath.Join(top, folder, "jit-1.dump"), history(binary.LittleEndian, 0))
+		}
+		config := locate.Config{SymbolPaths: []string{top}, Root: locate.Root(t.TempDir())}
+		m := symbol.Mapping{PID: 100, JITDump: "/opt/demo/jit-1.dump"}
+		if got := names(symbolize(t, config, symbol.Environment{}, m, at(0x3000)...)); (got[0] == "second") != want {
+			t.Errorf("with dumps in %s: got %q", folders, got)
 		}
 	}
 }
@@ -79,7 +81,7 @@ func TestOwnTmp(t *testing.T) {
 		root locate.Root
 		want symbol.Outcome
 	}{
-		"this machine":      {recordedHere(), "", symbol.OK},
+		"this machine":      {recordedHere(), "", symbol.NoDebugInfo},
 		"another machine":   {elsewhere, "", symbol.BuildIDMismatch},
 		"a later recording": {later, "", symbol.BuildIDMismatch},
 		"no time":           {undated, "", symbol.BuildIDMismatch},
