@@ -184,7 +184,7 @@ func describeKernel(m *model.Mapping, kernel *symbol.Kernel) bool {
 		if anchor != "" && m.Start != 0 {
 			kernel.Anchor, kernel.AnchorAddress = anchor, m.Start
 		}
-	case isKernelModule(m.Binary.Name) && m.Start >= lowestKernelStart:
+	case isKernelModule(m.Binary.Name, m.Start):
 		m.Binary.Kind = symbol.KernelModule
 	default:
 		return false
@@ -196,8 +196,11 @@ func describeKernel(m *model.Mapping, kernel *symbol.Kernel) bool {
 	return true
 }
 
-func isKernelModule(name string) bool {
-	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(ending string) bool {
+func isKernelModule(name string, start uint64) bool {
+	if strings.HasPrefix(name, "[") { // perf's name for a module whose file it did not find
+		return start >= 1<<63 && name != "[vsyscall]" && name != "[bpf]"
+	}
+	return start >= lowestKernelStart && slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(ending string) bool {
 		return strings.HasSuffix(name, ending)
 	})
 }
@@ -218,4 +221,13 @@ func buildID(raw string) symbol.BuildID {
 		return symbol.BuildIDOf(id)
 	}
 	return symbol.BuildIDOf([]byte(raw))
+}
+
+// listModules tells each kernel which modules the trace shows it to have.
+func (r *reader) listModules() {
+	for _, m := range r.profile.Mappings {
+		if kernel := &r.profile.Envs[m.Env].Kernel; m.Binary.Kind == symbol.KernelModule && m.Limit > m.Start {
+			kernel.Modules = append(kernel.Modules, symbol.Module{Name: m.Binary.Name, BuildID: m.Binary.BuildID, Start: m.Start, Size: m.Limit - m.Start})
+		}
+	}
 }

@@ -35,6 +35,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	if err := r.total(ctx, options.Filter); err != nil {
 		return nil, errors.Join(err, r.profile.Close())
 	}
+	r.listModules()
 	r.symbols.apply(r.profile.Locations)
 	r.profile.Notes = append(r.profile.Notes, r.losses.notes()...)
 	own := enricher{trace: file, size: whole, profile: r.profile.Profile, symbols: r.symbols, filter: options.Filter}

@@ -133,9 +133,15 @@ func TestMappings(t *testing.T) {
 			want:   model.Mapping{Binary: symbol.Binary{Kind: symbol.KernelImage, Name: "[kernel.kallsyms]_text", BuildID: "01"}, Mapping: symbol.Mapping{Start: text, Limit: text + 99}},
 			kernel: symbol.Kernel{BuildID: "01", Anchor: "_text", AnchorAddress: text},
 		},
+		"module without a file": {
+			path: "[xfs]", mapping: m(4, text, 5, text+99), relPC: 5, address: text + 5,
+			want:   model.Mapping{Binary: symbol.Binary{Kind: symbol.KernelModule, Name: "[xfs]"}, Mapping: symbol.Mapping{Start: text, Limit: text + 99}},
+			kernel: symbol.Kernel{Modules: []symbol.Module{{Name: "[xfs]", Start: text, Size: 99}}},
+		},
 		"module": {
 			path: "/lib/xfs.ko.xz", mapping: m(4, text, 5, text+99), relPC: 5, address: text + 5,
-			want: model.Mapping{Binary: symbol.Binary{Kind: symbol.KernelModule, Name: "/lib/xfs.ko.xz"}, Mapping: symbol.Mapping{Start: text, Limit: text + 99}},
+			want:   model.Mapping{Binary: symbol.Binary{Kind: symbol.KernelModule, Name: "/lib/xfs.ko.xz"}, Mapping: symbol.Mapping{Start: text, Limit: text + 99}},
+			kernel: symbol.Kernel{Modules: []symbol.Module{{Name: "/lib/xfs.ko.xz", Start: text, Size: 99}}},
 		},
 	} {
 		p := read(t, pkt(10, 1, 13, 1, 12, m(

@@ -123,17 +123,17 @@ func (t *traceWriter) writeSample(s *interner, now uint64, kind protowire.Number
 func (t *traceWriter) writeTimeline() error {
 	p := t.profile
 	type counterKey struct{ event, cpu int }
-	sequences, counts := map[int]*interner{}, map[counterKey]uint64{}
+	counts := map[counterKey]uint64{}
+	sequences := make([]*interner, len(p.Events))
+	for i, event := range p.Events { // in this order, for the first is the default
+		timebase := message{}.text(timebaseName, event)
+		sequences[i] = t.startSequence(uint64(plainSequence+1+i), defaultsPerfSample, message{}.bytes(perfTimebase, timebase))
+	}
 	var sample message
 	return p.Timeline.Replay(func(tick model.Tick) error {
 		s := sequences[tick.Event]
-		if s == nil {
-			if len(sequences) == 0 {
-				t.writeProcesses(p.Tasks, tick.Time)
-			}
-			timebase := message{}.text(timebaseName, p.Events[tick.Event])
-			s = t.startSequence(uint64(plainSequence+1+len(sequences)), defaultsPerfSample, message{}.bytes(perfTimebase, timebase))
-			sequences[tick.Event] = s
+		if t.samples == 0 {
+			t.writeProcesses(p.Tasks, tick.Time)
 		}
 		if sample = sample[:0]; tick.CPU >= 0 {
 			sample = sample.uint(perfCPU, uint64(tick.CPU))

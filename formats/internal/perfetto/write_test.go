@@ -106,6 +106,7 @@ func TestTimelineSurvives(t *testing.T) {
 			return lines
 		}
 		equal(t, "timeline", describe(b.Profile), describe(back))
+		equal(t, "events", b.Events, back.Events)
 		equal(t, "machine", b.Envs, back.Envs)
 		equal(t, "left out", nil, leftOut)
 	}
