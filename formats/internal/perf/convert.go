@@ -33,9 +33,9 @@ type converter struct {
 	losses         losses
 
 	// Memory that each sample reuses.
-	decoded       perfdata.Sample
-	weights       []weight
-	stack, joined []model.LocationID
+	decoded perfdata.Sample
+	weights []weight
+	stack   []model.LocationID
 }
 
 func newConverter(ctx context.Context, capture *capture, options model.ReadOptions) *converter {

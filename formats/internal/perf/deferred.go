@@ -3,16 +3,13 @@ package perf
 import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/internal/limit"
 )
 
 // A deferral is the state of a thread whose user frames the kernel takes only as it returns to user space.
 type deferral struct {
 	cookie  uint64
-	arrived bool               // whether the frames of cookie have come; a few samples follow them
-	frames  []model.LocationID // those frames, located when a sample first needs them
+	arrived bool // whether the frames of cookie have come; a few samples follow them
 	chain   perfdata.Words
-	at      moment
 	waiting []waiter
 }
 
@@ -20,21 +17,22 @@ type deferral struct {
 type waiter struct {
 	tick  model.Tick // its stack is the kernel's part, or the sampled address if there is none
 	whole bool       // the stack is only the sampled address, which the user frames repeat
+	at    moment     // an execve may replace the mappings before the frames come
 	place int        // in the tickQueue
 }
 
 // await takes a sample whose frames so far are in c.stack.
 func (c *converter) await(h *hit, cookie uint64) {
-	d := c.deferralOf(h.thread, cookie)
 	whole := len(c.stack) == 0
 	if whole && h.hasIP {
 		c.stack = append(c.stack, c.locator.inMode(h.mode, h.ip, &h.moment))
 	}
 	books := c.tally.current()
 	stack := books.stacks.Intern(c.stack)
+	d := c.deferralOf(h.thread, cookie)
 	for _, w := range h.weights {
 		tick := h.tick(stack, w)
-		d.waiting = append(d.waiting, waiter{tick, whole, books.ticks.reserve(tick)})
+		d.waiting = append(d.waiting, waiter{tick, whole, h.moment, books.ticks.reserve(tick)})
 	}
 	if d.arrived {
 		c.resolve(d)
@@ -50,7 +48,7 @@ func (c *converter) deferralOf(th *thread, cookie uint64) *deferral {
 	}
 	if d.cookie != cookie {
 		c.resolve(d)
-		*d = deferral{cookie: cookie, frames: d.frames[:0], waiting: d.waiting}
+		*d = deferral{cookie: cookie, waiting: d.waiting}
 	}
 	return d
 }
@@ -65,7 +63,7 @@ func (c *converter) deferredFrames(r *perfdata.Record) error {
 	}
 	th := c.tasks.thread(r.Thread())
 	d := c.deferralOf(th, cookie)
-	d.arrived, d.chain, d.at, d.frames = true, chain, c.now(r.Time, th), d.frames[:0]
+	d.arrived, d.chain = true, chain
 	c.resolve(d)
 	return nil
 }
@@ -76,18 +74,15 @@ func (c *converter) resolve(d *deferral) {
 		return
 	}
 	books := c.tally.current()
-	if len(d.frames) == 0 {
-		d.frames, _, _ = c.locator.appendCallchain(d.frames, d.chain, perfdata.ModeUser, &d.at)
-	}
 	for _, w := range d.waiting {
 		id := w.tick.Stack
-		if len(d.frames) > 0 {
-			var inner []model.LocationID
+		if d.chain.Len() > 0 {
+			c.stack = c.stack[:0]
 			if !w.whole {
-				inner = books.stacks.At(id)
+				c.stack = append(c.stack, books.stacks.At(id)...)
 			}
-			c.joined = append(append(c.joined[:0], inner...), d.frames...)
-			id = books.stacks.Intern(c.joined[:min(len(c.joined), limit.StackDepth)])
+			c.stack, _, _ = c.locator.appendCallchain(c.stack, d.chain, perfdata.ModeUser, &w.at)
+			id = books.stacks.Intern(c.stack)
 		} else if !d.arrived {
 			c.losses.userFrames++
 		}

@@ -59,7 +59,8 @@ func (c *converter) sample(r *perfdata.Record) error {
 		program.samples++
 	}
 	h := hit{
-		moment: c.now(r.Time, th), thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
+		moment: moment{r.Time, th.process, th.process.space, c.kernel.generated},
+		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
 		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
 	}
 	if r.Event.CopiesStacks() || c.unwinder.isBusy() {
@@ -67,10 +68,6 @@ func (c *converter) sample(r *perfdata.Record) error {
 	}
 	c.commit(&h, nil)
 	return nil
-}
-
-func (c *converter) now(time uint64, th *thread) moment {
-	return moment{time: time, process: th.process, user: th.process.space, generated: c.kernel.generated}
 }
 
 func (c *converter) keeps(r *perfdata.Record, th *thread) bool {

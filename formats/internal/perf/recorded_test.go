@@ -1,0 +1,162 @@
+package perf
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/formats/internal/perfscript"
+	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/unwind"
+	"github.com/profsym/profsym/symbol"
+)
+
+// files answers every request with one file.
+type files symbol.Attempt
+
+func (f files) Symbolize(context.Context, symbol.Request) (symbol.Result, error) {
+	f.Outcome = symbol.OK
+	return symbol.Result{Attempts: []symbol.Attempt{symbol.Attempt(f)}}, nil
+}
+
+func withProgram() model.ReadOptions {
+	options := modeltest.ReadOptions()
+	options.Binaries = files{Role: symbol.RoleObject, Path: testenv.Path("perf/spin")}
+	return options
+}
+
+type folder struct {
+	model.Input
+	path string
+}
+
+func (f folder) Folder() string { return f.path }
+
+// describe gives each sample as perf script -F comm,tid,time,period,ip does, on one line.
+func describe(t *testing.T, p *model.Profile, movedBack uint64) (samples []string) {
+	for _, tick := range ticksOf(t, p) {
+		task := p.Tasks[tick.Task]
+		sample := fmt.Sprintf("%s %d %d.%09d: %d", task.Comm, task.TID, tick.Time/1e9, tick.Time%1e9, tick.Period)
+		for i, id := range p.Stacks.At(tick.Stack) {
+			l := p.Locations[id]
+			m := p.Mappings[l.Mapping]
+			sample += " " + strconv.FormatUint(l.Address-m.Start+m.Offset+min(uint64(i), movedBack), 16)
+		}
+		samples = append(samples, sample)
+	}
+	return samples
+}
+
+func expected(t *testing.T, name string) (samples []string) {
+	for sample := range strings.SplitSeq(strings.TrimSpace(string(testenv.Read(t, "perf/"+name+".expected"))), "\n\n") {
+		samples = append(samples, strings.Join(strings.Fields(sample), " "))
+	}
+	return samples
+}
+
+func TestSamplesAreThoseOfPerfScript(t *testing.T) {
+	// perf moves return addresses back only where it unwinds.
+	for name, movedBack := range map[string]uint64{"file": 1, "pipe": 1, "zstd": 1, "dwarf": 0} {
+		p := read(t, testenv.Read(t, "perf/"+name+".data"), withProgram())
+		check(t, name, describe(t, p, movedBack), expected(t, name))
+		check(t, name+"'s notes", p.Notes, nil)
+		check(t, name+"'s events", p.Events, []string{"cpu-clock:u"})
+		check(t, name+"'s host", p.Envs[0].Hostname, "demo")
+	}
+}
+
+func TestFolder(t *testing.T) {
+	header := testenv.Read(t, "perf/folder.data/data")
+	p, err := Read(t.Context(), folder{modeltest.Input(t, header), testenv.Path("perf/folder.data")}, withProgram())
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, "samples", describe(t, p, 1), expected(t, "folder"))
+	noteOf(t, read(t, header, withProgram()), "part-of-folder")
+}
+
+func TestCutAndKilledCapturesGiveTheirWholeRecords(t *testing.T) {
+	data, want := testenv.Read(t, "perf/file.data"), expected(t, "file")
+	start, size := little.Uint64(data[40:]), little.Uint64(data[48:])
+	killed := slices.Clone(data[:start+size])
+	clear(killed[48:56])
+	for name, content := range map[string][]byte{
+		"cut": data[:start+size-3], "killed": killed[:len(killed)-3], "zeros": append(killed, make([]byte, 64)...),
+	} {
+		p := read(t, content, withProgram())
+		check(t, name, describe(t, p, 1), want)
+		noteOf(t, p, "truncated-input")
+	}
+}
+
+func TestCutStacksAreExplained(t *testing.T) {
+	data := testenv.Read(t, "perf/dwarf.data")
+	note := noteOf(t, read(t, data, modeltest.ReadOptions()), "cut-stacks-missing-binary")
+	count := len(expected(t, "dwarf"))
+	check(t, "text", note.Text,
+		fmt.Sprintf("%d of %d stacks (100.0%%) are cut short: /opt/demo/spin is needed to unwind them", count, count))
+
+	c := newCuts()
+	th := &thread{}
+	c.add(&stackJob{hit: hit{thread: th}, sp: 0x9000, stack: make([]byte, 1024), room: 1024}, true)
+	c.add(&stackJob{hit: hit{thread: th}, sp: 0x8000, stack: make([]byte, 1024), room: 1024, end: unwind.CopyRanOut}, true)
+	var notes noteList
+	c.addNotes(&notes)
+	check(t, "notes", notes, noteList{{
+		Code: "cut-stacks", Count: 1, Remedy: "record with --call-graph dwarf,8192",
+		Text: "1 of 2 stacks (50.0%) are cut short: the 1024 bytes that were copied are too few",
+	}})
+}
+
+func TestScriptHasTheLinesOfPerfScript(t *testing.T) {
+	var out bytes.Buffer
+	if err := perfscript.Write(&out, read(t, testenv.Read(t, "perf/file.data"), withProgram()), modeltest.WriteOptions(t)); err != nil {
+		t.Fatal(err)
+	}
+	frame := regexp.MustCompile(`(?m)^\t[ 0-9a-f]{16} \S+`)
+	check(t, "text", frame.ReplaceAllString(out.String(), "frame"),
+		frame.ReplaceAllString(string(testenv.Read(t, "perf/file.script")), "frame"))
+}
+
+func FuzzRead(f *testing.F) {
+	for _, name := range []string{"file", "pipe", "zstd", "dwarf"} {
+		data := testenv.Read(f, "perf/"+name+".data")
+		f.Add(data[:min(len(data), 16<<10)])
+	}
+	options := withProgram()
+	options.MaxDecompressed = 1 << 22
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := Read(t.Context(), modeltest.Input(t, data), options)
+		if err != nil {
+			return
+		}
+		defer p.Close()
+		if p.Settle != nil {
+			p.Settle()
+		}
+		if err := perfscript.Write(io.Discard, p, modeltest.WriteOptions(t)); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func BenchmarkRead(b *testing.B) {
+	s := newScript(little)
+	s.mmap(5, 0x1000, 1<<20, "/main")
+	for i := range uint64(100_000) {
+		s.sample(5, userMark, 0x1000+i%9973, 0x2000+i%7, 0x3000, 0x4000, 0x5000, 0x6000, 0x7000, 0x8000)
+	}
+	b.SetBytes(int64(len(s.data)))
+	b.ReportAllocs()
+	for b.Loop() {
+		s.read(b)
+	}
+}
