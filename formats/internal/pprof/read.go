@@ -78,6 +78,7 @@ type reader struct {
 	badIndex bool                 // a string was asked for that the table lacks
 
 	mappingIDs, functionIDs, locationIDs idTable
+	firstSample                          []int // of each stack
 }
 
 // read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.

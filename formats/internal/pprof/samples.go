@@ -27,6 +27,7 @@ func (r *reader) readSamples() error {
 	}
 	filter := r.usableFilter()
 	r.dropped = make([]bool, len(tasks))
+	r.Samples = make([]model.Sample, 0, min(len(tasks), mostReserved))
 	var ids, values []uint64
 	var stack []model.LocationID
 	index := -1
@@ -61,7 +62,7 @@ func (r *reader) readSamples() error {
 			}
 			stack = append(stack, model.LocationID(at))
 		}
-		totals := r.Values(r.Stacks.Intern(stack), tasks[index])
+		totals := r.totals(r.Stacks.Intern(stack), tasks[index])
 		for column, value := range values {
 			totals[column] += int64(value)
 		}
@@ -71,6 +72,18 @@ func (r *reader) readSamples() error {
 		r.findJITProcesses()
 	}
 	return err
+}
+
+// totals is Builder.Values, without its map for the first task of each stack, which is mostly the only one.
+func (r *reader) totals(stack model.StackID, task model.TaskID) []int64 {
+	if int(stack) == len(r.firstSample) {
+		r.firstSample = append(r.firstSample, len(r.Samples))
+		r.Samples = append(r.Samples, model.Sample{Stack: stack, Task: task, Values: make([]int64, len(r.Columns))})
+	}
+	if first := &r.Samples[r.firstSample[stack]]; first.Task == task {
+		return first.Values
+	}
+	return r.Values(stack, task)
 }
 
 // readTasks returns the task of each sample.
