@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/profsym/profsym/internal/bundle"
@@ -40,7 +39,12 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.collect(ctx, path, in, from, &collection)
+	p, err := s.read(ctx, path, in, from)
+	if err != nil {
+		return nil, errors.Join(err, from.flush())
+	}
+	defer p.Close()
+	result, err := s.collect(ctx, p, &collection)
 	if err == nil {
 		s.options.Progress("writing the bundle")
 		err = bundle.Write(ctx, w, collection.Manifest, collection.Members)
@@ -49,13 +53,9 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 }
 
 // collect symbolizes the input to learn which files that takes. Split DWARF shows only in doing it.
-func (s *Symbolizer) collect(ctx context.Context, path string, in *input.Input, from *sources, into *bundle.Collection) (*report.Report, error) {
-	p, err := s.read(ctx, path, in, from)
-	if err != nil {
-		return nil, err
-	}
+func (s *Symbolizer) collect(ctx context.Context, p *Profile, into *bundle.Collection) (*report.Report, error) {
 	requests := p.content.Requests()
-	found, err := s.probe(ctx, from, requests)
+	found, err := s.probe(ctx, p.sources, requests)
 	if err != nil {
 		return nil, err
 	}
@@ -95,19 +95,14 @@ func (s *Symbolizer) readBundle(ctx context.Context, name string, archive *input
 	if err != nil {
 		return nil, errors.Join(err, release())
 	}
-	p.release = release
+	p.bundle = unpacked
 	return p, nil
 }
 
 func (s *Symbolizer) bundleSources(b *bundle.Unpacked) (*sources, error) {
 	options := s.options
 	options.SymbolPaths = append(slices.Clone(options.SymbolPaths), b.Path(bundle.SymbolsFolder))
-	if options.Sysroot == "" { // an empty root keeps this machine's own files out
-		var err error
-		if options.Sysroot, err = os.MkdirTemp(b.Dir, "root"); err != nil {
-			return nil, err
-		}
-	}
+	options.Sysroot = cmp.Or(options.Sysroot, b.Path(bundle.RootFolder)) // an empty root keeps this machine's own files out
 	kernel := &options.Kernel
 	kernel.Kallsyms, kernel.Vmlinux = cmp.Or(kernel.Kallsyms, b.Path(b.Kallsyms)), cmp.Or(kernel.Vmlinux, b.Path(b.Vmlinux))
 	kernel.OSRelease = cmp.Or(kernel.OSRelease, b.OSRelease)

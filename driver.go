@@ -37,7 +37,7 @@ func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*re
 		if err := p.content.Resolve(results); err != nil {
 			return nil, err
 		}
-		p.report = newReport(p.content.Summary())
+		p.report = p.newReport()
 		reports[i] = p.report
 	}
 	return reports, nil

@@ -19,8 +19,8 @@ import (
 type Profile struct {
 	content *formats.Profile
 	sources *sources
-	report  *report.Report // nil until it is symbolized
-	release func() error   // what a bundle holds; may be nil
+	report  *report.Report   // nil until it is symbolized
+	bundle  *bundle.Unpacked // nil unless it came in one; the sources are then the profile's own
 }
 
 // Open reads a profile or a bundle from a path. The format is recognised by content.
@@ -85,23 +85,29 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options formats.WriteO
 // Close releases the input and any scratch files.
 func (p *Profile) Close() error {
 	err := p.content.Close()
-	if p.release != nil {
-		err = errors.Join(err, p.release())
+	if p.bundle != nil {
+		err = errors.Join(err, p.sources.flush(), p.bundle.Close())
 	}
 	return err
 }
 
-func usages(summary formats.Summary) []report.Usage {
+func (p *Profile) usages(summary formats.Summary) []report.Usage {
 	list := make([]report.Usage, len(summary.Binaries))
 	for i, usage := range summary.Binaries {
-		list[i] = report.Usage(usage)
+		if list[i] = report.Usage(usage); p.bundle != nil {
+			list[i].Attempts = p.bundle.Relabel(usage.Attempts, summary.Name)
+		}
 	}
 	return list
 }
 
-func newReport(summary formats.Summary) *report.Report {
-	r := &report.Report{Input: summary.Name, Format: string(summary.Format), Weight: summary.Weight, WeightType: summary.WeightType, Notes: summary.Notes}
-	r.Assess(usages(summary))
+func (p *Profile) newReport() *report.Report {
+	summary := p.content.Summary()
+	r := &report.Report{
+		Input: summary.Name, Format: string(summary.Format),
+		Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit, Notes: summary.Notes,
+	}
+	r.Assess(p.usages(summary))
 	return r
 }
 
@@ -122,12 +128,12 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 	}
 	inspection := &report.Inspection{
 		Input: summary.Name, Format: string(summary.Format), Events: summary.Events, SampleTypes: summary.SampleTypes,
-		Seconds: summary.Duration.Seconds(), Weight: summary.Weight, WeightType: summary.WeightType,
+		Seconds: summary.Duration.Seconds(), Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit,
 		OSRelease: summary.Env.OSRelease, Arch: summary.Env.Arch, Notes: summary.Notes,
 	}
 	for _, process := range summary.Processes {
 		inspection.Processes = append(inspection.Processes, report.Process{PID: process.PID, Name: process.Name, Share: 100 * process.Weight / summary.Weight})
 	}
-	inspection.Assess(usages(summary))
+	inspection.Assess(p.usages(summary))
 	return inspection, nil
 }

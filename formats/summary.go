@@ -22,6 +22,7 @@ type Summary struct {
 	// "samples" wherever the profile counts them.
 	Weight     float64
 	WeightType string
+	WeightUnit string
 
 	Processes []Process // the heaviest first
 	Binaries  []Usage   // the heaviest first
@@ -49,13 +50,13 @@ func (p *Profile) Summary() Summary {
 	m := p.model
 	s := Summary{
 		Name: p.name, Format: p.format, Env: m.Envs[0], Events: slices.Clone(m.Events), Duration: m.Duration,
-		WeightType: "samples", Binaries: p.usages(), Notes: slices.Clone(m.Notes),
+		WeightType: "samples", WeightUnit: "count", Binaries: p.usages(), Notes: slices.Clone(m.Notes),
 	}
 	for _, column := range m.Columns {
 		s.SampleTypes = append(s.SampleTypes, column.Name)
 	}
 	if counted := append(slices.Clone(m.CountColumns), m.DefaultColumn)[0]; p.format != PerfData && counted < len(m.Columns) {
-		s.WeightType = m.Columns[counted].Name
+		s.WeightType, s.WeightUnit = m.Columns[counted].Name, m.Columns[counted].Unit
 	}
 	taskWeights := make([]float64, len(m.Tasks))
 	for i := range m.Samples {

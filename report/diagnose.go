@@ -48,14 +48,16 @@ func diagnose(u Usage) (cause, remedy string) {
 		return describe(failed, u.Binary), cmp.Or(failed.Remedy, remedyFor(failed, u.Binary))
 	case used.Remedy != "":
 		return describe(used, u.Binary), used.Remedy
+	case hasLines && used.Role == symbol.RoleJIT:
+		return "the runtime recorded no more about this code", ""
 	case hasLines:
-		return "its debug info does not cover these addresses, as with PLT stubs and assembly", ""
+		return "its debug info leaves out this code: assembly, PLT stubs or parts built without -g", ""
 	case found && u.Binary.Kind != symbol.UserFile:
 		return describe(used, u.Binary), ""
 	case found && isVDSO(u.Binary):
 		return "the vdso has no lines, and names only its entry points", ""
 	case found:
-		return describe(used, u.Binary), "build with -g, or give its debug file" + withID(u.Binary) + " with --symbol-path or --debuginfod-url"
+		return describe(used, u.Binary) + withID(u.Binary), "give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again"
 	}
 	return withoutFile(u.Binary)
 }
@@ -88,7 +90,10 @@ func describe(a symbol.Attempt, binary symbol.Binary) string {
 		if a.Role == symbol.RoleSupplement {
 			return locate.BaseName(a.Path) + ", a part of its debug info, was not found"
 		}
-		return cmp.Or(a.Detail, "no file was found"+withID(binary))
+		if a.Role == symbol.RoleJIT {
+			return cmp.Or(a.Detail, "no perf map or jitdump was found")
+		}
+		return cmp.Or(a.Detail, cmp.Or(binary.Name, "its file")+" was not found"+withID(binary))
 	case symbol.BuildIDMismatch:
 		return a.Path + " is not the recorded one" + detail
 	case symbol.ParseError:
@@ -109,7 +114,7 @@ func remedyFor(a symbol.Attempt, binary symbol.Binary) string {
 	case isVDSO(binary):
 		return "run profsym bundle on the recording machine, which saves its vdso"
 	case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
-		return "give " + cmp.Or(locate.BaseName(binary.Name), "the binary") + " or its debug file with --symbol-path, or the recording machine's root with --sysroot"
+		return "give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot"
 	case a.Outcome == symbol.BuildIDMismatch:
 		return "give the recorded build" + withID(binary) + " or its debug file with --symbol-path"
 	}

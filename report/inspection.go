@@ -20,6 +20,7 @@ type Inspection struct {
 	Seconds     float64  `json:"duration_seconds"`
 	Weight      float64  `json:"weight"`      // the total of the samples
 	WeightType  string   `json:"weight_type"` // "samples", or the sample type that stands in for a count
+	WeightUnit  string   `json:"weight_unit"` // such as "count" or "bytes"
 	OSRelease   string   `json:"os_release"`
 	Arch        string   `json:"arch"`
 
@@ -97,7 +98,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 	}
 	for _, fact := range [][]string{
 		{"input", in.Input}, {"format", in.Format}, {"events", strings.Join(in.Events, ", ")}, {"sample types", strings.Join(in.SampleTypes, ", ")},
-		{"duration", seconds}, {in.WeightType, count(in.Weight)}, {"os_release", in.OSRelease}, {"architecture", in.Arch},
+		{"duration", seconds}, {"total", amount(in.Weight, in.WeightType, in.WeightUnit)}, {"os_release", in.OSRelease}, {"architecture", in.Arch},
 	} {
 		if fact[1] != "" {
 			row(fact...)
@@ -105,7 +106,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 	}
 	if len(in.Processes) > 0 {
 		row()
-		row("samples", "pid", "process")
+		row("  share", "pid", "process")
 	}
 	for i, p := range in.Processes {
 		if i == shownProcesses && !verbose {
@@ -117,7 +118,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 	row()
 	row(" frames", "binary", "build ID", "symbols")
 	for _, b := range in.Binaries {
-		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, label("")), cmp.Or(string(b.BuildID), "-"), strings.TrimSuffix(string(b.Status)+": "+b.Path, ": "))
+		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, noMapping), cmp.Or(string(b.BuildID), "-"), strings.TrimSuffix(string(b.Status)+": "+b.Path, ": "))
 	}
 	_ = table.Flush() // into memory
 	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")

@@ -19,6 +19,7 @@ type Report struct {
 
 	Weight       float64 `json:"weight"`      // the total of the samples
 	WeightType   string  `json:"weight_type"` // "samples", or the sample type that stands in for a count
+	WeightUnit   string  `json:"weight_unit"` // such as "count" or "bytes"
 	NameCoverage float64 `json:"name_coverage"`
 	LineCoverage float64 `json:"line_coverage"`
 

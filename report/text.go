@@ -13,53 +13,31 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-const (
-	// shownBinaries keeps the short report to a few lines.
-	shownBinaries = 5
-	// slight is the share below which a gap that nothing can mend is not worth a line.
-	slight = 1.0
-)
+const indent = "         "
 
 // Lines returns the report for people: the coverage, then what is missing, heaviest first, each with
 // its cause and its remedy. With verbose it lists every binary and every attempt. The lines are safe on a terminal.
 func (r *Report) Lines(verbose bool) []string {
-	if r.Error != "" && r.Binaries == nil {
+	if r.Error != "" && len(r.Binaries) == 0 {
 		return []string{text.Printable(r.Error)}
 	}
-	lines := []string{fmt.Sprintf("%s: %s %s; %s of frames have names, %s have lines",
-		r.Input, count(r.Weight), r.WeightType, share(r.NameCoverage), share(r.LineCoverage))}
+	lines := []string{fmt.Sprintf("%s: %s; %s of frames have names, %s have lines",
+		r.Input, amount(r.Weight, r.WeightType, r.WeightUnit), share(r.NameCoverage), share(r.LineCoverage))}
 	if len(r.Binaries) == 0 {
 		lines[0] = r.Input + ": no samples with frames"
 	}
-	shown, hidden := 0, 0
 	var unverified []string
-	lastRemedy := ""
 	for i := range r.Binaries {
 		b := &r.Binaries[i]
 		if b.Unverified {
 			unverified = append(unverified, b.label())
 		}
-		switch {
-		case verbose:
-		case b.Cause == "" || b.Remedy == "" && b.WithoutLines < slight:
-			continue
-		case shown == shownBinaries:
-			hidden++
-			continue
-		}
-		shown++
-		lines = append(lines, b.headline())
-		if b.Remedy != "" && b.Remedy != lastRemedy {
-			lines = append(lines, "         fix: "+b.Remedy)
-		} else if b.Remedy != "" {
-			lines = append(lines, "         fix: the same")
-		}
-		if lastRemedy = b.Remedy; verbose {
-			lines = append(lines, attemptLines(b.Attempts)...)
+		if verbose {
+			lines = slices.Concat(lines, []string{b.gap().String()}, remedyLines(b.Remedy), attemptLines(b.Attempts))
 		}
 	}
-	if hidden > 0 {
-		lines = append(lines, fmt.Sprintf("  and %d more; -v lists them all", hidden))
+	if !verbose {
+		lines = append(lines, gapLines(r.Binaries)...)
 	}
 	if len(unverified) > 0 {
 		lines = append(lines, "  unverified, as no build ID proves that the files are the recorded ones: "+list(unverified))
@@ -67,34 +45,43 @@ func (r *Report) Lines(verbose bool) []string {
 	return printable(append(lines, noteLines(r.Notes)...))
 }
 
-func (b *Binary) label() string { return label(b.Name) }
-
-func label(name string) string {
-	if strings.HasPrefix(name, "[kernel.kallsyms]") {
+func (b *Binary) label() string {
+	switch {
+	case strings.HasPrefix(b.Name, "[kernel.kallsyms]"):
 		return "kernel"
+	case slices.ContainsFunc(b.Attempts, func(a symbol.Attempt) bool { return a.Role == symbol.RoleJIT }):
+		return "JIT code"
+	case strings.HasPrefix(b.Name, "//"):
+		return b.Name
 	}
-	if strings.HasPrefix(name, "//") {
-		return name
-	}
-	return cmp.Or(locate.BaseName(name), "(no mapping)")
+	return cmp.Or(locate.BaseName(b.Name), noMapping)
 }
 
-func (b *Binary) headline() string {
-	switch {
-	case b.Cause == "":
-		return fmt.Sprintf("  %6s %s: complete", share(b.Share), b.label())
-	case b.WithoutNames > 0 && 2*b.WithoutNames >= b.WithoutLines:
-		return fmt.Sprintf("  %6s %s, no names: %s", share(b.WithoutNames), b.label(), b.Cause)
-	case b.WithoutLines > 0 && !slices.ContainsFunc(b.Attempts, lacksSupplement):
-		return fmt.Sprintf("  %6s %s, no lines: %s", share(b.WithoutLines), b.label(), b.Cause)
+const noMapping = "(no mapping)"
+
+// remedyLines gives each step or alternative of a remedy its own line.
+func remedyLines(remedy string) []string {
+	var lines []string
+	lead, step := "fix: ", ""
+	for part := range strings.SplitAfterSeq(remedy, "; ") {
+		step += part
+		if insideBrackets := strings.Count(step, "(") > strings.Count(step, ")"); !insideBrackets {
+			lines, lead, step = append(lines, indent+lead+strings.TrimSpace(step)), "     ", ""
+		}
 	}
-	return fmt.Sprintf("  %6s %s, no inlined frames: %s", share(b.Share), b.label(), b.Cause)
+	switch {
+	case remedy == "":
+		return nil
+	case step != "":
+		return append(lines, indent+lead+step)
+	}
+	return lines
 }
 
 func attemptLines(attempts []symbol.Attempt) []string {
 	lines := make([]string, len(attempts))
 	for i, a := range attempts {
-		if lines[i] = fmt.Sprintf("         %s: %s", a.Path, a.Outcome); a.Detail != "" {
+		if lines[i] = indent + a.Path + ": " + string(a.Outcome); a.Detail != "" {
 			lines[i] += " (" + a.Detail + ")"
 		}
 	}
@@ -104,9 +91,7 @@ func attemptLines(attempts []symbol.Attempt) []string {
 func noteLines(notes []symbol.Note) []string {
 	var lines []string
 	for _, note := range notes {
-		if lines = append(lines, "  note: "+note.Text); note.Remedy != "" {
-			lines = append(lines, "         fix: "+note.Remedy)
-		}
+		lines = append(append(lines, "  note: "+note.Text), remedyLines(note.Remedy)...)
 	}
 	return lines
 }
@@ -138,9 +123,18 @@ func count(n float64) string {
 	return digits
 }
 
+// amount prints a total such as "12 samples" or "4,096 bytes of inuse_space".
+func amount(weight float64, sampleType, unit string) string {
+	if unit == "" || unit == "count" {
+		return count(weight) + " " + sampleType
+	}
+	return count(weight) + " " + unit + " of " + sampleType
+}
+
 func list(names []string) string {
-	if len(names) <= shownBinaries {
+	const shown = 4
+	if len(names) <= shown {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shownBinaries], ", "), len(names)-shownBinaries)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

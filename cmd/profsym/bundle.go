@@ -25,6 +25,8 @@ func (p *program) bundleCommand(sources *sourceFlags) *cobra.Command {
 				return usage("give -o FILE for a bundle of standard input")
 			case output == "":
 				output = filepath.Join(filepath.Dir(filepath.Clean(path)), stem(path)+".bundle.tar.gz")
+			case output != standard && sameFile(path, output):
+				return usage("-o names the input: give another name")
 			case output == standard && p.stdoutIsTerminal():
 				return usage("a bundle is not for a terminal: give -o FILE")
 			}

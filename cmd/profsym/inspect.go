@@ -21,6 +21,7 @@ func (p *program) inspectCommand(sources *sourceFlags) *cobra.Command {
 				if stdin, err = p.openStdin(sources); err != nil {
 					return err
 				}
+				defer stdin.Close()
 			}
 			profile, err := p.readOne(command.Context(), s, inputs[0], stdin)
 			if err != nil {

@@ -5,11 +5,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/atomicfile"
+	"github.com/profsym/profsym/internal/bundle"
+	"github.com/profsym/profsym/internal/input"
 )
 
 // standard is the name of standard input and output.
@@ -121,6 +125,34 @@ func (plan outputPlan) place(tasks []*task) {
 	}
 }
 
+// checkOutput refuses to write binary to a terminal, and to replace an input by less than it held.
+func (p *program) checkOutput(t *task, options profsym.Options) error {
+	switch info, _ := infoOf(t.format); {
+	case t.profile == nil:
+	case t.output == standard && !info.text && p.stdoutIsTerminal():
+		return usage("the " + string(t.format) + " format is not for a terminal: give -o FILE, or -f top")
+	case t.output == standard || !isRegular(t.input) || !sameFile(t.input, t.output):
+	case t.format != t.profile.Format() || !reflect.ValueOf(options.Filter).IsZero() || isBundle(t.input):
+		return usage("-o names the input, which would lose a part of what it holds: give another name")
+	}
+	return nil
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func isBundle(path string) bool {
+	in, err := input.Open(path, 0)
+	if err != nil {
+		return false
+	}
+	defer in.Close()
+	head, _ := in.Head()
+	return bundle.Recognize(head)
+}
+
 // isStream reports whether an input has no place that an output could lie beside.
 func isStream(input string) bool {
 	return input == standard || input == "/dev/stdin" || strings.HasPrefix(input, "/dev/fd/") || strings.HasPrefix(input, "/proc/self/fd/")
@@ -139,7 +171,7 @@ func stem(input string) string {
 		return "stdin"
 	}
 	name := filepath.Base(absolute(input))
-	for _, ending := range []string{".gz", ".zst", ".tgz", ".tar", ".pb", ".pprof", ".prof", ".data", ".pftrace", ".perfetto-trace", ".txt", ".log"} {
+	for _, ending := range []string{".gz", ".zst", ".tgz", ".tar", ".bundle", ".pb", ".pprof", ".prof", ".data", ".pftrace", ".perfetto-trace", ".txt", ".log"} {
 		if short := strings.TrimSuffix(name, ending); short != "" {
 			name = short
 		}

@@ -149,8 +149,8 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	}
 	plan.place(tasks)
 	for _, t := range tasks {
-		if info, _ := infoOf(t.format); t.output == standard && !info.text && p.stdoutIsTerminal() {
-			return usage("the " + string(t.format) + " format is not for a terminal: give -o FILE, or -f top")
+		if err := p.checkOutput(t, sources.options); err != nil {
+			return err
 		}
 	}
 	reports, err := s.Symbolize(ctx, profiles...)
@@ -158,7 +158,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 		return err
 	}
 	for _, t := range tasks {
-		if t.report = (&report.Report{Input: t.input}); t.profile != nil {
+		if t.report = (&report.Report{Input: t.input, Binaries: []report.Binary{}, Notes: []symbol.Note{}}); t.profile != nil {
 			t.report, reports = reports[0], reports[1:]
 		}
 	}

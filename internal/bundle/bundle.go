@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,7 @@ const (
 	manifestName  = "manifest.json"
 	InputFolder   = "input"
 	SymbolsFolder = "symbols"
+	RootFolder    = "root" // never written; it stands in for the recording machine's root
 )
 
 // A Manifest says what the members are. Paths in it are those of members.
@@ -116,8 +118,11 @@ type Unpacked struct {
 	Dir string
 }
 
-// maxMembers bounds the files that an archive may make.
-const maxMembers = 1 << 20
+// These bound the files and folders that an archive may make.
+const (
+	maxMembers = 1 << 16
+	maxDepth   = 16
+)
 
 // Unpack unpacks an archive that holds at most maxSize bytes. It makes only folders and regular files,
 // and those only inside its folder.
@@ -145,7 +150,7 @@ func (u *Unpacked) extract(ctx context.Context, archive *tar.Reader, maxSize int
 		header, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return os.MkdirAll(u.Path(SymbolsFolder), 0o700)
+			return errors.Join(os.MkdirAll(u.Path(SymbolsFolder), 0o700), os.MkdirAll(u.Path(RootFolder), 0o700))
 		case err != nil:
 			return fmt.Errorf("reading the archive: %w", err)
 		case header.Typeflag == tar.TypeDir, header.Typeflag == tar.TypeXGlobalHeader:
@@ -154,6 +159,8 @@ func (u *Unpacked) extract(ctx context.Context, archive *tar.Reader, maxSize int
 			return fmt.Errorf("member %q is not a regular file", header.Name)
 		case !isMemberPath(header.Name):
 			return fmt.Errorf("member %q would lie outside the archive", header.Name)
+		case strings.Count(path.Clean(header.Name), "/") > maxDepth:
+			return fmt.Errorf("member %.100q lies more than %d folders deep", header.Name, maxDepth)
 		case header.Size > left:
 			return &limit.SizeError{Limit: maxSize}
 		}
@@ -218,6 +225,17 @@ func (u *Unpacked) Path(member string) string {
 		return ""
 	}
 	return filepath.Join(u.Dir, filepath.FromSlash(member))
+}
+
+// Relabel returns attempts that call the temporary folder by the archive's name, which lasts and is the same on every run.
+func (u *Unpacked) Relabel(attempts []symbol.Attempt, name string) []symbol.Attempt {
+	replacer := strings.NewReplacer(u.Dir+string(filepath.Separator), name+":")
+	attempts = slices.Clone(attempts)
+	for i := range attempts {
+		a := &attempts[i]
+		a.Path, a.Detail, a.Remedy = replacer.Replace(a.Path), replacer.Replace(a.Detail), replacer.Replace(a.Remedy)
+	}
+	return attempts
 }
 
 // Close removes the folder.
