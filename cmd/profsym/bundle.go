@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,8 +48,10 @@ func (p *program) bundleCommand(sources *sourceFlags) *cobra.Command {
 				return err
 			}
 			p.console.say(result.Lines(p.console.verbose)...)
-			p.console.say("Whatever is missing above could not be collected, and is missing from the bundle too.",
-				"A bundle holds your binaries, kernel addresses and, from --call-graph dwarf, stack memory: share it with care.")
+			if slices.ContainsFunc(result.Binaries, func(b report.Binary) bool { return b.Remedy != "" }) {
+				p.console.say("Whatever is missing above could not be collected, and is missing from the bundle too.")
+			}
+			p.console.say("A bundle holds your binaries, kernel addresses and, from --call-graph dwarf, stack memory: share it with care.")
 			if output != standard {
 				p.console.say("wrote " + output + "; on any machine, run: profsym " + quoted(filepath.Base(output)))
 			}

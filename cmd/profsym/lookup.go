@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/profsym/profsym/cmd/profsym/internal/lookup"
@@ -21,6 +22,18 @@ Without addresses, each line of standard input is a request: [CODE|DATA] [BINARY
 Through a link whose name contains llvm-symbolizer or addr2line, profsym is that tool.
 
 Flags:`
+
+// lookupCommand lists lookup among the commands. Only flags before its name bring a run here.
+func (p *program) lookupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "lookup [ADDRESS...]", Short: "Answer addresses as llvm-symbolizer does", DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error { return usage("give lookup's flags after its name") },
+	}
+	command.SetHelpFunc(func(*cobra.Command, []string) {
+		_ = p.lookup(lookup.LLVMSymbolizer, []string{"--help"}) // cobra has no place for the error
+	})
+	return command
+}
 
 // lookupFlags returns the flags of a tool with those of our sources behind them.
 func lookupFlags(tool lookup.Tool, sources *sourceFlags) (*pflag.FlagSet, *lookup.Options) {

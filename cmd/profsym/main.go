@@ -115,11 +115,7 @@ func (p *program) rootCommand() *cobra.Command {
 	sources.define(shared, true)
 	shared.BoolVarP(&p.console.verbose, "verbose", "v", false, "show every file that was tried")
 	shared.BoolVarP(&p.console.quiet, "quiet", "q", false, "print errors only")
-	root.AddCommand(p.inspectCommand(&sources), p.bundleCommand(&sources), p.indexCommand(&sources), p.cacheCommand(&sources),
-		&cobra.Command{
-			Use: "lookup [ADDRESS...]", Short: "Answer addresses as llvm-symbolizer does", DisableFlagParsing: true,
-			RunE: func(_ *cobra.Command, arguments []string) error { return p.lookup(lookup.LLVMSymbolizer, arguments) },
-		},
+	root.AddCommand(p.inspectCommand(&sources), p.bundleCommand(&sources), p.indexCommand(&sources), p.cacheCommand(&sources), p.lookupCommand(),
 		&cobra.Command{
 			Use: "version", Short: "Print the version", Args: counted(0, 0, ""),
 			RunE: func(*cobra.Command, []string) error { return p.print("profsym " + versionText()) },

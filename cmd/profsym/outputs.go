@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/atomicfile"
 	"github.com/profsym/profsym/internal/bundle"
@@ -24,14 +23,14 @@ type formatInfo struct {
 	format  formats.Format
 	endings []string // that choose it; the first is also given to new files
 	text    bool     // it goes to standard output unless told otherwise
-	viewer  string   // how to open a file, which stands for %s
+	viewer  string   // how to open FILE
 }
 
 func outputFormats() []formatInfo {
 	return []formatInfo{
-		{formats.Pprof, []string{".pb.gz", ".pprof"}, false, "open it with: go tool pprof -http=: %s"},
-		{formats.Perfetto, []string{".pftrace", ".perfetto-trace"}, false, "open %s at https://ui.perfetto.dev"},
-		{formats.Flamegraph, []string{".html"}, false, "open %s in a browser"},
+		{formats.Pprof, []string{".pb.gz", ".pprof"}, false, "open it with: go tool pprof -http=: FILE"},
+		{formats.Perfetto, []string{".pftrace", ".perfetto-trace"}, false, "open it at https://ui.perfetto.dev"},
+		{formats.Flamegraph, []string{".html"}, false, "open it in a browser"},
 		{formats.Folded, []string{".folded"}, true, ""},
 		{formats.Top, nil, true, ""},
 		{formats.PerfScript, nil, true, ""},
@@ -125,14 +124,18 @@ func (plan outputPlan) place(tasks []*task) {
 	}
 }
 
-// checkOutput refuses to write binary to a terminal, and to replace an input by less than it held.
-func (p *program) checkOutput(t *task, options profsym.Options) error {
+// checkOutput refuses to write binary to a terminal, two things to one place, and less than an input held over it.
+func (p *program) checkOutput(t *task, f symbolizeFlags, filter formats.Filter) error {
 	switch info, _ := infoOf(t.format); {
+	case f.report == standard && t.output == standard:
+		return usage("the report and the output cannot both go to standard output")
+	case f.report != "" && f.report != standard && f.report != os.DevNull && (sameFile(f.report, t.input) || sameFile(f.report, t.output)):
+		return usage("--report would overwrite an input or an output")
 	case t.profile == nil:
 	case t.output == standard && !info.text && p.stdoutIsTerminal():
 		return usage("the " + string(t.format) + " format is not for a terminal: give -o FILE, or -f top")
 	case t.output == standard || !isRegular(t.input) || !sameFile(t.input, t.output):
-	case t.format != t.profile.Format() || !reflect.ValueOf(options.Filter).IsZero() || isBundle(t.input):
+	case t.format != t.profile.Format() || f.write.NoInline || !reflect.ValueOf(filter).IsZero() || isBundle(t.input):
 		return usage("-o names the input, which would lose a part of what it holds: give another name")
 	}
 	return nil

@@ -66,8 +66,11 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "profsym [flags] INPUT...", Long: symbolizeHelp, Example: symbolizeExamples,
 		Args:              counted(1, -1, "a profile to symbolize, or - for standard input"),
-		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault), SuggestionsMinimumDistance: 2,
 		RunE: func(command *cobra.Command, inputs []string) error {
+			if meant := mistyped(command, inputs[0]); meant != "" {
+				return usage(fmt.Sprintf("%q is no file and no command: did you mean profsym %s", inputs[0], meant))
+			}
 			return p.symbolize(command.Context(), sources, f, inputs)
 		},
 	}
@@ -88,12 +91,23 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	return command
 }
 
+// mistyped returns the command that a word which names no file is close to, or "".
+func mistyped(root *cobra.Command, word string) string {
+	if _, err := os.Lstat(word); err == nil || word == "" || strings.ContainsAny(word, `./\-`) {
+		return ""
+	}
+	return append(root.SuggestionsFor(word), "")[0]
+}
+
 func demangleStyles() []string {
 	return []string{string(symbol.DemangleShort), string(symbol.DemangleTemplates), string(symbol.DemangleFull), string(symbol.DemangleNone)}
 }
 
 func (f *symbolizeFlags) check(inputs []string) error {
 	f.write.Demangle = symbol.DemangleStyle(f.demangle)
+	if f.report == "/dev/stdout" {
+		f.report = standard
+	}
 	isPercent := func(v float64) bool { return v >= 0 && v <= 100 }
 	switch first := slices.Index(inputs, standard); {
 	case f.demangle != "" && !slices.Contains(demangleStyles(), f.demangle):
@@ -102,10 +116,6 @@ func (f *symbolizeFlags) check(inputs []string) error {
 		return usage("a coverage is a percentage from 0 to 100")
 	case first >= 0 && slices.Contains(inputs[first+1:], standard):
 		return usage("standard input can be read only once")
-	case f.report != "" && f.report != os.DevNull && slices.ContainsFunc(append(slices.Clone(inputs), f.output), func(path string) bool {
-		return (path != standard || path == f.output) && sameFile(path, f.report)
-	}):
-		return usage("--report would overwrite an input or the output")
 	}
 	return nil
 }
@@ -149,7 +159,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	}
 	plan.place(tasks)
 	for _, t := range tasks {
-		if err := p.checkOutput(t, sources.options); err != nil {
+		if err := p.checkOutput(t, f, sources.options.Filter); err != nil {
 			return err
 		}
 	}
@@ -260,7 +270,7 @@ func (p *program) conclude(tasks []*task, f symbolizeFlags) error {
 		if info, _ := infoOf(t.format); t.output != standard && t.output != os.DevNull {
 			line := "wrote " + t.output
 			if info.viewer != "" && i == len(tasks)-1 {
-				line += "; " + fmt.Sprintf(info.viewer, quoted(t.output))
+				line += "; " + strings.Replace(info.viewer, "FILE", quoted(t.output), 1)
 			}
 			p.console.say(line)
 		}
