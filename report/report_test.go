@@ -1,0 +1,173 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/profsym/profsym/symbol"
+)
+
+func tried(path string, outcome symbol.Outcome) symbol.Attempt {
+	return symbol.Attempt{Path: path, Outcome: outcome, Role: symbol.RoleObject}
+}
+
+func missing(name string, frames float64) Usage {
+	return Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Attempts: []symbol.Attempt{tried(name, symbol.FileNotFound)}}
+}
+
+func complete(name string, frames float64) Usage {
+	return Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Named: frames, WithLines: frames, Attempts: []symbol.Attempt{tried(name, symbol.OK)}}
+}
+
+func assessed(usages ...Usage) *Report {
+	r := &Report{Input: "cpu.pb.gz", Weight: 1234, WeightType: "samples", WeightUnit: "count"}
+	r.Assess(usages)
+	return r
+}
+
+func wantLines(t *testing.T, got []string, want string) {
+	t.Helper()
+	if diff := cmp.Diff(strings.Split(strings.TrimSpace(want), "\n"), got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestCauses(t *testing.T) {
+	type attempts = []symbol.Attempt
+	app := symbol.Binary{Name: "/bin/app", BuildID: "abcd"}
+	absent, stripped := tried("/bin/app", symbol.FileNotFound), tried("/bin/app", symbol.NoDebugInfo)
+	stale := tried("old/app", symbol.BuildIDMismatch)
+	damaged := symbol.Attempt{Path: "app.debug", Outcome: symbol.ParseError, Detail: "it is cut off"}
+	for name, c := range map[string]struct {
+		Usage
+		cause, remedy string
+	}{
+		"complete": {Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{stale, tried("app", symbol.OK)}}, "", ""},
+		"absent":   {Usage{Binary: app, Attempts: attempts{absent}}, "/bin/app was not found (build ID abcd)", "--sysroot"},
+		"another build says more than an empty place": {
+			Usage{Binary: app, Attempts: attempts{absent, stale, absent}}, "old/app is not the recorded one", "the recorded build (build ID abcd)",
+		},
+		"damage says more than another build": {
+			Usage{Binary: app, Attempts: attempts{stale, damaged}}, "app.debug cannot be used: it is cut off", "a whole, readable copy",
+		},
+		"stripped": {
+			Usage{Binary: app, Named: 10, Attempts: attempts{tried("app.debug", symbol.FileNotFound), stripped}},
+			"/bin/app has no debug info (build ID abcd)", "give the debug file",
+		},
+		"stripped, with a stale debug file": {Usage{Binary: app, Named: 10, Attempts: attempts{stripped, stale}}, "old/app is not the recorded one", "the recorded build"},
+		"a stale copy is not blamed for gaps in the right file": {
+			Usage{Binary: app, Named: 10, WithLines: 9, Attempts: attempts{stale, tried("app", symbol.OK)}},
+			"its debug info leaves out this code: assembly, PLT stubs or parts built without -g", "",
+		},
+		"a missing .dwo shows although all has lines": {
+			Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{
+				tried("app", symbol.OK), {Path: "/build/a.dwo", Outcome: symbol.FileNotFound, Role: symbol.RoleSupplement, Remedy: "bring it"},
+			}}, "a.dwo, a part of its debug info, was not found", "bring it",
+		},
+		"a source's own advice wins": {
+			Usage{Binary: symbol.Binary{Kind: symbol.KernelImage}, Attempts: attempts{
+				{Path: "vmlinux", Outcome: symbol.FileNotFound, Remedy: "install it"},
+				{Path: "kallsyms", Outcome: symbol.ParseError, Role: symbol.RoleKallsyms, Detail: "all zero", Remedy: "save it as root"},
+			}}, "kallsyms cannot be used: all zero", "save it as root",
+		},
+		"no perf map": {
+			Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Attempts: attempts{{Outcome: symbol.FileNotFound, Role: symbol.RoleJIT}}},
+			"no perf map or jitdump was found", "--symbol-path",
+		},
+		"no addresses": {Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
+		"vdso":         {Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
+		"no mapping": {
+			Usage{}, "no mapped file holds these addresses; code without frame pointers leaves such values in stacks", "-fno-omit-frame-pointer",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.Frames = 10
+			got := assessed(c.Usage).Binaries[0]
+			if got.Cause != c.cause || !strings.Contains(got.Remedy, c.remedy) || (got.Remedy == "") != (c.remedy == "") {
+				t.Errorf("got %q with %q, want %q with %q", got.Cause, got.Remedy, c.cause, c.remedy)
+			}
+		})
+	}
+}
+
+func TestEachRemedyIsSaidOnce(t *testing.T) {
+	stripped := Usage{Binary: symbol.Binary{Name: "/lib/libc.so"}, Frames: 100, Named: 100, Attempts: []symbol.Attempt{tried("/lib/libc.so", symbol.NoDebugInfo)}}
+	stripped.Attempts[0].Unverified = true
+	r := assessed(complete("/bin/app", 499), stripped, missing("/lib/c.so", 20), missing("/lib/a.so", 300), missing("/lib/b.so", 70), missing("/lib/d.so", 10), Usage{Frames: 1})
+	r.Notes = []symbol.Note{{Text: "3 samples were lost", Remedy: "raise -m (a; b); or lower -F"}}
+	wantLines(t, r.Lines(false), `
+cpu.pb.gz: 1,234 samples; 59.9% of frames have names, 49.9% have lines
+   30.0% a.so, no names: /lib/a.so was not found
+    7.0% b.so, no names: /lib/b.so was not found
+    3.0% c.so, d.so, likewise
+         fix: give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot
+   10.0% libc.so, no lines: /lib/libc.so has no debug info
+         fix: give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again
+    0.1% (no mapping): -v says why
+  unverified, as no build ID proves that the files are the recorded ones: libc.so
+  note: 3 samples were lost
+         fix: raise -m (a; b);
+              or lower -F`)
+}
+
+func TestShortReportStaysShort(t *testing.T) {
+	var usages []Usage
+	for i := range 1000 {
+		u := missing(fmt.Sprint("/lib/", i), 1)
+		u.Attempts[0].Remedy = fmt.Sprint("remedy ", i%50)
+		usages = append(usages, u)
+	}
+	r := assessed(usages...)
+	if short, long := len(r.Lines(false)), len(r.Lines(true)); short > 20 || long != 1+3*1000 {
+		t.Errorf("the short report has %d lines, and the verbose one %d", short, long)
+	}
+}
+
+func TestSharesRoundToNeitherNothingNorAll(t *testing.T) {
+	r := assessed(complete("app", 1e6), missing("rare.so", 1))
+	r.WeightType, r.WeightUnit = "inuse_space", "bytes"
+	wantLines(t, r.Lines(false)[:2], `
+cpu.pb.gz: 1,234 bytes of inuse_space; 99.9% of frames have names, 99.9% have lines
+   <0.1% rare.so, no names: rare.so was not found`)
+}
+
+func TestEmptyProfile(t *testing.T) {
+	r := assessed()
+	wantLines(t, r.Lines(true), "cpu.pb.gz: no samples with frames")
+	if encoded, err := json.Marshal(r); err != nil || strings.Contains(string(encoded), "null") {
+		t.Errorf("lists must be empty, not null: %s, %v", encoded, err)
+	}
+}
+
+func TestNamesStayText(t *testing.T) {
+	usage := missing("/lib/\x1b[2Jevil\nline\t.so", 1)
+	inspection := &Inspection{Input: "a\rb", Processes: []Process{{Name: "\x1b]0;title\a"}}}
+	inspection.Assess([]Usage{usage})
+	for _, line := range append(assessed(usage).Lines(true), inspection.Lines(true)...) {
+		if strings.ContainsAny(line, "\x1b\a\r\n\t") {
+			t.Errorf("a control character in %q", line)
+		}
+	}
+}
+
+func TestStatuses(t *testing.T) {
+	names, lines := tried("app", symbol.NoDebugInfo), tried("app.debug", symbol.OK)
+	var inspection Inspection
+	inspection.Assess([]Usage{
+		{Frames: 1, Attempts: []symbol.Attempt{names, lines}}, {Frames: 1, Attempts: []symbol.Attempt{names}}, missing("app", 1), complete("app", 1), {Frames: 1},
+	})
+	var got []string
+	for _, need := range inspection.Binaries {
+		got = append(got, fmt.Sprintf("%g %s <%s>", need.Share, need.Status, need.Path))
+	}
+	wantLines(t, got, `
+20 found <app.debug>
+20 found without debug info <app>
+20 not found <>
+20 not needed <>
+20 no file <>`)
+}
