@@ -202,8 +202,14 @@ func (c *Cursor) CString() []byte {
 
 // StringAt returns a view of the NUL-terminated string at an offset, or nil if there is none.
 func StringAt(table []byte, offset uint64) []byte {
-	c := At(table, offset, false)
-	return c.CString()
+	if offset >= uint64(len(table)) {
+		return nil
+	}
+	table = table[offset:]
+	if n := bytes.IndexByte(table, 0); n >= 0 {
+		return table[:n:n]
+	}
+	return nil
 }
 
 // Padded returns a view of a fixed-size text field without its NUL padding.

@@ -44,6 +44,10 @@ type abbreviations struct {
 	dense    []abbreviation // code i+1, as compilers number them
 	sparse   map[uint64]*abbreviation
 	fields   []field
+
+	// What the usual codes mean under the encoding. A table has no branch to mispredict.
+	attributes [0x80]attribute
+	sizes      [0x80]int8
 }
 
 func (t *abbreviations) reset(source *file, offset uint64, e encoding) error {
@@ -54,7 +58,13 @@ func (t *abbreviations) reset(source *file, offset uint64, e encoding) error {
 	if err != nil {
 		return err
 	}
-	*t = abbreviations{source, offset, e, binread.At(data, offset, false), t.dense[:0], nil, t.fields[:0]}
+	if t.encoding != e {
+		for code := range t.sizes {
+			t.attributes[code], t.sizes[code] = attributeOf(uint64(code)), int8(e.sizeOf(form(code)))
+		}
+	}
+	t.source, t.offset, t.encoding, t.rest = source, offset, e, binread.At(data, offset, false)
+	t.dense, t.sparse, t.fields = t.dense[:0], nil, t.fields[:0]
 	return nil
 }
 
@@ -76,17 +86,17 @@ func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
 			t.rest.Fail()
 			return nil
 		}
-		a := t.decode()
-		if t.rest.Failed() {
+		t.dense = append(t.dense, abbreviation{})
+		last := len(t.dense) - 1
+		if t.decode(&t.dense[last]); t.rest.Failed() {
+			t.dense = t.dense[:last]
 			return nil
 		}
-		if code == uint64(len(t.dense))+1 {
-			t.dense = append(t.dense, a)
-		} else {
+		if code != uint64(len(t.dense)) {
 			if t.sparse == nil {
 				t.sparse = map[uint64]*abbreviation{}
 			}
-			t.sparse[code] = new(a)
+			t.sparse[code], t.dense = new(t.dense[last]), t.dense[:last]
 		}
 		if code == wanted {
 			return t.get(code)
@@ -94,39 +104,40 @@ func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
 	}
 }
 
-func (t *abbreviations) decode() abbreviation {
+func (t *abbreviations) decode(a *abbreviation) {
 	c := &t.rest
 	tag := c.ULEB()
-	a := abbreviation{first: uint32(len(t.fields)), siblingAt: variable, hasChildren: c.U8() != 0}
-	hasCode := false
+	a.first, a.siblingAt, a.hasChildren = uint32(len(t.fields)), variable, c.U8() != 0
+	var present uint32
+	var size, signs int16 // the size is variable if any field's is negative
 	for count := 0; ; count++ {
-		code, f := c.ULEB(), form(c.ULEB())
-		if code == 0 && f == 0 {
+		code, f := c.ULEB(), c.ULEB()
+		if code|f == 0 {
 			break
 		}
 		if count == maxAttributes {
 			c.Fail()
 		}
-		next := field{form: f, attribute: attributeOf(code), size: int8(t.encoding.sizeOf(f))}
-		if f == formImplicitConst {
+		t.fields = append(t.fields, field{form: form(f)})
+		next := &t.fields[len(t.fields)-1]
+		if code|f < uint64(len(t.sizes)) {
+			next.attribute, next.size = t.attributes[code], t.sizes[f]
+		} else {
+			next.attribute, next.size = attributeOf(code), int8(t.encoding.sizeOf(form(f)))
+		}
+		if form(f) == formImplicitConst {
 			next.constant = uint32(c.SLEB())
 		}
-		switch next.attribute {
-		case atSibling:
-			if a.hasSibling = true; f == formRef4 {
-				a.siblingAt = a.size
-			}
-		case atHighPC, atRanges:
-			hasCode = true
+		if next.attribute == atSibling && form(f) == formRef4 && signs >= 0 {
+			a.siblingAt = size
 		}
-		if a.size != variable && next.size != variable {
-			a.size += int16(next.size)
-		} else {
-			a.size = variable
-		}
-		t.fields = append(t.fields, next)
+		present, size, signs = present|1<<(next.attribute%32), size+int16(next.size), signs|int16(next.size)
 	}
-	a.end = uint32(len(t.fields))
+	if a.size = size; signs < 0 {
+		a.size = variable
+	}
+	a.end, a.hasSibling = uint32(len(t.fields)), present&(1<<atSibling) != 0
+	hasCode := present&(1<<atHighPC|1<<atRanges) != 0
 	switch {
 	case tag == tagSubprogram && hasCode:
 		a.role = roleFunction
@@ -141,5 +152,4 @@ func (t *abbreviations) decode() abbreviation {
 	case tag == tagVariable:
 		a.role = roleVariable
 	}
-	return a
 }

@@ -15,11 +15,8 @@ type lineTable struct {
 	encoding
 	program binread.Cursor // empty if the unit has none
 
-	minInstructionLength uint64
-	lineBase             int8
-	lineRange            uint8
-	opcodeBase           uint8
-	argumentCounts       []byte
+	opcodes        opcodeSet
+	argumentCounts []byte
 
 	folders, files []pathEntry // both by their numbers
 }
@@ -62,20 +59,20 @@ func (t *lineTable) read(u *unit, offset uint64) error {
 	headerLength := c.Uint(offsetSize)
 	t.program = c
 	t.program.Skip(headerLength)
-	t.minInstructionLength = uint64(c.U8())
+	t.opcodes.minInstructionLength = c.U8()
 	if t.version >= 4 {
 		c.Skip(1) // operations in an instruction, for VLIW machines
 	}
 	c.Skip(1) // default_is_stmt
-	t.lineBase, t.lineRange, t.opcodeBase = int8(c.U8()), c.U8(), c.U8()
-	t.argumentCounts = c.Bytes(uint64(t.opcodeBase) - 1)
+	t.opcodes.lineBase, t.opcodes.lineRange, t.opcodes.opcodeBase = int8(c.U8()), c.U8(), c.U8()
+	t.argumentCounts = c.Bytes(uint64(t.opcodes.opcodeBase) - 1)
 	if t.version == 5 {
 		t.folders = t.readPaths(&c, t.folders)
 		t.files = t.readPaths(&c, t.files)
 	} else {
 		t.readOldPaths(&c)
 	}
-	if c.Failed() || t.program.Failed() || t.lineRange == 0 {
+	if c.Failed() || t.program.Failed() || t.opcodes.lineRange == 0 {
 		return errors.New("its header is damaged")
 	}
 	return nil

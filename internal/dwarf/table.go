@@ -101,7 +101,7 @@ func (w *worker) findBounds(offset uint64) error {
 		}
 		return u.err == nil
 	})
-	w.main.runLines((*boundsConsumer)(w))
+	w.main.runLines(&w.machine, (*boundsConsumer)(w))
 	w.addresses = spans.Sort(w.addresses)
 	if err := cmp.Or(u.err, w.main.err); err != nil {
 		return unitError(offset, err)
@@ -117,6 +117,6 @@ func (b *boundsConsumer) seek(address uint64) uint64 {
 	return address
 }
 
-func (b *boundsConsumer) take(_ lineRow, end uint64) (wanted uint64, done bool) {
+func (b *boundsConsumer) take(_ *lineRow, end uint64) (wanted uint64, done bool) {
 	return b.seek(end), false
 }

@@ -3,17 +3,20 @@ package dwarf
 import (
 	"cmp"
 
+	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/spans"
 )
 
 // A worker answers the addresses of one unit after another, in memory that it reuses.
 type worker struct {
-	data        *Data
-	main, split unit
-	others      map[unitKey]*unit // the units that references have led to
-	functions   map[unitKey]*Function
-	entry       entry
-	ranges      []extent
+	data                  *Data
+	main, split           unit
+	others                map[unitKey]*unit // the units that references have led to
+	functions             map[unitKey]*Function
+	entry                 entry
+	ranges                []extent
+	machine               lineMachine
+	spentInfo, spentLines spent
 
 	// The job: sorted addresses, their rows, and for each the number of its innermost scope or 0.
 	addresses []uint64
@@ -65,7 +68,7 @@ func (w *worker) answer(offset uint64) error {
 	u, err := w.open(offset)
 	if err == nil {
 		w.findFunctions(u)
-		w.main.runLines(w)
+		w.main.runLines(&w.machine, w)
 		err = cmp.Or(u.err, w.main.err)
 		w.release()
 	}
@@ -81,13 +84,23 @@ func (w *worker) answer(offset uint64) error {
 
 // release lets go of the pages of a large file's unit, so that memory does not grow with the file.
 func (w *worker) release() {
-	const large = 8 << 20
-	f := w.data.main
-	if f.info.Len() > large {
-		f.info.Release(w.main.offset, w.main.end())
+	program := &w.main.lines.program
+	w.spentInfo.add(w.data.main.info, w.main.offset, w.main.end())
+	w.spentLines.add(w.data.main.line, program.Pos(), program.Pos()+uint64(program.Len()))
+}
+
+// spent is the part of a section that a worker has passed since it last released any.
+// Each release interrupts the other processors, so there are few.
+type spent struct{ from, to uint64 }
+
+func (s *spent) add(section *object.Section, from, to uint64) {
+	const step = 8 << 20
+	if from < s.to || s.to == 0 {
+		s.from = from
 	}
-	if program := &w.main.lines.program; f.line.Len() > large {
-		f.line.Release(program.Pos(), program.Pos()+uint64(program.Len()))
+	if s.to = to; s.to-s.from > step {
+		section.Release(s.from, s.to)
+		s.from = s.to
 	}
 }
 
@@ -104,8 +117,8 @@ func (w *worker) wantedLine() uint64 {
 }
 
 // take gives a row to the addresses in it. Where the linker folded functions, the first row stands.
-func (w *worker) take(row lineRow, end uint64) (wanted uint64, done bool) {
-	position := Position{w.main.sourceFile(uint64(row.file)), row.line, row.column, row.discriminator}
+func (w *worker) take(row *lineRow, end uint64) (wanted uint64, done bool) {
+	position := Position{w.main.sourceFile(row.file()), row.line, row.column(), row.discriminator}
 	for ; w.nextLine < len(w.addresses) && w.addresses[w.nextLine] < end; w.nextLine++ {
 		if at := &w.rows[w.nextLine].Position; at.File == nil && position.File != nil {
 			*at = position

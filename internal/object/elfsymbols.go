@@ -46,9 +46,14 @@ func (t *symbolTable) entrySize() int { return 8 + 2*t.file.AddrSize }
 func (t *symbolTable) len() int { return len(t.entries) / t.entrySize() }
 
 // at returns an entry, or zeros if there is none. A section of 0 means that the symbol lies in none.
-func (t *symbolTable) at(index uint64) elfSymbol {
+func (t *symbolTable) at(index uint64) (s elfSymbol) {
 	c := binread.At(t.entries, index*uint64(t.entrySize()), t.file.BigEndian)
-	s := elfSymbol{name: c.U32()}
+	t.read(&c, index, &s)
+	return s
+}
+
+func (t *symbolTable) read(c *binread.Cursor, index uint64, s *elfSymbol) {
+	s.name = c.U32()
 	if t.file.AddrSize == 4 {
 		s.value, s.size = uint64(c.U32()), uint64(c.U32())
 	}
@@ -65,11 +70,10 @@ func (t *symbolTable) at(index uint64) elfSymbol {
 	if int64(s.section) >= int64(len(t.file.Sections)) {
 		s.section = 0
 	}
-	return s
 }
 
-func (t *symbolTable) name(s elfSymbol) string {
-	return binread.View(binread.StringAt(t.names, uint64(s.name)))
+func (t *symbolTable) name(offset uint32) string {
+	return binread.View(binread.StringAt(t.names, uint64(offset)))
 }
 
 func (f *File) elfSymbols(yield func(Symbol) bool) {
@@ -81,29 +85,29 @@ func (f *File) elfSymbols(yield func(Symbol) bool) {
 		}
 		seen[kind] = true
 		table := f.symbolTable(uint32(index))
+		var entry elfSymbol
+		c, s := f.cursor(table.entries), Symbol{Exported: kind == elf.SHT_DYNSYM}
 		for i := range uint64(table.len()) {
-			if s, ok := table.defined(table.at(i)); ok {
-				if s.Exported = kind == elf.SHT_DYNSYM; !yield(s) {
-					return
-				}
+			if table.read(&c, i, &entry); table.defined(&entry, &s) && !yield(s) {
+				return
 			}
 		}
 	}
 }
 
 // defined converts an entry that names code or data.
-func (t *symbolTable) defined(entry elfSymbol) (Symbol, bool) {
+func (t *symbolTable) defined(entry *elfSymbol, s *Symbol) bool {
 	section := t.file.Sections[entry.section]
 	if entry.section == 0 || !section.Allocated {
-		return Symbol{}, false
+		return false
 	}
-	s := Symbol{Addr: entry.value, Size: entry.size, SectionEnd: section.Addr + section.Size}
+	s.Addr, s.Size, s.SectionEnd = entry.value, entry.size, section.Addr+section.Size
 	if t.file.Type == Relocatable {
 		s.Addr += section.Addr
 	}
 	switch kind := elf.ST_TYPE(entry.info); {
 	case kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC && kind != elf.STT_NOTYPE && kind != elf.STT_OBJECT:
-		return s, false
+		return false
 	case !section.Executable:
 		s.Kind = Data
 	case kind == elf.STT_FUNC:
@@ -124,10 +128,10 @@ func (t *symbolTable) defined(entry elfSymbol) (Symbol, bool) {
 	default:
 		s.Binding = Global
 	}
-	s.Name = t.name(entry)
+	s.Name = t.name(entry.name)
 	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the tools' own.
 	marker := s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
-	return s, s.Name != "" && !marker
+	return s.Name != "" && !marker
 }
 
 // elfRelocation mirrors Elf64_Rela.

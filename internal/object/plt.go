@@ -52,7 +52,7 @@ func (f *File) Stubs() []Stub {
 		for r := range f.relocations(s) {
 			for _, i := range bySlot[r.offset] {
 				if r.symbol != 0 {
-					stubs[i].Name = symbols.name(symbols.at(r.symbol))
+					stubs[i].Name = symbols.name(symbols.at(r.symbol).name)
 				} else {
 					stubs[i].Resolver = r.addend
 				}
