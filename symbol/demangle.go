@@ -14,6 +14,7 @@ const (
 	DemangleShort     DemangleStyle = "short"     // no C++ parameters or template arguments
 	DemangleTemplates DemangleStyle = "templates" // template arguments, but no parameters
 	DemangleFull      DemangleStyle = "full"
+	DemangleLLVM      DemangleStyle = "llvm" // full, and spelled as by LLVM's tools
 	DemangleNone      DemangleStyle = "none"
 )
 
@@ -35,6 +36,8 @@ func Demangle(name string, style DemangleStyle) string {
 	}
 	options := append(make([]demangle.Option, 0, 4), demangle.MaxLength(maxDemangledLength))
 	switch {
+	case style == DemangleLLVM:
+		options = append(options, demangle.LLVMStyle)
 	case style == DemangleShort && name[1] == 'Z':
 		options = append(options, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams)
 	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay

@@ -11,7 +11,6 @@ import (
 	"github.com/profsym/profsym/internal/breakpad"
 	"github.com/profsym/profsym/internal/image"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -95,44 +94,6 @@ func (b *Binary) Close() error {
 func (b *Binary) Frames(ctx context.Context, addresses []uint64) ([][]symbol.Frame, error) {
 	result, err := append(symbol.Chain{imageSource{b.image}}, b.fallbacks()...).Symbolize(ctx, b.request(addresses))
 	return result.Frames, err
-}
-
-// Visit calls visit with the index and the frames of each address, in order, until it returns false.
-//
-// Nothing is copied or allocated for a frame. The slice is reused for the next address, and its strings
-// are views of the mapped files: they are valid until Close, and reading one after that crashes the
-// program. Use strings.Clone on what is to be kept longer.
-func (b *Binary) Visit(ctx context.Context, addresses []uint64, visit func(index int, frames []symbol.Frame) bool) error {
-	batch, err := b.image.Lookup(ctx, addresses)
-	if err != nil {
-		return err
-	}
-	return mmap.Guard(func() error {
-		var lacking []uint64
-		for i := 0; i < len(addresses) && (b.breakpad != nil || len(b.tools) > 0); i++ {
-			if !batch.HasLines(i) {
-				lacking = append(lacking, addresses[i])
-			}
-		}
-		var others symbol.Result
-		if len(lacking) > 0 {
-			if others, err = b.fallbacks().Symbolize(ctx, b.request(lacking)); err != nil {
-				return err
-			}
-		}
-		frames := make([]symbol.Frame, 0, 32)
-		for i := range addresses {
-			frames = batch.AppendFrames(frames[:0], i)
-			if len(others.Frames) > 0 && !batch.HasLines(i) {
-				frames = append(frames[:0], symbol.Better(frames, others.Frames[0])...)
-				others.Frames = others.Frames[1:]
-			}
-			if !visit(i, frames) {
-				break
-			}
-		}
-		return nil
-	})
 }
 
 // Variable returns the global variable at an address. Its Name is empty if there is none.

@@ -145,8 +145,8 @@ func (b *Batch) AppendFrames(frames []symbol.Frame, i int) []symbol.Frame {
 			return more
 		}
 	}
-	position, scope := row.Position, row.Scope
-	for ; scope != nil && scope.Caller != nil; position, scope = scope.Call, scope.Caller {
+	position, scope := &row.Position, row.Scope
+	for ; scope != nil && scope.Caller != nil; position, scope = &scope.Call, scope.Caller {
 		// A call whose name lies in a missing file is left out; its caller's line is still right.
 		if scope.Function.LinkageName != "" || scope.Function.Name != "" {
 			frames = appendFrame(frames, position, scope.Function)
@@ -170,16 +170,16 @@ func (b *Batch) AppendFrames(frames []symbol.Frame, i int) []symbol.Frame {
 	return frames
 }
 
-func appendFrame(frames []symbol.Frame, at dwarf.Position, f *dwarf.Function) []symbol.Frame {
+func appendFrame(frames []symbol.Frame, at *dwarf.Position, f *dwarf.Function) []symbol.Frame {
 	name := f.LinkageName
 	if name == "" {
 		name = f.Name
 	}
-	return append(frames, symbol.Frame{
-		LinkageName: name, Function: f.Name,
-		File: path(at.File), Line: int(at.Line), Column: int(at.Column), Discriminator: int(at.Discriminator),
-		StartFile: path(f.File), StartLine: int(f.Line),
-	})
+	frames = slices.Grow(frames, 1)[:len(frames)+1]
+	frame := &frames[len(frames)-1] // filled in place, which is several times as fast as copying it there
+	frame.LinkageName, frame.Function, frame.StartFile, frame.StartLine, frame.Offset = name, f.Name, path(f.File), int(f.Line), 0
+	frame.File, frame.Line, frame.Column, frame.Discriminator = path(at.File), int(at.Line), int(at.Column), int(at.Discriminator)
+	return frames
 }
 
 func path(file *string) string {

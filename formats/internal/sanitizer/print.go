@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/internal/text"
 	"github.com/profsym/profsym/symbol"
@@ -218,11 +216,5 @@ func (p *printer) name(l *located, frame int) string {
 
 // demangle spells a name as LLVM does, unless the user chose a style.
 func (p *printer) demangle(linkage string) string {
-	name := symbol.Demangle(linkage, p.options.Demangle)
-	if p.options.Demangle == "" && name != linkage { // so it is within Demangle's bounds on the input
-		if spelled, err := demangle.ToString(linkage, demangle.LLVMStyle, demangle.MaxLength(18)); err == nil {
-			return spelled
-		}
-	}
-	return name
+	return symbol.Demangle(linkage, cmp.Or(p.options.Demangle, symbol.DemangleLLVM))
 }

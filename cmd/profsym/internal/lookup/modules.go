@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
@@ -23,8 +22,8 @@ type module struct {
 	name     string
 	binary   *userspace.Binary // nil if err is set
 	err      error
-	shown    sync.Map // linkage names as they are printed; the keys are views of the binary
-	reported int      // how many of its faults the user has been told
+	shown    shownNames
+	reported int // how many of its faults the user has been told
 }
 
 // modules keeps the binaries that were used last.

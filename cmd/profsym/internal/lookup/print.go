@@ -26,12 +26,14 @@ func (p printer) name(linkage string) string {
 	if !p.demangle || !strings.HasPrefix(linkage, "_Z") && !strings.HasPrefix(linkage, "_R") {
 		return p.escape(linkage)
 	}
-	if shown, known := p.module.shown.Load(linkage); known {
-		return shown.(string)
+	return p.module.shown.get(linkage, p.demangled)
+}
+
+func (p printer) demangled(linkage string) string {
+	if p.Tool == Addr2line {
+		return p.escape(symbol.Demangle(linkage, symbol.DemangleFull))
 	}
-	shown := p.escape(symbol.Demangle(linkage, symbol.DemangleFull))
-	p.module.shown.Store(linkage, shown)
-	return shown
+	return p.escape(symbol.Demangle(linkage, symbol.DemangleLLVM))
 }
 
 // escape keeps text from a file on its line, or inside its JSON string.
@@ -66,7 +68,7 @@ func (p printer) file(path string) string {
 func hex(out []byte, v uint64) []byte { return strconv.AppendUint(append(out, "0x"...), v, 16) }
 
 func number(out []byte, before string, v int) []byte {
-	return strconv.AppendInt(append(out, before...), int64(v), 10)
+	return strconv.AppendUint(append(out, before...), uint64(v), 10)
 }
 
 // code prints the frames of an address, which is linked in the binary's own numbering.

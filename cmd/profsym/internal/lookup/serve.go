@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -180,91 +176,24 @@ func (p printer) linked(r request) uint64 {
 	return address
 }
 
-// A page is the frames of consecutive requests, and then their text.
-type page struct {
-	first   int
-	frames  []symbol.Frame
-	ends    []int // of each request's frames, and then of its text
-	text    []byte
-	printed chan error
-}
-
-// pageRequests is enough to be worth a goroutine, and little enough to stay in the cache.
-const pageRequests = 256
-
-func (g *page) print(p printer, requests []request, addresses []uint64) error {
-	return mmap.Guard(func() error {
-		start := 0
-		for i, end := range g.ends {
-			g.text = p.code(g.text, requests[g.first+i], addresses[g.first+i], g.frames[start:end])
-			start, g.ends[i] = end, len(g.text)
-		}
-		return nil
-	})
-}
-
-// answerCode looks all addresses up at once. Demangling and printing can cost more than that,
-// so pages of answers are printed side by side, and emitted in order.
+// answerCode looks all addresses up at once. Demangling and printing can cost more than that.
 func (s *Server) answerCode(ctx context.Context, p printer, requests []request, emit emitter) error {
 	addresses := make([]uint64, len(requests))
 	for i, r := range requests {
 		addresses[i] = p.linked(r)
 	}
-	if len(requests) <= pageRequests {
-		var out []byte
-		ends := make([]int, len(requests))
-		err := p.module.binary.Visit(ctx, addresses, func(i int, frames []symbol.Frame) bool {
-			out = p.code(out, requests[i], addresses[i], frames)
-			ends[i] = len(out)
+	answers, err := p.module.binary.Lookup(ctx, addresses)
+	if err != nil {
+		return err
+	}
+	return printPages(ctx, len(requests), func(g *page, from, to int) error {
+		text, ends := g.text, g.ends
+		err := answers.Visit(from, to, func(i int, frames []symbol.Frame) bool {
+			text = p.code(text, requests[i], addresses[i], frames)
+			ends = append(ends, len(text))
 			return true
 		})
-		if err != nil {
-			return err
-		}
-		return emit(out, ends)
-	}
-
-	inFlight := 2*runtime.GOMAXPROCS(0) + 1
-	free, ordered := make(chan *page, inFlight), make(chan *page, inFlight)
-	for range inFlight {
-		free <- &page{printed: make(chan error, 1)}
-	}
-	var emitting errgroup.Group
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	emitting.Go(func() (err error) {
-		for g := range ordered { // to the end, since no page may outlive the binary
-			if printErr := <-g.printed; err == nil {
-				if err = printErr; err == nil {
-					err = emit(g.text, g.ends)
-				}
-			}
-			if err != nil {
-				stop()
-			}
-			free <- g
-		}
+		g.text, g.ends = text, ends
 		return err
-	})
-	var g *page
-	visitErr := p.module.binary.Visit(ctx, addresses, func(i int, frames []symbol.Frame) bool {
-		if g == nil {
-			g = <-free
-			g.first, g.frames, g.ends, g.text = i, g.frames[:0], g.ends[:0], g.text[:0]
-		}
-		g.frames = append(g.frames, frames...)
-		if g.ends = append(g.ends, len(g.frames)); len(g.ends) < pageRequests && i < len(requests)-1 {
-			return true
-		}
-		full := g
-		g = nil
-		ordered <- full
-		go func() { full.printed <- full.print(p, requests, addresses) }()
-		return ctx.Err() == nil
-	})
-	close(ordered)
-	if err := emitting.Wait(); err != nil {
-		return err
-	}
-	return errors.Join(visitErr, ctx.Err())
+	}, emit)
 }
