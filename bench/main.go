@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 )
 
 // A bench is the places and settings of one run.
@@ -50,11 +51,11 @@ func (b *bench) run() error {
 		return err
 	}
 	for _, t := range b.tables() {
-		fmt.Printf("\n| %s | %s | %s | ratio | memory | answers |\n| --- | --- | --- | --- | --- | --- |\n", t.title, t.first, t.second)
-		for _, r := range t.rows {
-			if !b.only.MatchString(t.title + " " + r.name) {
-				continue
-			}
+		rows := slices.DeleteFunc(t.rows, func(r row) bool { return !b.only.MatchString(t.title + " " + r.name) })
+		if len(rows) > 0 {
+			fmt.Printf("\n| %s | %s | %s | ratio | memory | answers |\n| --- | --- | --- | --- | --- | --- |\n", t.title, t.first, t.second)
+		}
+		for _, r := range rows {
 			line, err := b.measure(r)
 			if err != nil {
 				return fmt.Errorf("%s: %w", r.name, err)

@@ -158,7 +158,7 @@ func FuzzIndex(f *testing.F) {
 	magic := index[bytes.LastIndex(index, []byte("profsym index")):]
 	seal := func(body []byte, header uint32) []byte {
 		sealed := slices.Clone(body)
-		for page := range slices.Chunk(body, 4096) {
+		for page := range slices.Chunk(body, 512) {
 			sealed = binary.LittleEndian.AppendUint32(sealed, crc32.Checksum(page, crc32.MakeTable(crc32.Castagnoli)))
 		}
 		return append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(sealed, header), uint32(len(body))), magic...)

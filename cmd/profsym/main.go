@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -88,9 +89,12 @@ func (p *program) status(err error) int {
 }
 
 // tuneCollector trades a little memory for fewer collections: a run is short, and keeps most of what it allocates.
+// The percentage also scales the heap at which the first collection starts, so a small job has none.
 func tuneCollector() {
+	const untilFirst, afterFirst = 1600, 300
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(untilFirst)
+		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, afterFirst)
 	}
 }
 

@@ -94,7 +94,7 @@ func (w *worker) release() {
 type spent struct{ from, to uint64 }
 
 func (s *spent) add(section *object.Section, from, to uint64) {
-	const step = 8 << 20
+	const step = 4 << 20
 	if from < s.to || s.to == 0 {
 		s.from = from
 	}

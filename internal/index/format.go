@@ -22,8 +22,8 @@ const (
 	magic       = "profsym index 1\n"
 	trailerSize = 8 + len(magic)
 
-	pageSize       = 4096
-	rowsInBlock    = 32
+	pageSize       = 512
+	rowsInBlock    = 16
 	directoryEntry = 12
 )
 

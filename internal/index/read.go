@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math/bits"
 	"sort"
 	"sync/atomic"
 
@@ -231,14 +232,23 @@ func (d *decoder) directoryAt(block int) (first, offset uint64) {
 	return c.U64(), uint64(c.U32())
 }
 
+// blockOf returns the last block that begins at or below an address. It is mostly near the current one.
+func (d *decoder) blockOf(address uint64) int {
+	above := func(block int) bool {
+		first, _ := d.directoryAt(block)
+		return block >= d.blocks || first > address
+	}
+	from, step := d.block, 1
+	for ; !above(from + step); step *= 2 {
+		from += step
+	}
+	return from + sort.Search(step-1, func(i int) bool { return above(from + 1 + i) })
+}
+
 // fieldsAt returns the row at an address that is not below the one before.
 func (d *decoder) fieldsAt(address uint64) rowFields {
 	if address >= d.blockEnd {
-		from := d.block + 1
-		d.block += sort.Search(d.blocks-from, func(i int) bool {
-			first, _ := d.directoryAt(from + i)
-			return first > address
-		})
+		d.block = d.blockOf(address)
 		d.fields, d.rest = rowFields{}, binread.Cursor{}
 		if d.blockEnd, _ = d.directoryAt(d.block + 1); d.block >= 0 {
 			first, offset := d.directoryAt(d.block)
@@ -247,12 +257,9 @@ func (d *decoder) fieldsAt(address uint64) rowFields {
 		}
 	}
 	for d.rest.Len() > 0 && d.next <= address {
-		mask := d.rest.U8()
-		for i := range d.fields {
-			if mask&(1<<i) != 0 {
-				change := d.rest.ULEB()
-				d.fields[i] += uint32(change>>1) ^ -uint32(change&1)
-			}
+		for mask := d.rest.U8() % (1 << fieldCount); mask != 0; mask &= mask - 1 {
+			change := d.rest.ULEB()
+			d.fields[bits.TrailingZeros8(mask)] += uint32(change>>1) ^ -uint32(change&1)
 		}
 		if d.rest.Len() > 0 {
 			d.next += d.rest.ULEB()

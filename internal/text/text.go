@@ -38,19 +38,19 @@ func Printable(s string) string {
 // IsPlain reports whether s is all printable ASCII. Names are long and many, so it tests a word at a time.
 func IsPlain(s string) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; len(s) >= 8; s = s[8:] {
+	marks := func(s string) uint64 {
 		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
 			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-		if (word|(word+ones)|(word-' '*ones))&highs != 0 { // a byte above 127, 127 itself, or one below the space
-			return false
-		}
+		return word | (word + ones) | (word - ' '*ones) // a byte above 127, 127 itself, or one below the space
 	}
-	for i := range len(s) {
-		if s[i] < ' ' || s[i] > '~' {
-			return false
-		}
+	if len(s) < 8 {
+		return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
 	}
-	return true
+	all := marks(s[len(s)-8:])
+	for ; len(s) > 8; s = s[8:] {
+		all |= marks(s[:8])
+	}
+	return all&highs == 0
 }
 
 func printable(r rune) rune {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/internal/text"
 )
@@ -160,6 +161,7 @@ func newBatcher(r io.Reader) *batcher {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			// Only here: looking for a byte order mark would keep a caller on a pipe waiting.
 			b.r, b.isFile = text.Reader(r), true
+			b.pending = make([]byte, 0, min(info.Size(), maxBatch))
 		}
 	}
 	return b
@@ -182,8 +184,8 @@ func (b *batcher) next() (string, error) {
 	} else if end == 0 {
 		return "", b.err
 	}
-	lines := string(b.pending[:end])
-	b.pending = append(b.pending[:0], b.pending[end:]...)
+	lines := binread.View(b.pending[:end]) // those bytes are never written again
+	b.pending = b.pending[end:]
 	return lines, nil
 }
 
