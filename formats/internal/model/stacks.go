@@ -6,43 +6,83 @@ import (
 	"unsafe"
 )
 
-// Stacks is a table of call stacks, leaf first, in one block of memory.
+// The sizes of the blocks that stacks lie in, in frames.
+const (
+	firstStackBlock = 1 << 8
+	fullStackBlock  = 1 << 18
+)
+
+// Stacks is a table of call stacks, leaf first. They are most of a large profile, so they lie in
+// blocks that are never copied.
 type Stacks struct {
-	locations []LocationID
-	ends      []int
-	byHash    map[uint64]StackID
-	seed      maphash.Seed
+	blocks [][]LocationID
+	places []stackPlace
+	slots  []stackSlot // a hash table: a power of two of them, at most three quarters in use
+	seed   maphash.Seed
+}
+
+type stackPlace struct{ block, start, end uint32 }
+
+type stackSlot struct {
+	hash uint32 // never 0, which marks a free slot
+	id   StackID
 }
 
 // Len returns the number of stacks.
-func (s *Stacks) Len() int { return len(s.ends) }
+func (s *Stacks) Len() int { return len(s.places) }
 
 // At returns a stack. Profile.Settle may change its entries in place.
 func (s *Stacks) At(id StackID) []LocationID {
-	start := 0
-	if id > 0 {
-		start = s.ends[id-1]
-	}
-	return s.locations[start:s.ends[id]:s.ends[id]]
+	at := s.places[id]
+	return s.blocks[at.block][at.start:at.end:at.end]
 }
 
 // Intern returns the ID of a stack, copying it into the table if it is new.
 func (s *Stacks) Intern(stack []LocationID) StackID {
-	if s.byHash == nil {
-		s.byHash, s.seed = map[uint64]StackID{}, maphash.MakeSeed()
+	if len(s.places) >= len(s.slots)/4*3 {
+		s.grow()
 	}
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(stack))), len(stack)*int(unsafe.Sizeof(LocationID(0))))
-	for hash := maphash.Bytes(s.seed, raw); ; hash++ {
-		id, taken := s.byHash[hash]
-		if !taken {
-			id = StackID(len(s.ends))
-			s.locations = append(s.locations, stack...)
-			s.ends = append(s.ends, len(s.locations))
-			s.byHash[hash] = id
-			return id
+	hash := max(uint32(maphash.Bytes(s.seed, raw)), 1)
+	for at := hash; ; at++ {
+		switch slot := s.slot(at); {
+		case slot.hash == 0:
+			*slot = stackSlot{hash, s.add(stack)}
+			return slot.id
+		case slot.hash == hash && slices.Equal(s.At(slot.id), stack):
+			return slot.id
 		}
-		if slices.Equal(s.At(id), stack) {
-			return id
+	}
+}
+
+func (s *Stacks) slot(at uint32) *stackSlot { return &s.slots[at&uint32(len(s.slots)-1)] }
+
+func (s *Stacks) add(stack []LocationID) StackID {
+	last := len(s.blocks) - 1
+	if block := s.blocks[last]; cap(block)-len(block) < len(stack) {
+		s.blocks = append(s.blocks, make([]LocationID, 0, max(len(stack), min(2*cap(block), fullStackBlock))))
+		last++
+	}
+	start := len(s.blocks[last])
+	s.blocks[last] = append(s.blocks[last], stack...)
+	s.places = append(s.places, stackPlace{uint32(last), uint32(start), uint32(start + len(stack))})
+	return StackID(len(s.places) - 1)
+}
+
+func (s *Stacks) grow() {
+	old := s.slots
+	if old == nil {
+		s.seed, s.blocks = maphash.MakeSeed(), [][]LocationID{make([]LocationID, 0, firstStackBlock)}
+	}
+	s.slots = make([]stackSlot, max(2*len(old), 16))
+	clear(s.slots) // a fresh page that is read before it is written costs two faults
+	s.places = slices.Grow(s.places, len(s.slots)/4*3-len(s.places))
+	for _, slot := range old {
+		if at := slot.hash; at != 0 {
+			for s.slot(at).hash != 0 {
+				at++
+			}
+			*s.slot(at) = slot
 		}
 	}
 }

@@ -51,6 +51,7 @@ func (x *index) put(major uint64, minor, value int32) {
 func (x *index) resize(size int) {
 	old := x.entries
 	x.entries, x.shift = make([]indexEntry, size), uint8(64-bits.TrailingZeros(uint(size)))
+	clear(x.entries) // a fresh page that is read before it is written costs two faults
 	for _, e := range old {
 		if e.value != 0 {
 			*x.entry(e.major, e.minor) = e

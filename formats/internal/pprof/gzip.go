@@ -13,42 +13,69 @@ import (
 )
 
 const (
-	gzipLevel  = 1
-	gzipPiece  = 256 << 10 // fixed, so that the output does not depend on the number of cores
-	gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+	gzipLevel      = 1
+	gzipPiece      = 128 << 10 // fixed, so that the output does not depend on the number of cores
+	piecesInFlight = 8         // for each worker
+	gzipHeader     = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+	lastBlock      = "\x01\x00\x00\xff\xff" // an empty one that ends a deflate stream
 )
 
-// writeGzip deflates pieces of data side by side. They form one gzip member, since some readers
-// of profiles stop after the first.
-func writeGzip(ctx context.Context, w io.Writer, data []byte) error {
-	pieces := make([]bytes.Buffer, len(data)/gzipPiece+1)
-	deflaters := make([]*flate.Writer, work.Workers(len(pieces)))
-	err := work.Each(ctx, len(pieces), len(deflaters), func(worker, i int) (err error) {
-		if deflaters[worker] == nil {
-			if deflaters[worker], err = flate.NewWriter(nil, gzipLevel); err != nil {
-				return err
-			}
+// A piece makes a part of the output, in scratch memory if it needs any. Pieces are made side by side.
+type piece func(scratch *[]byte) []byte
+
+// piecesOf cuts up data that is ready.
+func piecesOf(data ...[]byte) (pieces []piece) {
+	for _, rest := range data {
+		for len(rest) > 0 {
+			part := rest[:min(len(rest), gzipPiece)]
+			pieces, rest = append(pieces, func(*[]byte) []byte { return part }), rest[len(part):]
 		}
-		deflater := deflaters[worker]
-		deflater.Reset(&pieces[i])
-		if _, err := deflater.Write(data[i*gzipPiece : min((i+1)*gzipPiece, len(data))]); err != nil {
-			return err
-		}
-		if i < len(pieces)-1 {
-			return deflater.Flush() // ends on a byte, without ending the stream
-		}
-		return deflater.Close()
-	})
-	if err != nil {
-		return err
 	}
+	return pieces
+}
+
+// writeGzip makes and deflates a few pieces at a time, so that the whole is never in memory.
+// They form one gzip member, since some readers of profiles stop after the first.
+func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
+	deflaters := make([]*flate.Writer, work.Workers(len(pieces)))
+	slots := make([]struct {
+		scratch, plain []byte
+		deflated       bytes.Buffer
+	}, piecesInFlight*len(deflaters))
+	var checksum, size uint32
 	if _, err := io.WriteString(w, gzipHeader); err != nil {
 		return err
 	}
-	for i := range pieces {
-		if _, err := pieces[i].WriteTo(w); err != nil {
+	for len(pieces) > 0 {
+		count := min(len(pieces), len(slots))
+		err := work.Each(ctx, count, len(deflaters), func(worker, i int) error {
+			slots[i].plain = pieces[i](&slots[i].scratch)
+			return deflate(&deflaters[worker], &slots[i].deflated, slots[i].plain)
+		})
+		for i := 0; i < count && err == nil; i++ {
+			checksum, size = crc32.Update(checksum, crc32.IEEETable, slots[i].plain), size+uint32(len(slots[i].plain))
+			_, err = slots[i].deflated.WriteTo(w)
+		}
+		if err != nil {
+			return err
+		}
+		pieces = pieces[count:]
+	}
+	le := binary.LittleEndian
+	_, err := w.Write(le.AppendUint32(le.AppendUint32([]byte(lastBlock), checksum), size))
+	return err
+}
+
+// deflate writes blocks that end on a byte, without ending the stream. It makes the deflater if that is nil.
+func deflate(deflater **flate.Writer, w io.Writer, data []byte) (err error) {
+	if *deflater == nil {
+		if *deflater, err = flate.NewWriter(nil, gzipLevel); err != nil {
 			return err
 		}
 	}
-	return binary.Write(w, binary.LittleEndian, []uint32{crc32.ChecksumIEEE(data), uint32(len(data))})
+	(*deflater).Reset(w)
+	if _, err := (*deflater).Write(data); err != nil {
+		return err
+	}
+	return (*deflater).Flush()
 }

@@ -54,7 +54,7 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		flags[0][mappingID] = 1
 		out = appendRecord(out, profileMapping, &flags[0])
 	}
-	return writeGzip(options.Context, w, out)
+	return writeGzip(options.Context, w, piecesOf(out))
 }
 
 // changed reports whether a location's lines differ from the input's, by symbolizing or at the user's wish.

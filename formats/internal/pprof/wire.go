@@ -1,6 +1,7 @@
 package pprof
 
 import (
+	"encoding/binary"
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -146,9 +147,14 @@ func appendNumber(out []byte, number protowire.Number, value uint64) []byte {
 	if value == 0 {
 		return out
 	}
-	return protowire.AppendVarint(protowire.AppendTag(out, number, protowire.VarintType), value)
+	return binary.AppendUvarint(binary.AppendUvarint(out, protowire.EncodeTag(number, protowire.VarintType)), value)
 }
 
 func appendBytes(out []byte, number protowire.Number, payload []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(out, number, protowire.BytesType), payload)
+	return append(appendHead(out, number, len(payload)), payload...)
+}
+
+// appendHead starts a field whose payload has a size.
+func appendHead(out []byte, number protowire.Number, size int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(out, protowire.EncodeTag(number, protowire.BytesType)), uint64(size))
 }

@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"cmp"
+	"encoding/binary"
 	"io"
 	"slices"
 	"strings"
@@ -23,14 +24,10 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 		return err
 	}
 	e := &encoder{Profile: p, tables: newTables(names, &source{})}
-	uses, frames := e.countUses()
-	e.out = make([]byte, 0, 3*frames+(48+4*len(p.Columns))*len(p.Samples)+128*len(p.Locations))
+	e.out = make([]byte, 0, 40*len(p.Locations))
 	e.header(defaultColumn)
-	ids := e.locations(uses)
-	if err := e.samples(options, ids); err != nil {
-		return err
-	}
-	return writeGzip(options.Context, w, e.appendTo(e.out))
+	samples := e.samples(e.locations(e.countUses()))
+	return writeGzip(options.Context, w, slices.Concat(piecesOf(e.out), samples, piecesOf(e.functions, e.strings)))
 }
 
 type encoder struct {
@@ -39,17 +36,15 @@ type encoder struct {
 	out []byte
 }
 
-// countUses returns how often each location occurs in the samples, and the sum of that.
-func (e *encoder) countUses() (uses []int, sum int) {
-	uses = make([]int, len(e.Locations))
+// countUses returns how often each location occurs in the samples.
+func (e *encoder) countUses() []int {
+	uses := make([]int, len(e.Locations))
 	for i := range e.Samples {
-		stack := e.Stacks.At(e.Samples[i].Stack)
-		for _, location := range stack {
+		for _, location := range e.Stacks.At(e.Samples[i].Stack) {
 			uses[location]++
 		}
-		sum += len(stack)
 	}
-	return uses, sum
+	return uses
 }
 
 func (e *encoder) header(defaultColumn int) {
@@ -187,31 +182,44 @@ func (e *encoder) mapping(m *model.Mapping) record {
 	return record{mappingStart: start, mappingLimit: limit, mappingOffset: offset, mappingFile: e.text(name), mappingBuildID: e.text(string(id))}
 }
 
-func (e *encoder) samples(options model.WriteOptions, locationIDs []uint64) error {
-	labels := make([][]byte, len(e.Tasks))
+// samplesPerPiece makes pieces of about gzipPiece bytes out of usual stacks.
+const samplesPerPiece = 2048
+
+// samples returns the pieces that hold the samples.
+func (e *encoder) samples(locationIDs []uint64) (pieces []piece) {
 	varints := make([]shortVarint, len(locationIDs))
 	for i, id := range locationIDs {
 		varints[i][sizeByte] = byte(len(protowire.AppendVarint(varints[i][:0], id)))
 	}
-	var packed, message []byte
+	labels := make([][]byte, len(e.Tasks))
 	for i := range e.Samples {
-		if err := options.Context.Err(); err != nil {
-			return err
+		if task := e.Samples[i].Task; labels[task] == nil {
+			labels[task] = e.labels(&e.Tasks[task])
 		}
-		sample := &e.Samples[i]
-		packed = packStack(packed, e.Stacks.At(sample.Stack), varints)
-		message = appendBytes(message[:0], sampleLocation, packed)
-		packed = packed[:0]
-		for column := range e.Columns {
-			packed = protowire.AppendVarint(packed, uint64(sample.Value(column)))
-		}
-		if labels[sample.Task] == nil {
-			labels[sample.Task] = e.labels(&e.Tasks[sample.Task])
-		}
-		message = append(appendBytes(message, sampleValue, packed), labels[sample.Task]...)
-		e.out = appendBytes(e.out, profileSample, message)
 	}
-	return nil
+	for samples := range slices.Chunk(e.Samples, samplesPerPiece) {
+		pieces = append(pieces, func(scratch *[]byte) []byte {
+			*scratch = e.appendSamples((*scratch)[:0], samples, varints, labels)
+			return *scratch
+		})
+	}
+	return pieces
+}
+
+func (e *encoder) appendSamples(out []byte, samples []model.Sample, varints []shortVarint, labels [][]byte) []byte {
+	var stack, values, rest []byte
+	for i := range samples {
+		sample := &samples[i]
+		values = values[:0]
+		for column := range e.Columns {
+			values = binary.AppendUvarint(values, uint64(sample.Value(column)))
+		}
+		rest = append(appendBytes(rest[:0], sampleValue, values), labels[sample.Task]...)
+		stack = packStack(stack, e.Stacks.At(sample.Stack), varints)
+		out = appendHead(out, profileSample, 1+protowire.SizeBytes(len(stack))+len(rest))
+		out = append(appendBytes(out, sampleLocation, stack), rest...)
+	}
+	return out
 }
 
 // A shortVarint is a location ID that is already encoded, with its size in the last byte.
