@@ -23,5 +23,6 @@ func (j *job) lookUp(file *opened, which []int, addresses []uint64) {
 	for i, at := range which {
 		j.frames[at] = frames[i]
 	}
+	im.Remember(j.ctx)
 	j.attempts = append(j.attempts, im.Attempts()...)
 }

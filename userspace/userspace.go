@@ -5,6 +5,7 @@
 package userspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ func (s *Symbolizer) with(ctx context.Context, request symbol.Request, use func(
 	}
 	err := ctx.Err()
 	if err == nil {
-		err = use(b)
+		err = cmp.Or(use(b), ctx.Err()) // a search that was cut short must not pass for a miss
 	}
 	if err != nil {
 		return errors.Join(err, b.Close())

@@ -90,25 +90,34 @@ func (c Cache) Entries() []Entry {
 	return entries
 }
 
-// Trim evicts the least recently used files until the rest fit, and what killed processes left behind.
-// The newest file stays whatever its size.
-func (c Cache) Trim() {
-	const abandoned, forgotten = time.Hour, 30 * 24 * time.Hour
-	entries := c.Entries()
-	var total int64
-	for _, e := range entries {
-		total += e.Size
+// lifetime returns how long a mark or an unfinished file is kept, or 0 for an index or a download.
+func (e Entry) lifetime() time.Duration {
+	switch extension := filepath.Ext(e.Path); {
+	case extension == ".tmp":
+		return time.Hour
+	case strings.HasPrefix(extension, ".miss-"):
+		return 24 * time.Hour
+	case extension == ".seen":
+		return 30 * 24 * time.Hour
 	}
-	for _, e := range entries[:max(len(entries)-1, 0)] {
-		age, evict := time.Since(e.Used), total > c.MaxSize
-		switch filepath.Ext(e.Path) {
-		case ".tmp":
-			evict = age > abandoned
-		case ".seen":
-			evict = age > forgotten
+	return 0
+}
+
+// Trim removes old marks and what killed processes left behind, and evicts the least recently used
+// files until the rest fit. The newest stays whatever its size.
+func (c Cache) Trim() {
+	var files []Entry
+	var total int64
+	for _, e := range c.Entries() {
+		if e.lifetime() == 0 {
+			files, total = append(files, e), total+e.Size
+		} else if time.Since(e.Used) > e.lifetime() {
+			_ = os.Remove(e.Path)
 		}
-		if evict && os.Remove(e.Path) == nil {
-			total -= e.Size
+	}
+	for ; len(files) > 1 && total > c.MaxSize; files = files[1:] {
+		if os.Remove(files[0].Path) == nil {
+			total -= files[0].Size
 		}
 	}
 }

@@ -113,6 +113,12 @@ func (c *Client) Fetch(ctx context.Context, id symbol.BuildID, artifact, name st
 	return "", attempts
 }
 
+// Kept returns the path of an artifact that was fetched before, or "". It asks no server.
+func (c *Client) Kept(id symbol.BuildID, artifact string) string {
+	settings, _ := c.settings() // Fetch tells of bad ones
+	return c.store.find(key{symbol.ParseBuildID(string(id)), artifact}, settings.elfutilsCache)
+}
+
 // claim waits until no other goroutine is fetching the same file.
 func (c *Client) claim(ctx context.Context, k key) (release func(), err error) {
 	for {

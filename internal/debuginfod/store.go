@@ -82,7 +82,7 @@ func verify(path string, id symbol.BuildID) error {
 
 // create returns a new file, to be renamed within its folder once it is whole.
 func (s *store) create() (*os.File, error) {
-	const pattern = "partial-*"
+	const pattern = "partial-*.tmp" // the cache removes what a killed process leaves under such a name
 	if s.cache != "" && os.MkdirAll(s.cache, 0o700) == nil {
 		if file, err := os.CreateTemp(s.cache, pattern); err == nil {
 			return file, nil

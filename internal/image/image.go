@@ -110,6 +110,7 @@ func (im *Image) Variable(ctx context.Context, address uint64) (variable symbol.
 		if im.dwarf == nil {
 			return nil
 		}
+		defer im.related.use(ctx)()
 		declared, err := im.dwarf.Declaration(ctx, s.Addr)
 		variable.File, variable.Line = own.copy(path(declared.File)), int(declared.Line)
 		return err

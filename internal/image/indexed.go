@@ -28,6 +28,11 @@ func Find(ctx context.Context, finder *locate.Finder, query locate.Query) (*Imag
 		return found != nil
 	}
 	files, attempts := finder.Find(ctx, query)
+	for _, file := range files.List() {
+		if err := file.PlaceText(ctx); err != nil {
+			attempts = append(attempts, locate.Failure(file.Path, symbol.RoleObject, err))
+		}
+	}
 	im := New(finder, files)
 	if files.Debug == nil {
 		im.index = openIndex(finder, locate.Telling(query.BuildID))

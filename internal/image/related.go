@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,34 +23,39 @@ import (
 // related holds the files that a binary's own files refer to. They are opened in the middle of lookups.
 type related struct {
 	mu     sync.Mutex
-	ctx    context.Context // of the lookup that began last
+	active []*context.Context // of the lookups under way
 	open   []*object.File
 	byPath map[string]*object.File // split files; nil for one that could not be opened
 	used   map[string]bool
 }
 
 func (r *related) init() {
-	r.ctx, r.byPath, r.used = context.Background(), map[string]*object.File{}, map[string]bool{}
+	r.byPath, r.used = map[string]*object.File{}, map[string]bool{}
 }
 
 // use lets searches end with a lookup's context, until done is called.
 func (r *related) use(ctx context.Context) (done func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ctx = ctx
+	r.active = append(r.active, &ctx)
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.ctx == ctx {
-			r.ctx = context.Background()
-		}
+		r.active = slices.DeleteFunc(r.active, func(other *context.Context) bool { return other == &ctx })
 	}
 }
 
+// context returns that of a lookup under way: if there is one, of a lookup that is still wanted.
 func (r *related) context() context.Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.ctx
+	ctx := context.Background()
+	for _, lookup := range r.active {
+		if ctx = *lookup; ctx.Err() == nil {
+			break
+		}
+	}
+	return ctx
 }
 
 func (r *related) keep(files ...*object.File) {
@@ -81,9 +87,12 @@ func (im *Image) openSupplement() *object.File {
 	if path, err := im.finder.Beside(debug.Path, name); err == nil {
 		query.Paths = []string{path}
 	}
-	query.Paths = append(query.Paths, filepath.Join(filepath.Dir(debug.Path), locate.BaseName(name)))
-	files, attempts := im.finder.Find(im.related.context(), query)
-	if files.Debug == nil {
+	if path := im.finder.Confine(filepath.Join(filepath.Dir(debug.Path), locate.BaseName(name))); path != "" {
+		query.Paths = append(query.Paths, path)
+	}
+	ctx := im.related.context()
+	files, attempts := im.finder.Find(ctx, query)
+	if files.Debug == nil && !im.interrupted(ctx, name) {
 		for i := range attempts {
 			attempts[i].Remedy = fmt.Sprintf("put the dwz file %s (build ID %s) under --symbol-path; it holds names of inlined functions", name, id)
 		}
@@ -96,6 +105,7 @@ func (im *Image) openSupplement() *object.File {
 // offerSplitFiles offers what may hold a split unit: a package beside the binary, the .dwo where it was
 // built or beside the binary, and then any file of those names under the symbol paths.
 func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) bool) {
+	name, folder = strings.Clone(name), strings.Clone(folder) // they are views, and attempts outlive the file
 	var failures []symbol.Attempt
 	offer := func(paths ...string) bool {
 		for _, path := range paths {
@@ -121,7 +131,7 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 	var near, packages []string
 	for _, file := range im.files.List() {
 		program := strings.TrimSuffix(file.Path, ".debug")
-		near, packages = append(near, program+".dwp"), append(packages, filepath.Base(program)+".dwp")
+		near, packages = append(near, im.finder.Confine(program+".dwp")), append(packages, filepath.Base(program)+".dwp")
 		for _, relative := range []string{built, name, base} {
 			if path, err := im.finder.Beside(file.Path, relative); err == nil {
 				near = append(near, path)
@@ -129,7 +139,8 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 		}
 	}
 	ctx := im.related.context()
-	if offer(near...) || offer(im.finder.Named(ctx, append(packages, base)...)...) || offer(im.finder.WithExtension(ctx, ".dwp")...) {
+	if offer(near...) || offer(im.finder.Named(ctx, append(packages, base)...)...) || offer(im.finder.WithExtension(ctx, ".dwp")...) ||
+		im.interrupted(ctx, built) {
 		return
 	}
 	failures = append(failures, symbol.Attempt{Path: built, Role: symbol.RoleSupplement, Outcome: symbol.FileNotFound})
@@ -137,6 +148,18 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 		failures[i].Remedy = "put this build's .dwo files or their .dwp under --symbol-path; they hold the inlined functions"
 	}
 	im.record(failures...)
+}
+
+// interrupted reports whether the search for a file ended with its context, and records that.
+// The file is not searched for again, so later answers may be short and must not be indexed.
+func (im *Image) interrupted(ctx context.Context, name string) bool {
+	if ctx.Err() != nil {
+		im.record(symbol.Attempt{
+			Path: name, Role: symbol.RoleSupplement, Outcome: symbol.Unavailable,
+			Detail: "the search for it was interrupted", Remedy: "open the binary again",
+		})
+	}
+	return ctx.Err() != nil
 }
 
 // openSplitFile opens a candidate once. Only the first caller is told why that failed.

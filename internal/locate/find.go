@@ -28,7 +28,7 @@ type Query struct {
 	NeedsCode func(debug *object.File) bool
 	// Thorough makes the binary worth that search in any case.
 	Thorough bool
-	// Indexed, if set, says whether the caller has a build's lines from elsewhere, which spares that search.
+	// Indexed, if set, says whether the caller has a build's lines from elsewhere, which spares downloading them.
 	Indexed func(symbol.BuildID) bool
 	// Supplement is set for a file that a debug file refers to: the first with the ID will do.
 	Supplement bool
@@ -105,9 +105,6 @@ func (s *search) run() {
 	s.byDebugLink()
 	s.inDSYMs()
 	s.inPerfCache()
-	if !s.hasLines() && s.id != "" && !s.query.Thorough && s.query.Indexed != nil && s.query.Indexed(s.id) {
-		return
-	}
 	s.inCatalog()
 	s.onServer()
 }

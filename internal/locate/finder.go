@@ -34,6 +34,8 @@ type Server interface {
 	// Fetch returns the local path of an artifact, "debuginfo" or "executable", or "" if it cannot be had.
 	// The attempts tell of failures only. Name is the binary's, for showing progress.
 	Fetch(ctx context.Context, id symbol.BuildID, artifact, name string) (string, []symbol.Attempt)
+	// Kept returns the path of an artifact that needs no download, or "".
+	Kept(id symbol.BuildID, artifact string) string
 	// Flush removes what was fetched but may not be kept.
 	Flush() error
 }
@@ -97,6 +99,19 @@ func (f *Finder) Beside(file, name string) (string, error) {
 		file = target
 	}
 	return filepath.Join(filepath.Dir(file), filepath.FromSlash(name)), nil
+}
+
+// Confine follows the links of a local path that lies in the root as the root's own machine would.
+// It returns "" if they lead nowhere, and any other path as it is.
+func (f *Finder) Confine(local string) string {
+	inside, ok := f.config.Root.inside(local)
+	if !ok || f.config.Root == "" {
+		return local
+	}
+	if path, err := f.config.Root.Resolve(inside); err == nil {
+		return path
+	}
+	return ""
 }
 
 // PerfCache returns the path that perf's ~/.debug has for a build ID, or "" if there can be none.

@@ -153,9 +153,9 @@ func (s *search) inDSYMs() {
 		}
 	}
 	for _, bundle := range bundles {
-		s.tryIfThere(bundle)
-		for _, path := range readDir(filepath.Join(bundle, "Contents", "Resources", "DWARF")) {
-			s.try(path)
+		s.tryIfThere(s.Confine(bundle))
+		for _, path := range readDir(s.Confine(filepath.Join(bundle, "Contents", "Resources", "DWARF"))) {
+			s.tryIfThere(s.Confine(path))
 		}
 	}
 }
@@ -219,8 +219,12 @@ func (s *search) onServer() {
 			s.try(path)
 		}
 	}
-	if !s.complete() && !s.hasLines() {
+	switch {
+	case s.complete() || s.hasLines():
+	case s.query.Thorough || s.query.Indexed == nil || !s.query.Indexed(s.id):
 		fetch("debuginfo")
+	default: // the file still has the variables, which an index lacks
+		s.tryIfThere(s.config.Server.Kept(s.id, "debuginfo"))
 	}
 	if !s.complete() && s.lacksCode() {
 		fetch("executable")

@@ -11,9 +11,10 @@ func (f *File) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
 	case symbol.ModuleOffset:
 		return value + f.Base(), true
 	}
-	offset := value - m.Start + m.Offset - m.StartOffset
+	mappedFrom := m.Offset - m.StartOffset
+	offset := value - m.Start + mappedFrom
 	if m.Space == symbol.RelativePC {
-		if m.LoadBias != 0 || f.DebugOnly {
+		if m.LoadBias != 0 {
 			return f.fromRelativePC(m, value)
 		}
 		offset = value // without a bias it is a file offset, which also serves a mapping that was split
@@ -22,7 +23,7 @@ func (f *File) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
 	for _, s := range f.Segments {
 		if f.DebugOnly && s.FileSize < s.MemSize {
 			if base, whole := s.wholeMapping(m); whole {
-				return value - m.Start + base, true
+				return offset - mappedFrom + base, true
 			}
 			// Taking the code out has spoilt the offsets. Linkers put each segment at the first
 			// offset after its predecessor that agrees with its address.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -43,12 +44,41 @@ func (f *File) Relocate(ctx context.Context) error {
 			return nil
 		})
 	}
+	if err != nil {
+		f.dropDebugInfo()
+	}
+	return err
+}
+
+// PlaceText relocates a file that nobody has laid out, so that an address is an offset into .text, or into
+// the only section of code. All sections begin at 0, so the others are put out of reach.
+func (f *File) PlaceText(ctx context.Context) error {
+	if f.Type != Relocatable || f.MachO {
+		return nil
+	}
+	const outOfReach = 1 << 31
+	code := slices.DeleteFunc(slices.Clone(f.Sections), func(s *Section) bool { return !s.Executable || s.Size == 0 })
+	if len(code) > 1 {
+		code = slices.DeleteFunc(code, func(s *Section) bool { return s.Name != ".text" })
+	}
 	for _, s := range f.Sections {
-		if err != nil && givesLines(s.Name) {
+		if s.Allocated && (len(code) != 1 || s != code[0]) {
+			s.Addr, s.Allocated, s.Executable = outOfReach, false, false
+		}
+	}
+	if len(code) != 1 {
+		f.dropDebugInfo()
+		return errors.New("it is not linked, and an address could lie in any of its sections")
+	}
+	return f.Relocate(ctx)
+}
+
+func (f *File) dropDebugInfo() {
+	for _, s := range f.Sections {
+		if givesLines(s.Name) {
 			s.replace(nil)
 		}
 	}
-	return err
 }
 
 func givesLines(name string) bool {
