@@ -14,6 +14,14 @@ import (
 	"github.com/profsym/profsym/userspace"
 )
 
+func TestMain(m *testing.M) {
+	// The user's own ~/.debug and downloads stay out.
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH"} {
+		os.Setenv(name, "")
+	}
+	os.Exit(m.Run())
+}
+
 // A form is a folder of testdata/dwarf/forms: one program, with its debug info in one form.
 type form string
 
@@ -45,6 +53,14 @@ func (f form) copy(t testing.TB) string {
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS(f.path(""))))
 	return filepath.Join(folder, "orchard")
+}
+
+func (f form) buildID(t testing.TB) symbol.BuildID {
+	t.Helper()
+	const header = 16
+	note, err := testenv.ELF(t, f.read(t, "orchard")).Section(".note.gnu.build-id").Data()
+	check(t, err)
+	return symbol.BuildIDOf(note[header:])
 }
 
 func (f form) hasLines() bool { return f != "symtab" && f != "mini" }
@@ -132,11 +148,18 @@ func framesOf(t testing.TB, b *userspace.Binary, addresses ...uint64) [][]symbol
 // checkFrames compares a binary's answers with those that other tools gave for a form.
 func checkFrames(t testing.TB, b *userspace.Binary, f form) {
 	t.Helper()
+	addresses, _ := f.expected(t)
+	f.compare(t, framesOf(t, b, addresses...))
+}
+
+// compare checks the answers to the form's expected addresses.
+func (f form) compare(t testing.TB, answers [][]symbol.Frame) {
+	t.Helper()
 	addresses, want := f.expected(t)
-	if len(addresses) < 100 {
-		t.Fatalf("%s has only %d addresses", f, len(addresses))
+	if len(addresses) < 100 || len(answers) != len(addresses) {
+		t.Fatalf("%s has %d addresses and %d answers", f, len(addresses), len(answers))
 	}
-	for i, frames := range framesOf(t, b, addresses...) {
+	for i, frames := range answers {
 		got := describe(frames)
 		switch {
 		case !f.hasLines():
@@ -146,6 +169,57 @@ func checkFrames(t testing.TB, b *userspace.Binary, f form) {
 		}
 		if got != want[i] {
 			t.Fatalf("%#x:\n got %s\nwant %s", addresses[i], got, want[i])
+		}
+	}
+}
+
+// request asks for the expected addresses of a form, as a profile that recorded it at /srv/orchard would.
+func (f form) request(t testing.TB, id symbol.BuildID) symbol.Request {
+	request := symbol.Request{Binary: symbol.Binary{Name: "/srv/orchard", BuildID: id}, Mappings: []symbol.Mapping{{Space: symbol.LinkTime}}}
+	addresses, _ := f.expected(t)
+	for _, address := range addresses {
+		request.Addresses = append(request.Addresses, symbol.Address{Value: address})
+	}
+	return request
+}
+
+func symbolize(t testing.TB, options search.Options, request symbol.Request) symbol.Result {
+	t.Helper()
+	result, err := newSymbolizer(t, options).Symbolize(t.Context(), request)
+	check(t, err)
+	return result
+}
+
+// files maps paths to content.
+type files map[string][]byte
+
+// write puts the files in a new folder.
+func (f files) write(t testing.TB) string {
+	t.Helper()
+	folder := t.TempDir()
+	for name, content := range f {
+		testenv.Write(t, filepath.Join(folder, name), content)
+	}
+	return folder
+}
+
+// wantAttempt returns an attempt with this outcome at a path with this ending.
+func wantAttempt(t testing.TB, attempts []symbol.Attempt, ending string, outcome symbol.Outcome) symbol.Attempt {
+	t.Helper()
+	for _, a := range attempts {
+		if strings.HasSuffix(filepath.ToSlash(a.Path), ending) && a.Outcome == outcome {
+			return a
+		}
+	}
+	t.Fatalf("no attempt at *%s came to %q: %+v", ending, outcome, attempts)
+	return symbol.Attempt{}
+}
+
+func wantNothing(t testing.TB, answers [][]symbol.Frame) {
+	t.Helper()
+	for _, frames := range answers {
+		if len(frames) > 0 {
+			t.Fatalf("got %s, want nothing", describe(frames))
 		}
 	}
 }

@@ -2,7 +2,6 @@ package userspace_test
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -18,29 +17,6 @@ import (
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
 )
-
-func parseELF(t testing.TB, data []byte) *elf.File {
-	t.Helper()
-	file, err := elf.NewFile(bytes.NewReader(data))
-	check(t, err)
-	return file
-}
-
-// withSection returns a copy of an ELF file in which a section, by its number, has other content.
-func withSection(t testing.TB, data []byte, number int, content []byte) []byte {
-	t.Helper()
-	file, changed := parseELF(t, data), slices.Concat(data, content)
-	if order := file.ByteOrder; file.Class == elf.ELFCLASS64 {
-		header := changed[order.Uint64(data[40:])+64*uint64(number):]
-		order.PutUint64(header[24:], uint64(len(data)))
-		order.PutUint64(header[32:], uint64(len(content)))
-	} else {
-		header := changed[order.Uint32(data[32:])+40*uint32(number):]
-		order.PutUint32(header[16:], uint32(len(data)))
-		order.PutUint32(header[20:], uint32(len(content)))
-	}
-	return changed
-}
 
 // exercise asks a binary that may be damaged all that can be asked, and reads the answers after closing it.
 func exercise(t *testing.T, options search.Options, target userspace.Target, addresses []uint64) {
@@ -119,7 +95,7 @@ func fuzzSections(f *testing.F, forms ...form) {
 	type section struct {
 		program, path string
 		file          []byte
-		number        int
+		name          string
 		addresses     []uint64
 	}
 	var sections []section
@@ -131,10 +107,10 @@ func fuzzSections(f *testing.F, forms ...form) {
 			if err != nil {
 				continue
 			}
-			for number, s := range parseELF(f, data).Sections {
+			for _, s := range testenv.ELF(f, data).Sections {
 				if strings.Contains(s.Name, "debug") && !strings.Contains(s.Name, "_loc") && !strings.Contains(s.Name, "_pub") {
 					f.Add(uint8(len(sections)), data[s.Offset:s.Offset+s.FileSize])
-					sections = append(sections, section{program, path, data, number, addresses})
+					sections = append(sections, section{program, path, data, s.Name, addresses})
 				}
 			}
 		}
@@ -142,7 +118,7 @@ func fuzzSections(f *testing.F, forms ...form) {
 	cache := f.TempDir()
 	f.Fuzz(func(t *testing.T, which uint8, content []byte) {
 		s := sections[int(which)%len(sections)]
-		testenv.Write(t, s.path, withSection(t, s.file, s.number, content))
+		testenv.Write(t, s.path, testenv.WithSection(t, s.file, s.name, content))
 		defer testenv.Write(t, s.path, s.file)
 		defer os.RemoveAll(filepath.Join(cache, "index"))
 		exercise(t, search.Options{Sysroot: filepath.Dir(s.program), CacheDir: cache}, userspace.Target{Path: s.program}, s.addresses)

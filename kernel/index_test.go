@@ -1,0 +1,27 @@
+package kernel
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/search"
+)
+
+func TestVmlinuxIsIndexedAtItsSecondMeeting(t *testing.T) {
+	costly := testenv.Costly(t, fixture(t, "vmlinux"))
+	options := search.Options{Sysroot: files{debianVmlinux: costly}.write(t), CacheDir: t.TempDir()}
+	p := coreProbe(t)
+	for want := range 2 {
+		p.check(t, run(t, New(search.New(options), Options{}), p.Request), withLines)
+		if indexes, _ := filepath.Glob(filepath.Join(options.CacheDir, "index", "*.index")); len(indexes) != want {
+			t.Fatalf("meeting %d left the indexes %q", want+1, indexes)
+		}
+	}
+	// Now only the index can give lines.
+	if err := os.WriteFile(filepath.Join(options.Sysroot, debianVmlinux), testenv.WithSection(t, costly, ".debug_abbrev", []byte{0}), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	p.check(t, run(t, New(search.New(options), Options{}), p.Request), withLines)
+}
