@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/report"
@@ -28,8 +29,9 @@ func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*re
 	if err := s.run(ctx, plan.jobs); err != nil {
 		return nil, err
 	}
-	reports := make([]*report.Report, len(profiles))
+	reports, names := make([]*report.Report, len(profiles)), &demangled.Memo{}
 	for i, p := range profiles {
+		p.names = names
 		results := make([]symbol.Result, len(shares[i]))
 		for j, share := range shares[i] {
 			results[j] = share.result()

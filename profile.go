@@ -9,6 +9,7 @@ import (
 
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/bundle"
+	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/internal/input"
 	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/report"
@@ -21,6 +22,7 @@ type Profile struct {
 	sources *sources
 	report  *report.Report   // nil until it is symbolized
 	bundle  *bundle.Unpacked // nil unless it came in one; the sources are then the profile's own
+	names   *demangled.Memo  // shared by the profiles that were symbolized together
 }
 
 // Open reads a profile or a bundle from a path. The format is recognised by content.
@@ -79,7 +81,7 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options formats.WriteO
 			}
 		}
 	}
-	return mmap.Guard(func() error { return p.content.Write(ctx, w, options) })
+	return mmap.Guard(func() error { return p.content.Write(demangled.Share(ctx, p.names), w, options) })
 }
 
 // Close releases the input and any scratch files.

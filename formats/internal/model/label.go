@@ -7,34 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/symbol"
 )
-
-// Prepare demangles the names of all locations side by side, so that Of only looks them up.
-func (n *Names) Prepare(ctx context.Context, locations []Location) error {
-	var names []string
-	for i := range locations {
-		for _, frame := range n.Frames(&locations[i]) {
-			if !strings.HasPrefix(frame.LinkageName, "_") {
-				continue
-			}
-			if _, known := n.shown[frame.LinkageName]; !known {
-				n.shown[frame.LinkageName] = frame.LinkageName
-				names = append(names, frame.LinkageName)
-			}
-		}
-	}
-	readable := make([]string, len(names))
-	err := work.Each(ctx, len(names), work.Workers(len(names)/64), func(_, i int) error {
-		readable[i] = symbol.Demangle(names[i], n.style)
-		return nil
-	})
-	for i, name := range names {
-		n.shown[name] = readable[i]
-	}
-	return err
-}
 
 // A Caption is a frame as a view shows it.
 type Caption struct {

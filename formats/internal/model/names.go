@@ -2,20 +2,35 @@ package model
 
 import (
 	"cmp"
+	"context"
+	"strings"
+	"unsafe"
 
+	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/symbol"
 )
 
-// Names shows frames as the user asked, demangling each distinct name once.
+// A TextRef tells a string by where it lies. Frames share their strings, and a C++ name has hundreds of
+// bytes, so this is the quicker key for a cache. Equal strings may have different ones.
+type TextRef struct {
+	data *byte
+	size int
+}
+
+// RefOf returns the TextRef of a string.
+func RefOf(s string) TextRef { return TextRef{unsafe.StringData(s), len(s)} }
+
+// Names shows frames as the user asked, remembering what it has demangled.
 type Names struct {
 	style    symbol.DemangleStyle
 	noInline bool
-	shown    map[string]string
+	places   map[TextRef]int // in shown
+	shown    []string
 }
 
 // NewNames returns the Names for a writer whose users expect the usual style unless they chose one.
 func NewNames(options WriteOptions, usual symbol.DemangleStyle) *Names {
-	return &Names{style: cmp.Or(options.Demangle, usual), noInline: options.NoInline, shown: map[string]string{}}
+	return &Names{style: cmp.Or(options.Demangle, usual), noInline: options.NoInline, places: map[TextRef]int{}}
 }
 
 // Frames returns the frames to write for a location, innermost first.
@@ -26,12 +41,44 @@ func (n *Names) Frames(l *Location) []symbol.Frame {
 	return l.Frames
 }
 
+// Prepare demangles the names of all locations side by side, so that Of only looks them up.
+// After an error the Names must not be used.
+func (n *Names) Prepare(ctx context.Context, locations []Location) error {
+	first := len(n.shown)
+	for i := range locations {
+		frames := n.Frames(&locations[i])
+		for j := range frames {
+			if name := frames[j].LinkageName; mayBeMangled(name) {
+				n.place(name)
+			}
+		}
+	}
+	return demangled.From(ctx).Demangle(ctx, n.shown[first:], n.style)
+}
+
+// Mangled returns about how many mangled names have been met.
+func (n *Names) Mangled() int { return len(n.shown) }
+
 // Of returns the name to show for a frame.
 func (n *Names) Of(frame *symbol.Frame) string {
-	name, known := n.shown[frame.LinkageName]
-	if !known {
-		name = symbol.Demangle(frame.LinkageName, n.style)
-		n.shown[frame.LinkageName] = name
+	if !mayBeMangled(frame.LinkageName) {
+		return frame.LinkageName
 	}
-	return name
+	at, isNew := n.place(frame.LinkageName)
+	if isNew {
+		n.shown[at] = symbol.Demangle(frame.LinkageName, n.style)
+	}
+	return n.shown[at]
 }
+
+// place returns where a name is in shown. A new one is put there as it is.
+func (n *Names) place(name string) (at int, isNew bool) {
+	at, known := n.places[RefOf(name)]
+	if !known {
+		at, n.shown = len(n.shown), append(n.shown, name)
+		n.places[RefOf(name)] = at
+	}
+	return at, !known
+}
+
+func mayBeMangled(name string) bool { return strings.HasPrefix(name, "_") }

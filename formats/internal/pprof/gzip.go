@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/flate"
 
@@ -24,12 +25,9 @@ const (
 type piece func(scratch *[]byte) []byte
 
 // piecesOf cuts up data that is ready.
-func piecesOf(data ...[]byte) (pieces []piece) {
-	for _, rest := range data {
-		for len(rest) > 0 {
-			part := rest[:min(len(rest), gzipPiece)]
-			pieces, rest = append(pieces, func(*[]byte) []byte { return part }), rest[len(part):]
-		}
+func piecesOf(data []byte) (pieces []piece) {
+	for part := range slices.Chunk(data, gzipPiece) {
+		pieces = append(pieces, func(*[]byte) []byte { return part })
 	}
 	return pieces
 }

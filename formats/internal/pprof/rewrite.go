@@ -48,13 +48,12 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 			out = append(out, f.raw...)
 		}
 	}
-	out = t.appendTo(out)
 	if seen[profileMapping] == 0 && flags[0] != (record{}) {
 		// Without any mapping pprof makes one up, and would symbolize it again.
 		flags[0][mappingID] = 1
 		out = appendRecord(out, profileMapping, &flags[0])
 	}
-	return writeGzip(options.Context, w, piecesOf(out))
+	return writeGzip(options.Context, w, append(piecesOf(out), t.pieces()...))
 }
 
 // changed reports whether a location's lines differ from the input's, by symbolizing or at the user's wish.

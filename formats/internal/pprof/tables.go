@@ -3,8 +3,7 @@ package pprof
 import (
 	"cmp"
 	"strings"
-
-	"google.golang.org/protobuf/encoding/protowire"
+	"unicode/utf8"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/symbol"
@@ -15,11 +14,11 @@ type tables struct {
 	names *model.Names
 
 	stringIndexes map[string]uint64
-	stringCount   uint64
-	strings       []byte
+	oldStrings    int      // how many the input has
+	strings       []string // the new ones
 
 	byFrame        map[frameKey]uint64
-	inherited      map[function]uint64 // those of the input, without their IDs
+	functionIDs    map[functionKey]uint64
 	inheritedIDs   map[uint64]bool
 	lastFunctionID uint64
 	functions      []byte
@@ -27,24 +26,26 @@ type tables struct {
 
 // A frameKey is the part of a frame that goes into its function record.
 type frameKey struct {
-	name, file string
+	name, file model.TextRef
 	startLine  int
 }
 
-// newTables continues the tables of an input, which may be empty.
+// A functionKey is a function record without its ID.
+type functionKey struct{ name, systemName, file, startLine uint64 }
+
+// newTables continues the tables of an input, which may be empty. The names have been prepared.
 func newTables(names *model.Names, from *source) *tables {
+	room := names.Mangled() // to grow, a map would read all those long names again
 	t := &tables{
-		names: names, stringIndexes: make(map[string]uint64, len(from.strings)), stringCount: uint64(len(from.strings)),
-		byFrame: map[frameKey]uint64{}, inherited: map[function]uint64{}, inheritedIDs: map[uint64]bool{},
+		names: names, stringIndexes: make(map[string]uint64, len(from.strings)+room*3/2), oldStrings: len(from.strings),
+		byFrame: make(map[frameKey]uint64, room), functionIDs: make(map[functionKey]uint64, room), inheritedIDs: map[uint64]bool{},
 	}
 	for i := len(from.strings) - 1; i >= 0; i-- {
 		t.stringIndexes[from.strings[i]] = uint64(i)
 	}
 	t.text("")
 	for _, f := range from.functions {
-		id := f.id
-		f.id = 0
-		t.inherited[f], t.inheritedIDs[id] = id, true
+		t.functionIDs[t.keyOf(f)], t.inheritedIDs[f.id] = f.id, true
 	}
 	return t
 }
@@ -52,37 +53,39 @@ func newTables(names *model.Names, from *source) *tables {
 func (t *tables) text(s string) uint64 {
 	index, known := t.stringIndexes[s]
 	if !known {
-		index = t.stringCount
-		t.stringCount++
+		index, t.strings = uint64(t.oldStrings+len(t.strings)), append(t.strings, s)
 		t.stringIndexes[s] = index
-		// Decoders in other languages refuse a string that is not UTF-8.
-		t.strings = protowire.AppendString(protowire.AppendTag(t.strings, profileString, protowire.BytesType), strings.ToValidUTF8(s, "\uFFFD"))
 	}
 	return index
 }
 
+func (t *tables) keyOf(f function) functionKey {
+	return functionKey{t.text(f.name), t.text(f.systemName), t.text(f.file), uint64(f.startLine)}
+}
+
 func (t *tables) function(frame *symbol.Frame) uint64 {
-	key := frameKey{cmp.Or(frame.LinkageName, frame.Function), frame.File, frame.StartLine}
-	if id, known := t.byFrame[key]; known {
+	linkage := cmp.Or(frame.LinkageName, frame.Function)
+	place := frameKey{model.RefOf(linkage), model.RefOf(frame.File), frame.StartLine}
+	if id, known := t.byFrame[place]; known {
 		return id
 	}
-	f := function{name: cmp.Or(t.names.Of(frame), frame.Function), systemName: key.name, file: key.file, startLine: key.startLine}
+	f := function{name: cmp.Or(t.names.Of(frame), frame.Function), systemName: linkage, file: frame.File, startLine: frame.StartLine}
 	if f.name == f.systemName && pprofWouldRewrite(f.name) {
 		f.systemName = ""
 	}
-	id, known := t.inherited[f]
+	key := t.keyOf(f)
+	id, known := t.functionIDs[key]
 	if !known {
 		t.lastFunctionID++
 		for t.inheritedIDs[t.lastFunctionID] {
 			t.lastFunctionID++
 		}
-		id = t.lastFunctionID
+		id, t.functionIDs[key] = t.lastFunctionID, t.lastFunctionID
 		t.functions = appendRecord(t.functions, profileFunction, &record{
-			functionID: id, functionName: t.text(f.name), functionSystemName: t.text(f.systemName),
-			functionFile: t.text(f.file), functionStartLine: uint64(f.startLine),
+			functionID: id, functionName: key.name, functionSystemName: key.systemName, functionFile: key.file, functionStartLine: key.startLine,
 		})
 	}
-	t.byFrame[key] = id
+	t.byFrame[place] = id
 	return id
 }
 
@@ -108,8 +111,30 @@ func (t *tables) appendLines(out []byte, frames []symbol.Frame) []byte {
 	return out
 }
 
-func (t *tables) appendTo(out []byte) []byte {
-	return append(append(out, t.functions...), t.strings...)
+// pieces returns the new functions and strings.
+func (t *tables) pieces() []piece {
+	pieces := piecesOf(t.functions)
+	for rest := t.strings; len(rest) > 0; {
+		count := 0
+		for size := 0; count < len(rest) && size < gzipPiece; count++ {
+			size += len(rest[count])
+		}
+		texts := rest[:count]
+		pieces, rest = append(pieces, func(room *[]byte) []byte { return encodeStrings(room, texts) }), rest[count:]
+	}
+	return pieces
+}
+
+func encodeStrings(room *[]byte, texts []string) []byte {
+	out := (*room)[:0]
+	for _, s := range texts {
+		if !utf8.ValidString(s) { // decoders in other languages refuse it
+			s = strings.ToValidUTF8(s, "\uFFFD")
+		}
+		out = append(appendHead(out, profileString, len(s)), s...)
+	}
+	*room = out
+	return out
 }
 
 // markSymbolized sets a mapping's has_* flags for these frames. With any of them pprof leaves the mapping alone.

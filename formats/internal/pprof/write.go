@@ -27,7 +27,7 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	e.out = make([]byte, 0, 40*len(p.Locations))
 	e.header(defaultColumn)
 	samples := e.samples(e.locations(e.countUses()))
-	return writeGzip(options.Context, w, slices.Concat(piecesOf(e.out), samples, piecesOf(e.functions, e.strings)))
+	return writeGzip(options.Context, w, slices.Concat(piecesOf(e.out), samples, e.pieces()))
 }
 
 type encoder struct {
