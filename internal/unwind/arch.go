@@ -23,6 +23,8 @@ type Arch struct {
 	// edgeRule knows the instructions at which a function's frame pointer is not yet, or no longer, its own.
 	edgeRule func(code window) (rule, bool)
 
+	trampoline rule // at the call in one that has no frame record; unusable where all have one
+
 	framePointer, needsBinary, notCode rule
 }
 

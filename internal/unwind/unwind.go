@@ -45,6 +45,7 @@ const (
 	InBinary                    // a binary whose files were found
 	InMissingBinary             // a binary whose files were not
 	Generated                   // executable memory without a file, which is unwound by frame pointers
+	Trampoline                  // generated code that makes one call from the smallest frame there is, as Python's does
 )
 
 // A Frame is a run-time address on the stack.
@@ -168,7 +169,9 @@ func (u *Unwinder) siteAt(space Space) site {
 	switch {
 	case code == NoCode:
 		return site{rule: &u.arch.notCode}
-	case code == Generated:
+	case code == Trampoline && !u.exact && u.arch.trampoline.kind == ordinary && !u.atRecord():
+		return site{rule: &u.arch.trampoline}
+	case code == Generated, code == Trampoline:
 		return site{rule: &u.arch.framePointer}
 	case table == nil || table.arch != u.arch:
 		return site{rule: &u.arch.needsBinary}
@@ -179,6 +182,12 @@ func (u *Unwinder) siteAt(space Space) site {
 		*entry = cached{table, key, table.siteAt(link, u.exact)}
 	}
 	return entry.site
+}
+
+// atRecord reports whether the last frame is nothing but a frame record.
+func (u *Unwinder) atRecord() bool {
+	fp, known := u.registers.get(u.arch.fp)
+	return known && fp == u.registers.Values[u.arch.sp]
 }
 
 // load reads a word of the stack.

@@ -3,6 +3,7 @@ package unwind
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -227,6 +228,33 @@ func TestGeneratedCode(t *testing.T) {
 		}
 	}
 	t.Error("no such sample")
+}
+
+// trampolines is a process whose code at 0x1000 is a trampoline and whose other code keeps frame pointers.
+type trampolines struct{}
+
+func (trampolines) Locate(address uint64) (Code, *Table, uint64) {
+	if address>>12 == 1 {
+		return Trampoline, nil, 0
+	}
+	return Generated, nil, 0
+}
+
+func TestTrampolinesWithAndWithoutAFrameRecord(t *testing.T) {
+	const sp, junk = 0x7000, 0x55
+	for name, words := range map[string][]uint64{
+		"sub $8, %rsp": {sp + 32, 0x1006, junk, 0x3000, 0, 0x4000},
+		"push %rbp":    {sp + 16, 0x1006, sp + 32, 0x3000, 0, 0x4000},
+	} {
+		registers := Registers{PC: 0x2000}
+		registers.Set(x86SP, sp)
+		registers.Set(x86FP, sp)
+		stack, _ := binary.Append(nil, binary.LittleEndian, words)
+		got, end := New(&amd64).Unwind(trampolines{}, &registers, stack)
+		if want := []uint64{0x2000, 0x1006, 0x3000, 0x4000}; !slices.Equal(addresses(got), want) || end != Complete {
+			t.Errorf("%s: got %x (%v), want %x", name, addresses(got), end, want)
+		}
+	}
 }
 
 func TestSharedTable(t *testing.T) {

@@ -18,6 +18,7 @@ var amd64 = Arch{
 	endsInCall:   x86EndsInCall,
 	stubRule:     x86StubRule,
 	edgeRule:     x86EdgeRule,
+	trampoline:   x86Pushed(1), // the word that aligns the stack
 	framePointer: recordRule(x86FP, x86FP),
 	needsBinary:  rule{kind: needsBinary},
 	notCode:      rule{kind: notCode},

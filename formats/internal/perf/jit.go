@@ -17,6 +17,7 @@ type jitCode struct {
 	process  *process
 	dump     string              // the recorded path of its jitdump file, if any
 	mappings map[string]*mapping // by name
+	arenas   arenas
 
 	asked      bool     // for loads
 	comparable bool     // the dump's clock is the capture's

@@ -30,10 +30,11 @@ type stackJob struct {
 	stack     []byte
 	room      uint64 // what the recording allowed for stack
 
-	frames []uint64 // return addresses are moved back
-	end    unwind.End
-	sp     uint64
-	needs  *mapping // unwinding stopped here, because nobody has looked for its files yet
+	frames  []uint64 // return addresses are moved back
+	end     unwind.End
+	sp      uint64
+	needs   *region // unwinding stopped in this code, because nobody has looked at its files yet
+	needsAt uint64
 }
 
 // binaryFiles is what unwinding has of a binary. Without files it has no table.
@@ -119,7 +120,11 @@ func (u *unwinder) flush() error {
 		}
 		todo = slices.DeleteFunc(todo, func(job *stackJob) bool { return job.needs == nil })
 		for _, job := range todo {
-			u.findFiles(job.needs)
+			if m := job.needs.mapping; m.jit != nil {
+				m.jit.arenas.examine(job.needs, job.needsAt, u.finder)
+			} else {
+				u.findFiles(m)
+			}
 		}
 	}
 	for i := range u.jobs {
@@ -230,9 +235,12 @@ func (w *stackWorker) Locate(address uint64) (unwind.Code, *unwind.Table, uint64
 	m := w.near.mapping
 	switch {
 	case m.jit != nil:
-		return unwind.Generated, nil, 0
+		if code, known := m.jit.arenas.codeOf(w.near); known {
+			return code, nil, 0
+		}
+		w.job.needs, w.job.needsAt = w.near, address
 	case m.files == nil:
-		w.job.needs = m
+		w.job.needs = w.near
 	case m.files.table != nil:
 		if link, inFile := m.files.layout.LinkAddress(&m.Mapping.Mapping, address); inFile {
 			return unwind.InBinary, m.files.table, link
