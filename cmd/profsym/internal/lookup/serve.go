@@ -167,7 +167,7 @@ func (s *Server) answerAlike(ctx context.Context, requests []request, emit emitt
 // linked returns the link-time address that a request means.
 func (p printer) linked(r request) uint64 {
 	address := r.address - p.adjust
-	if p.shift {
+	if p.shift && address < p.module.binary.Base() { // llvm-symbolizer shifts only for Windows, so its callers may send link-time addresses
 		address += p.module.binary.Base()
 	}
 	if p.untag && r.source.kind == data { // HWASan tags the addresses of variables
