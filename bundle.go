@@ -20,7 +20,7 @@ import (
 //
 // A bundle holds kernel addresses and, for captures with copied stacks, the memory of those stacks.
 func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*report.Report, error) {
-	in, err := input.Open(path, s.options.MaxDecompressed)
+	in, err := input.Open(ctx, path, s.options.MaxDecompressed)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 		return nil, fmt.Errorf("%s: it is an archive already", path)
 	}
 	if err := collection.AddInput(path, in); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%s: %w", path, err))
 	}
 	// Without the cache no index stands in for the files themselves.
 	uncached := s.options
@@ -87,7 +87,7 @@ func (s *Symbolizer) readBundle(ctx context.Context, name string, archive *input
 		return nil, errors.Join(err, unpacked.Close())
 	}
 	release := func() error { return errors.Join(from.flush(), unpacked.Close()) }
-	in, err := input.Open(unpacked.Path(unpacked.Input), s.options.MaxDecompressed)
+	in, err := input.Open(ctx, unpacked.Path(unpacked.Input), s.options.MaxDecompressed)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), release())
 	}

@@ -1,6 +1,7 @@
 package profsym
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,11 +28,15 @@ type Profile struct {
 
 // Open reads a profile or a bundle from a path. The format is recognised by content.
 func (s *Symbolizer) Open(ctx context.Context, path string) (*Profile, error) {
-	in, err := input.Open(path, s.options.MaxDecompressed)
+	in, err := input.Open(ctx, path, s.options.MaxDecompressed)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return s.Read(ctx, path, in)
+	p, err := s.Read(ctx, path, in)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err) // the context may be why a read failed
+	}
+	return p, nil
 }
 
 // Read is Open for a stream. Name is what errors and the report call it.

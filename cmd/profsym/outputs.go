@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -147,7 +148,7 @@ func isRegular(path string) bool {
 }
 
 func isBundle(path string) bool {
-	in, err := input.Open(path, 0)
+	in, err := input.Open(context.Background(), path, 0)
 	if err != nil {
 		return false
 	}

@@ -5,11 +5,13 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -32,16 +34,22 @@ type Input struct {
 }
 
 // Open opens a path. Of a folder, as perf record --threads writes it, the content is the file "data".
-func Open(path string, maxDecompressed int64) (*Input, error) {
+// A read from a silent FIFO ends with the context.
+func Open(ctx context.Context, path string, maxDecompressed int64) (*Input, error) {
 	file, folder, err := openPath(path)
 	if err != nil {
 		return nil, err
 	}
+	stop := context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) }) // a regular file has no deadline, and needs none
+	closeFile := func() error {
+		stop()
+		return file.Close()
+	}
 	in, err := From(file, maxDecompressed)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), closeFile())
 	}
-	in.folder, in.closers = folder, append(in.closers, file.Close)
+	in.folder, in.closers = folder, append(in.closers, closeFile)
 	return in, nil
 }
 
