@@ -52,6 +52,8 @@ func diagnose(u Usage) (cause, remedy string) {
 		return "the runtime recorded no more about this code", ""
 	case hasLines:
 		return "its debug info leaves out this code: assembly, PLT stubs or parts built without -g", ""
+	case found && used.Role == symbol.RoleJIT && u.Named == u.Frames:
+		return describe(used, u.Binary), "for lines, have the runtime write a jitdump with them (node --perf-prof), and record with perf record -k mono"
 	case found && u.Binary.Kind != symbol.UserFile:
 		return describe(used, u.Binary), ""
 	case found && isVDSO(u.Binary):

@@ -78,6 +78,10 @@ func TestCauses(t *testing.T) {
 			Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Attempts: attempts{{Outcome: symbol.FileNotFound, Role: symbol.RoleJIT}}},
 			"no perf map or jitdump was found", "--symbol-path",
 		},
+		"only a perf map": {
+			Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
+			"perf-1.map has names but no lines", "jitdump",
+		},
 		"no addresses": {Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
 		"vdso":         {Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
 		"no mapping": {
