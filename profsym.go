@@ -71,9 +71,6 @@ func New(options Options) (*Symbolizer, error) {
 	return &Symbolizer{options, sources}, nil
 }
 
-// Chain returns all of the symbolizer's sources as one, for requests that the caller makes itself.
-func (s *Symbolizer) Chain() symbol.Chain { return slices.Clone(s.sources.chain) }
-
 // OpenBinary opens one program or library, for link-time addresses of code and data.
 func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*userspace.Binary, error) {
 	return s.sources.userspace.Open(ctx, target)

@@ -78,7 +78,7 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	set.StringVarP(&f.output, "output", "o", "", "the file or folder to write, by `PATH`; - is standard output")
 	set.StringVarP(&f.format, "format", "f", "", "the output's `FORMAT`: "+strings.Join(formatNames(), ", "))
 	set.StringVar(&f.write.SampleType, "sample-type", "", "`NAME` of the value that top, folded and flamegraph show")
-	set.StringVar(&f.demangle, "demangle", "", "the `STYLE` of C++ and Rust names: short, templates, full or none")
+	set.StringVar(&f.demangle, "demangle", "", "the `STYLE` of C++ and Rust names: "+strings.Join(demangleStyles(), ", "))
 	set.BoolVar(&f.write.NoInline, "no-inline", false, "keep only the outermost function of each address")
 	set.BoolVar(&sources.options.Resymbolize, "resymbolize", false, "also redo frames that already have lines")
 	defineFilter(set, &sources.options.Filter)
@@ -100,7 +100,7 @@ func mistyped(root *cobra.Command, word string) string {
 }
 
 func demangleStyles() []string {
-	return []string{string(symbol.DemangleShort), string(symbol.DemangleTemplates), string(symbol.DemangleFull), string(symbol.DemangleNone)}
+	return []string{string(symbol.DemangleShort), string(symbol.DemangleTemplates), string(symbol.DemangleFull), string(symbol.DemangleLLVM), string(symbol.DemangleNone)}
 }
 
 func (f *symbolizeFlags) check(inputs []string) error {
