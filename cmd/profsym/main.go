@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -86,16 +85,6 @@ func (p *program) status(err error) int {
 		p.console.fail(err)
 	}
 	return exitFailed
-}
-
-// tuneCollector trades a little memory for fewer collections: a run is short, and keeps most of what it allocates.
-// The percentage also scales the heap at which the first collection starts, so a small job has none.
-func tuneCollector() {
-	const untilFirst, afterFirst = 1600, 300
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(untilFirst)
-		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, afterFirst)
-	}
 }
 
 func versionText() string {
