@@ -39,7 +39,7 @@ func linkTo(t *testing.T, program, name string) string {
 // isolated returns a command with an empty home folder and no settings of the user's.
 func isolated(t *testing.T, program string, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(t.Context(), program, arguments...)
-	command.Env = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}
+	command.Env = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=" + quickExit}
 	return command
 }
 

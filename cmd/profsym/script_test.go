@@ -23,6 +23,9 @@ import (
 	"github.com/profsym/profsym/internal/testenv"
 )
 
+// quickExit keeps the race detector from waiting a second at the end of each run.
+const quickExit = "atexit_sleep_ms=0"
+
 func TestMain(m *testing.M) {
 	if name := filepath.Base(os.Args[0]); name == "llvm-symbolizer" || name == "addr2line" {
 		main()
@@ -39,6 +42,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata/script", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("GORACE", quickExit)
 			env.Setenv("TESTDATA", testenv.Path(""))
 			return os.CopyFS(env.WorkDir, os.DirFS(testenv.Path("demo")))
 		},
