@@ -28,8 +28,10 @@ func (g goRuntime) ruleAt(m *machine, address uint64) *rule {
 	switch name, size := stack.Function, int32(stack.Size); {
 	case stack.Flags&goTopFrame != 0, name == "runtime.mcall", name == "runtime.morestack":
 		return m.intern(rule{kind: outermost})
-	case stack.Flags&goWritesSP != 0, name == "runtime.asyncPreempt", name == "runtime.sigpanic":
-		return m.intern(rule{kind: unusable}) // the caller is on another stack, or made no call
+	case name == "runtime.asyncPreempt", name == "runtime.sigpanic":
+		return m.intern(rule{kind: unusable}) // the caller made no call
+	case stack.Flags&goWritesSP != 0:
+		return m.intern(rule{kind: switchesStack})
 	case m.arch == &amd64:
 		return m.intern(x86Pushed(size / 8))
 	case size == 0:

@@ -4,6 +4,7 @@ package unwind
 
 import (
 	"os"
+	"reflect"
 	"runtime"
 	"slices"
 	"testing"
@@ -50,7 +51,22 @@ func nested(depth int) sample {
 	return nested(depth - 1)
 }
 
-func TestGo(t *testing.T) {
+func TestGoEndsWhereItSwitchesStacks(t *testing.T) {
+	p := ownProgram(t)
+	for address := reflect.ValueOf(runtime.GC).Pointer(); ; address += 16 {
+		if f := runtime.FuncForPC(address); f == nil {
+			t.Fatal("no runtime.systemstack")
+		} else if f.Name() == "runtime.systemstack" {
+			s := sample{make([]uint64, registerCount), make([]byte, 64), []Frame{{Address: uint64(address)}}}
+			if got, end := p.unwind(s); len(got) != 1 || end != OtherStack {
+				t.Errorf("got %x (%v)", addresses(got), end)
+			}
+			return
+		}
+	}
+}
+
+func ownProgram(t *testing.T) *program {
 	path, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -60,6 +76,11 @@ func TestGo(t *testing.T) {
 		t.Skip("the test does not run at its link-time addresses")
 	}
 	p.table = NewTable(p.file)
+	return p
+}
+
+func TestGo(t *testing.T) {
+	p := ownProgram(t)
 	samples := make(chan sample)
 	go func() { samples <- nested(3) }() // the runtime hides the wrapper that a test begins with
 	s := <-samples

@@ -16,13 +16,14 @@ type rule struct {
 type ruleKind uint8
 
 const (
-	unusable     ruleKind = iota // the binary's rule is damaged, or says what we cannot follow
-	ordinary                     // the caller made a call
-	signalFrame                  // the caller was interrupted
-	framePointer                 // a guess: the frame pointer leads to a record of the caller's and a return address
-	outermost                    // there is no caller
-	needsBinary                  // the rule would be in a file that is missing
-	notCode                      // no frame can be here
+	unusable      ruleKind = iota // the binary's rule is damaged, or says what we cannot follow
+	ordinary                      // the caller made a call
+	signalFrame                   // the caller was interrupted
+	framePointer                  // a guess: the frame pointer leads to a record of the caller's and a return address
+	outermost                     // there is no caller
+	switchesStack                 // the caller may be on another stack
+	needsBinary                   // the rule would be in a file that is missing
+	notCode                       // no frame can be here
 )
 
 const (

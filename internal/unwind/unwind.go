@@ -63,10 +63,11 @@ const (
 	CopyRanOut               // the caller lies beyond the bytes that were copied
 	BinaryMissing            // the last frame's binary is needed to go on
 	NoRule                   // the last frame has no rule, or one that leads to no caller
+	OtherStack               // the last frame switches stacks, and only one was copied
 )
 
 func (e End) String() string {
-	return [...]string{"complete", "copy ran out", "binary missing", "no rule"}[e]
+	return [...]string{"complete", "copy ran out", "binary missing", "no rule", "other stack"}[e]
 }
 
 // An Unwinder unwinds one stack after another. It is not safe for concurrent use.
@@ -121,6 +122,8 @@ func (u *Unwinder) walk(space Space) End {
 		switch r.kind {
 		case outermost:
 			return Complete
+		case switchesStack:
+			return OtherStack
 		case needsBinary:
 			return BinaryMissing
 		case unusable, notCode:

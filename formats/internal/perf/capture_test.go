@@ -20,8 +20,9 @@ const (
 
 	kernelMark, userMark, deferredMark uint64 = 1<<64 - 128, 1<<64 - 512, 1<<64 - 640
 
-	basicFields = 1<<16 | 1<<0 | 1<<1 | 1<<2 | 1<<8 | 1<<5 // IDENTIFIER, IP, TID, TIME, PERIOD, CALLCHAIN
-	kernelText  = uint64(0xffffffff81000000)
+	basicFields       = 1<<16 | 1<<0 | 1<<1 | 1<<2 | 1<<8 | 1<<5 // IDENTIFIER, IP, TID, TIME, PERIOD, CALLCHAIN
+	copiedStackFields = basicFields&^(1<<5) | 1<<12 | 1<<13      // REGS_USER and STACK_USER for CALLCHAIN
+	kernelText        = uint64(0xffffffff81000000)
 )
 
 // A script writes a capture in the pipe form. Each record is one nanosecond later than the last.
@@ -103,6 +104,13 @@ func (s *script) sample(pid int32, chain ...uint64) {
 	}
 	s.time++
 	s.record(9, mode, uint64(1), chain[1], pid, pid, s.time, uint64(10), uint64(len(chain)), chain)
+}
+
+// copiedStack writes a sample of a 64-bit program with copiedStackFields.
+func (s *script) copiedStack(pid int32, pc uint64, registers []uint64, stack []byte) {
+	s.time++
+	size := uint64(len(stack))
+	s.record(9, inUser, uint64(1), pc, pid, pid, s.time, uint64(10), uint64(2), registers, size, stack, size)
 }
 
 func read(t testing.TB, data []byte, options model.ReadOptions) *model.Profile {

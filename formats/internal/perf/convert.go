@@ -30,6 +30,7 @@ type converter struct {
 	locator        locator
 	tally          tally
 	recorded, kept timeSpan // of all samples, and of those that the filter kept
+	rejected       int64    // samples that it did not keep
 	losses         losses
 
 	// Memory that each sample reuses.

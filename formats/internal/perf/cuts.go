@@ -26,6 +26,7 @@ type cuts struct {
 	tooSmall int64
 	room     uint64 // the size of the copies that were too small
 	uncopied int64  // the kernel copied less than it had room for
+	switched int64  // the callers were on another stack
 	missing  map[string]int64
 	noRule   map[string]int64
 	extents  map[*thread]*stackExtent
@@ -59,6 +60,8 @@ func (c *cuts) add(job *stackJob, tried bool) {
 		e := c.extentOf(job.thread)
 		e.deepest = min(cmp.Or(e.deepest, job.sp), job.sp)
 		c.tooSmall, c.room = c.tooSmall+1, max(c.room, job.room)
+	case job.end == unwind.OtherStack:
+		c.switched++
 	case job.end == unwind.BinaryMissing:
 		c.missing[job.lastBinary()]++
 	default:
@@ -103,6 +106,8 @@ func (c *cuts) addNotes(n *noteList) {
 	}
 	c.note(n, c.tooSmall, "cut-stacks", fmt.Sprintf("the %d bytes that were copied are too few", c.room), remedy)
 	c.note(n, c.uncopied, "cut-stacks-not-copied", "the kernel's copy stopped at a page that was not in memory", "")
+	c.note(n, c.switched, "cut-stacks-not-copied", "Go's runtime had switched stacks, and perf copies only one",
+		"record with --call-graph fp, since Go keeps frame pointers")
 	c.noteBinaries(n, c.missing, "cut-stacks-missing-binary", "%s is needed to unwind them",
 		"give the recorded binary, not only its debug file, with --symbol-path or --sysroot")
 	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s", "")

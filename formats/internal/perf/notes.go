@@ -52,6 +52,10 @@ func (c *converter) notes() []model.Note {
 	var n noteList
 	n.addGaps(&c.info.Gaps)
 	n.addLosses(&c.losses, c.tally.current().totals.events)
+	n.add(c.rejected > 0 && len(c.builder.Samples) == 0, "nothing-selected",
+		fmt.Sprintf("the filters select none of the %d samples, which lie between %.6f and %.6f seconds",
+			c.rejected, float64(c.recorded.first)/1e9, float64(c.recorded.last)/1e9),
+		"profsym inspect lists the processes; --time takes seconds on the capture's clock, or a share such as 0%-10%")
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
 	n.add(c.locator.clock.incomparable, "jit-clock",

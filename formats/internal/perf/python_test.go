@@ -22,20 +22,17 @@ func (n *oneName) Symbolize(_ context.Context, r symbol.Request) (symbol.Result,
 
 func TestOnlyPythonsCodeIsUnwoundAsTrampolines(t *testing.T) {
 	const (
-		copiedStack = basicFields&^(1<<5) | 1<<12 | 1<<13 // REGS_USER and STACK_USER for CALLCHAIN
-		arenaCount  = 10
-		sp          = 0x70000
+		arenaCount = 10
+		sp         = 0x70000
 	)
-	s := newScript(little, attr{Fields: copiedStack, UserRegs: 0xff0fff})
+	s := newScript(little, attr{Fields: copiedStackFields, UserRegs: 0xff0fff})
 	for arena := range uint64(arenaCount) {
 		start := 0x1000 + 0x2000*arena
 		s.mmap(5, start, 0x1000, "//anon")
 		registers := make([]uint64, 20)
 		registers[6], registers[7], registers[8] = sp, sp, 0x1001 // BP, SP, IP
 		// A frame record without a next one, then a trampoline's padding and return address, twice.
-		stack := []uint64{0, start + 0x11, 0x55, start + 0x21, 0x55, 0}
-		s.time++
-		s.record(9, inUser, []uint64{1, 0x1001, 5<<32 | 5, s.time, 10, 2}, registers, uint64(48), stack, uint64(48))
+		s.copiedStack(5, 0x1001, registers, s.pack([]uint64{0, start + 0x11, 0x55, start + 0x21, 0x55, 0}))
 	}
 	for name, want := range map[string][2]int{"py::f:a.py": {3, arenaCount}, "JS:*f a.js": {2, 1}, "": {2, maxUnnamedArenas}} {
 		names, options := &oneName{name: name}, modeltest.ReadOptions()

@@ -188,6 +188,11 @@ func TestFilters(t *testing.T) {
 		options.Filter = filter
 		checkStacks(t, read(t, s.data, options), strings.Fields(want)...)
 	}
+	options := modeltest.ReadOptions()
+	options.Filter.PIDs = []int{7}
+	if note := noteOf(t, read(t, s.data, options), "nothing-selected"); !strings.Contains(note.Text, "the 4 samples") {
+		t.Error(note.Text)
+	}
 }
 
 func TestWhatIsSkippedIsCounted(t *testing.T) {

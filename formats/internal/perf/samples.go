@@ -52,6 +52,7 @@ func (c *converter) sample(r *perfdata.Record) error {
 	weights := c.weigh(r.Event, s) // before the filter, since totals run on
 	th := c.tasks.thread(s.PID, s.TID)
 	if len(weights) == 0 || !c.keeps(r, th) {
+		c.rejected += int64(len(weights))
 		return c.unwinder.pass(s)
 	}
 	c.kept.add(r.Time)
