@@ -142,7 +142,7 @@ func (c *catalog) identify(ctx context.Context) {
 	ids := make([][]symbol.BuildID, len(c.files))
 	heads := make([][object.HeadSize]byte, waitingOnDisk*work.Workers(len(c.files)))
 	err := work.Each(ctx, len(c.files), len(heads), func(worker, i int) error {
-		ids[i] = object.Identify(c.files[i], heads[worker][:])
+		ids[i] = object.IdentifyRegular(c.files[i], heads[worker][:])
 		return nil
 	})
 	if err != nil {

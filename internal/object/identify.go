@@ -3,8 +3,9 @@ package object
 import (
 	"bytes"
 	"io"
+	"os"
+	"syscall"
 
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -14,7 +15,15 @@ const HeadSize = 4096
 // Identify returns the build IDs of a file, one for each slice, and none if it is no object file.
 // Most files tell within their first bytes, and are not mapped.
 func Identify(path string, head []byte) []symbol.BuildID {
-	file, _, err := mmap.OpenRegular(path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return IdentifyRegular(path, head)
+}
+
+// IdentifyRegular is [Identify] for a file that its folder has just listed as a regular one.
+func IdentifyRegular(path string, head []byte) []symbol.BuildID {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
