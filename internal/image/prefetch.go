@@ -17,7 +17,7 @@ func (b *Batch) Prefetch(from, to int) {
 	var functions [PrefetchSize]*dwarf.Function
 	var texts [3 * PrefetchSize]*string
 	var sum byte
-	places, count := b.places[from:min(from+PrefetchSize, to)], 0
+	places := b.places[from:min(from+PrefetchSize, to)]
 	for i, place := range places {
 		scopes[i], texts[2*i], texts[2*i+1] = b.rows[place].Scope, b.rows[place].File, nil
 		if linked := b.symbols[place]; linked != nil {
@@ -26,8 +26,8 @@ func (b *Batch) Prefetch(from, to int) {
 		sum += byte(b.addresses[place])
 	}
 	sum += touch(texts[:2*len(places)])
-	for left := len(places); left > 0; left = count {
-		count = 0
+	for left := len(places); left > 0; {
+		count := 0
 		for _, scope := range scopes[:left] {
 			if scope != nil {
 				scopes[count], functions[count], texts[count] = scope.Caller, scope.Function, scope.Call.File
@@ -37,7 +37,7 @@ func (b *Batch) Prefetch(from, to int) {
 		for i, function := range functions[:count] {
 			texts[count+2*i], texts[count+2*i+1] = function.File, &function.Name
 		}
-		sum += touch(texts[:3*count])
+		sum, left = sum+touch(texts[:3*count]), count
 	}
 	runtime.KeepAlive(sum)
 }
