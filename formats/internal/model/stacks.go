@@ -19,6 +19,8 @@ type Stacks struct {
 	places []stackPlace
 	slots  []stackSlot // a hash table: a power of two of them, at most three quarters in use
 	seed   maphash.Seed
+
+	fetched uint32 // keeps the compiler from dropping loads that only fill the cache
 }
 
 type stackPlace struct{ block, start, end uint32 }
@@ -39,11 +41,36 @@ func (s *Stacks) At(id StackID) []LocationID {
 
 // Intern returns the ID of a stack, copying it into the table if it is new.
 func (s *Stacks) Intern(stack []LocationID) StackID {
-	if len(s.places) >= len(s.slots)/4*3 {
-		s.grow()
+	s.makeRoom(1)
+	return s.intern(stack, s.hash(stack))
+}
+
+// InternAll is Intern for stacks that follow each other in frames. It appends their IDs.
+func (s *Stacks) InternAll(ids []StackID, frames []LocationID, lengths []int32) []StackID {
+	var hashes [32]uint32
+	for lengths := range slices.Chunk(lengths, len(hashes)) {
+		s.makeRoom(len(lengths))
+		rest := frames
+		for i, length := range lengths {
+			hashes[i], rest = s.hash(rest[:length]), rest[length:]
+		}
+		// Most of the time goes to waiting for memory, and these loads wait side by side.
+		for _, hash := range hashes[:len(lengths)] {
+			s.fetched += s.slot(hash).hash
+		}
+		for i, length := range lengths {
+			ids, frames = append(ids, s.intern(frames[:length], hashes[i])), frames[length:]
+		}
 	}
+	return ids
+}
+
+func (s *Stacks) hash(stack []LocationID) uint32 {
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(stack))), len(stack)*int(unsafe.Sizeof(LocationID(0))))
-	hash := max(uint32(maphash.Bytes(s.seed, raw)), 1)
+	return max(uint32(maphash.Bytes(s.seed, raw)), 1)
+}
+
+func (s *Stacks) intern(stack []LocationID, hash uint32) StackID {
 	for at := hash; ; at++ {
 		switch slot := s.slot(at); {
 		case slot.hash == 0:
@@ -67,6 +94,12 @@ func (s *Stacks) add(stack []LocationID) StackID {
 	s.blocks[last] = append(s.blocks[last], stack...)
 	s.places = append(s.places, stackPlace{uint32(last), uint32(start), uint32(start + len(stack))})
 	return StackID(len(s.places) - 1)
+}
+
+func (s *Stacks) makeRoom(stacks int) {
+	for len(s.places)+stacks > len(s.slots)/4*3 {
+		s.grow()
+	}
 }
 
 func (s *Stacks) grow() {

@@ -19,7 +19,7 @@ type Tick struct {
 }
 
 // timelineBlock is how much of a timeline is held in memory.
-const timelineBlock = 4 << 20
+const timelineBlock = 1 << 20
 
 // A Timeline keeps ticks in the order given, at a few bytes each, and on disk once there are many.
 // The zero value is empty.

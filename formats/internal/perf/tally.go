@@ -21,16 +21,15 @@ type books struct {
 	stacks model.Stacks
 	totals totals
 	ticks  tickQueue
+	ids    []model.StackID // reused for each batch
 }
 
 // A tickBatch is ticks whose stacks are not in the table yet.
 type tickBatch struct {
-	ticks  []model.Tick // Stack is the number of frames, or sameStack
-	frames []model.LocationID
+	ticks   []model.Tick // Stack counts within the batch
+	frames  []model.LocationID
+	lengths []int32 // of each stack
 }
-
-// sameStack marks the ticks of a sample after its first.
-const sameStack = -1
 
 func newTally(timeline *model.Timeline) tally {
 	return tally{
@@ -40,11 +39,11 @@ func newTally(timeline *model.Timeline) tally {
 }
 
 func (t *tally) add(h *hit, stack []model.LocationID) {
-	b, length := t.filling, model.StackID(len(stack))
-	b.frames = append(b.frames, stack...)
+	b := t.filling
 	for _, w := range h.weights {
-		b.ticks, length = append(b.ticks, h.tick(length, w)), sameStack
+		b.ticks = append(b.ticks, h.tick(model.StackID(len(b.lengths)), w))
 	}
+	b.frames, b.lengths = append(b.frames, stack...), append(b.lengths, int32(len(stack)))
 	if len(b.frames)+len(b.ticks) >= tallyBatch {
 		t.running.Wait()
 		t.filling, t.spare = t.spare, b
@@ -61,15 +60,14 @@ func (t *tally) current() *books {
 
 // enter empties a batch into the books.
 func (b *books) enter(batch *tickBatch) {
-	var stack model.StackID
-	frames := batch.frames
-	for _, tick := range batch.ticks {
-		if length := tick.Stack; length != sameStack {
-			stack, frames = b.stacks.Intern(frames[:length]), frames[length:]
-		}
-		tick.Stack = stack
-		b.totals.add(tick)
+	b.ids = b.stacks.InternAll(b.ids[:0], batch.frames, batch.lengths)
+	for i := range batch.ticks {
+		tick := &batch.ticks[i]
+		tick.Stack = b.ids[tick.Stack]
+		b.totals.add(*tick)
+	}
+	for _, tick := range batch.ticks { // apart, so that the loop above has many loads under way
 		b.ticks.add(tick)
 	}
-	batch.ticks, batch.frames = batch.ticks[:0], batch.frames[:0]
+	batch.ticks, batch.frames, batch.lengths = batch.ticks[:0], batch.frames[:0], batch.lengths[:0]
 }

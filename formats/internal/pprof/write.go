@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -77,15 +78,7 @@ func (e *encoder) header(defaultColumn int) {
 
 // locations writes the locations in use, equal ones once, and their mappings. It returns the ID of each.
 func (e *encoder) locations(uses []int) []uint64 {
-	var order []model.LocationID
-	for i, n := range uses {
-		if n > 0 {
-			order = append(order, model.LocationID(i))
-		}
-	}
-	// The most used get the shortest IDs, which makes the file smaller and faster to compress.
-	slices.SortFunc(order, func(a, b model.LocationID) int { return cmp.Or(cmp.Compare(uses[b], uses[a]), cmp.Compare(a, b)) })
-
+	order := byUse(uses)
 	mappings, mappingIDs := e.mappingsInUse(uses)
 	ids := make([]uint64, len(e.Locations))
 	written := make(map[string]uint64, len(order))
@@ -119,6 +112,19 @@ func (e *encoder) locations(uses []int) []uint64 {
 		e.out = appendRecord(e.out, profileMapping, &mappings[i])
 	}
 	return ids
+}
+
+// byUse lists the locations in use. The most used come first and so get the shortest IDs, which makes the file
+// smaller and faster to compress. Those of like use keep their order, which is that of their frames in memory.
+func byUse(uses []int) []model.LocationID {
+	var classes [bits.UintSize][]model.LocationID
+	for i, n := range uses {
+		if n > 0 {
+			class := bits.LeadingZeros(uint(n))
+			classes[class] = append(classes[class], model.LocationID(i))
+		}
+	}
+	return slices.Concat(classes[:]...)
 }
 
 // mappingsInUse returns the distinct mappings to write, and the ID of each of the profile's.
