@@ -92,7 +92,17 @@ func (s *search) run(pathFor func(pid int) string) bool {
 	if !host.Recorded(s.env) {
 		return s.try(recorded, refuse("the capture is of another machine or kernel"))
 	}
-	return s.try(recorded, writtenSince(s.env.Start, "the recording"))
+	return s.try(recorded, s.ofTheRecording)
+}
+
+// ofTheRecording is the check for a file at its recorded path on the recording machine.
+func (s *search) ofTheRecording(modified time.Time) symbol.Attempt {
+	now := s.env
+	now.End = time.Now()
+	if heir, runs := host.FindProcess(now, s.pid); runs && !s.env.End.IsZero() && heir.Began.After(s.env.End) && modified.After(heir.Began) {
+		return refuse("it was last written after another process had got the recorded PID")(modified)
+	}
+	return writtenSince(s.env.Start, "the recording")(modified)
 }
 
 func (s *search) inSymbolPaths(recorded string) bool {

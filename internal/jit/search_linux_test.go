@@ -76,6 +76,8 @@ func TestOwnTmp(t *testing.T) {
 	elsewhere, later, undated := recordedHere(), recordedHere(), host.Environment()
 	elsewhere.Hostname += "2"
 	later.Start = time.Now().Add(time.Minute)
+	earlier := recordedHere() // it ended before this process began
+	earlier.Start, earlier.End = earlier.Start.Add(-24*time.Hour), earlier.End.Add(-24*time.Hour)
 	for what, c := range map[string]struct {
 		env  symbol.Environment
 		root locate.Root
@@ -84,6 +86,7 @@ func TestOwnTmp(t *testing.T) {
 		"this machine":      {recordedHere(), "", symbol.NoDebugInfo},
 		"another machine":   {elsewhere, "", symbol.BuildIDMismatch},
 		"a later recording": {later, "", symbol.BuildIDMismatch},
+		"a PID used again":  {earlier, "", symbol.BuildIDMismatch},
 		"no time":           {undated, "", symbol.BuildIDMismatch},
 		"a sysroot":         {recordedHere(), locate.Root(t.TempDir()), symbol.FileNotFound},
 	} {
