@@ -41,9 +41,8 @@ func (p *Profile) weightOf(sample *model.Sample) float64 {
 	return weight
 }
 
-// locationWeights returns, for each location, the weight of the samples in whose stacks it stands,
-// and whether any stack holds it.
-func (p *Profile) locationWeights() (weights []float64, used []bool) {
+// weighLocations sums the weights of the locations.
+func (p *Profile) weighLocations() {
 	m := p.model
 	stackWeights, sampled := make([]float64, m.Stacks.Len()), make([]bool, m.Stacks.Len())
 	for i := range m.Samples {
@@ -51,7 +50,7 @@ func (p *Profile) locationWeights() (weights []float64, used []bool) {
 		stackWeights[sample.Stack] += p.weightOf(sample)
 		sampled[sample.Stack] = true
 	}
-	weights, used = make([]float64, len(m.Locations)), make([]bool, len(m.Locations))
+	weights, used := make([]float64, len(m.Locations)), make([]bool, len(m.Locations))
 	for stack, weight := range stackWeights {
 		if !sampled[stack] {
 			continue
@@ -61,12 +60,13 @@ func (p *Profile) locationWeights() (weights []float64, used []bool) {
 			used[location] = true
 		}
 	}
-	return weights, used
+	p.weights, p.used = weights, used
 }
 
 func (p *Profile) findNeeds(resymbolize bool) {
 	m := p.model
-	weights, used := p.locationWeights()
+	p.weighLocations()
+	weights, used := p.weights, p.used
 	type place struct{ need, mapping int }
 	places, needOf := make([]*place, len(m.Mappings)), map[binaryKey]int{}
 	for id := range m.Locations {
@@ -124,6 +124,7 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 	}
 	if p.model.Settle != nil && !p.settled {
 		p.model.Settle()
+		p.weighLocations()
 	}
 	p.settled = true
 	return nil

@@ -39,6 +39,10 @@ type Profile struct {
 	model   *model.Profile
 	needs   []need
 	settled bool
+
+	// For each location, the weight of the samples in whose stacks it stands, and whether any stack holds it.
+	weights []float64
+	used    []bool
 }
 
 // Read reads a profile whose format it recognises by content, also inside gzip or zstd. Errors begin with name.

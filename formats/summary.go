@@ -90,7 +90,7 @@ func (p *Profile) usages() []Usage {
 	var usages []Usage
 	indexOf := map[binaryKey]int{}
 	ofMapping := make([]int, len(p.model.Mappings)+1) // one more than the index, by one more than the ID
-	weights, used := p.locationWeights()
+	weights, used := p.weights, p.used
 	for id, weight := range weights {
 		l := &p.model.Locations[id]
 		if !used[id] {

@@ -9,7 +9,7 @@ import (
 // An index maps a pair of numbers to a small one. Each frame of each sample goes through one, and it
 // finds an entry in a single cache line where Go's map takes several.
 type index struct {
-	entries    []indexEntry // a power of two of them, at most half in use
+	entries    []indexEntry // a power of two of them, at most 5/8 in use
 	used       int
 	shift      uint8
 	multiplier uint64 // random, so that no input can be made to collide
@@ -43,7 +43,7 @@ func (x *index) get(major uint64, minor int32) int32 { return x.entry(major, min
 // put adds a key that is not there yet.
 func (x *index) put(major uint64, minor, value int32) {
 	*x.entry(major, minor) = indexEntry{major, minor, value + 1}
-	if x.used++; 2*x.used > len(x.entries) {
+	if x.used++; 8*x.used > 5*len(x.entries) {
 		x.resize(2 * len(x.entries))
 	}
 }

@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"io"
 	"math/bits"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -27,7 +29,11 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	e := &encoder{Profile: p, tables: newTables(names, &source{})}
 	e.out = make([]byte, 0, 40*len(p.Locations))
 	e.header(defaultColumn)
-	samples := e.samples(e.locations(e.countUses()))
+	uses, err := e.countUses(options.Context)
+	if err != nil {
+		return err
+	}
+	samples := e.samples(e.locations(uses))
 	return writeGzip(options.Context, w, slices.Concat(piecesOf(e.out), samples, e.pieces()))
 }
 
@@ -38,14 +44,28 @@ type encoder struct {
 }
 
 // countUses returns how often each location occurs in the samples.
-func (e *encoder) countUses() []int {
-	uses := make([]int, len(e.Locations))
-	for i := range e.Samples {
-		for _, location := range e.Stacks.At(e.Samples[i].Stack) {
-			uses[location]++
+func (e *encoder) countUses(ctx context.Context) ([]int, error) {
+	const mostParts = 4 // each has counts of its own
+	parts := make([][]int, min(work.Workers(len(e.Samples)/samplesPerPiece), mostParts))
+	err := work.Each(ctx, len(parts), len(parts), func(_, part int) error {
+		uses := make([]int, len(e.Locations))
+		for _, sample := range e.Samples[part*len(e.Samples)/len(parts) : (part+1)*len(e.Samples)/len(parts)] {
+			for _, location := range e.Stacks.At(sample.Stack) {
+				uses[location]++
+			}
+		}
+		parts[part] = uses
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range parts[1:] {
+		for location, n := range part {
+			parts[0][location] += n
 		}
 	}
-	return uses
+	return parts[0], nil
 }
 
 func (e *encoder) header(defaultColumn int) {

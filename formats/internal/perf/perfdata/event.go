@@ -242,10 +242,12 @@ func (t *eventTable) owner(r *Record) *Event {
 	return t.EventByID(id)
 }
 
+// word returns a word of the body, or 0 if there is none at the offset.
 func (r *Record) word(offset uint64) uint64 {
-	c := r.cursor()
-	c.Seek(offset)
-	return c.U64()
+	if size := uint64(len(r.body)); offset > size || size-offset < 8 {
+		return 0
+	}
+	return wordAt(r.body[offset:], r.big)
 }
 
 func (r *Record) wordFromEnd(distance uint64) uint64 { return r.word(uint64(len(r.body)) - distance) }

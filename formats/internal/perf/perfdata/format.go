@@ -3,7 +3,11 @@
 // Layouts follow Linux's include/uapi/linux/perf_event.h and tools/perf/Documentation/perf.data-file-format.txt.
 package perfdata
 
-import "github.com/profsym/profsym/internal/binread"
+import (
+	"encoding/binary"
+
+	"github.com/profsym/profsym/internal/binread"
+)
 
 // Type is the type of a record.
 type Type uint32
@@ -98,16 +102,28 @@ func (r *Record) cursor() binread.Cursor { return binread.New(r.body, r.big) }
 // cutRecord reads the record at the start of data. It returns the size that the header states,
 // and fills r only if that is possible and all there.
 func cutRecord(data []byte, big bool, r *Record) (size int, whole bool) {
-	c := binread.New(data, big)
-	kind, misc, size := Type(c.U32()), c.U16(), int(c.U16())
-	if c.Failed() {
+	if len(data) < recordHeaderSize {
 		return recordHeaderSize, false
+	}
+	header := wordAt(data, big)
+	kind, misc, size := Type(header), uint16(header>>32), int(header>>48)
+	if big {
+		kind, misc, size = Type(header>>32), uint16(header>>16), int(uint16(header))
 	}
 	if size < recordHeaderSize || size > len(data) {
 		return size, false
 	}
-	*r = Record{Type: kind, misc: misc, big: big, body: data[recordHeaderSize:size]}
+	r.Type, r.misc, r.big, r.body = kind, misc, big, data[recordHeaderSize:size]
+	r.Time, r.Offset, r.Event = 0, 0, nil
 	return size, true
+}
+
+// wordAt reads the first eight bytes. It serves what is read of every record, where a cursor costs too much.
+func wordAt(data []byte, big bool) uint64 {
+	if big {
+		return binary.BigEndian.Uint64(data)
+	}
+	return binary.LittleEndian.Uint64(data)
 }
 
 // Words is an array of 64-bit numbers in a record.
@@ -125,8 +141,7 @@ func (w Words) Cursor() binread.Cursor { return binread.New(w.data, w.big) }
 // AppendTo appends the words to a slice.
 func (w Words) AppendTo(words []uint64) []uint64 {
 	for data := w.data; len(data) >= 8; data = data[8:] {
-		c := binread.New(data[:8], w.big)
-		words = append(words, c.U64())
+		words = append(words, wordAt(data, w.big))
 	}
 	return words
 }
