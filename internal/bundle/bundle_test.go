@@ -34,7 +34,7 @@ func manifest(fields string) entry {
 }
 
 // archive returns a whole bundle, followed by further members.
-func archive(t *testing.T, entries ...entry) []byte {
+func archive(t testing.TB, entries ...entry) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
