@@ -9,12 +9,15 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// Indexes into the tables of a [Profile].
 type (
-	MappingID  int32
+	// MappingID is an index into [Profile.Mappings].
+	MappingID int32
+	// LocationID is an index into [Profile.Locations].
 	LocationID int32
-	StackID    int32
-	TaskID     int32
+	// StackID is an index into [Profile.Stacks].
+	StackID int32
+	// TaskID is an index into [Profile.Tasks].
+	TaskID int32
 )
 
 // NoMapping is the mapping of an address that lay in none, and of a frame without an address.

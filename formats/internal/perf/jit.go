@@ -75,7 +75,7 @@ func (c *jitClock) timeOf(m *mapping, address, time uint64) uint64 {
 		code.asked = true
 		code.loads = c.loadTimes(m)
 	}
-	if len(code.loads) == 0 && !(c.live && code.comparable) {
+	if len(code.loads) == 0 && (!c.live || !code.comparable) {
 		return 0
 	}
 	next := sort.Search(len(code.loads), func(i int) bool { return code.loads[i] > time })

@@ -76,8 +76,9 @@ func (u *unwinder) isBusy() bool { return len(u.jobs) > 0 }
 func (u *unwinder) add(h *hit, event *perfdata.Event, s *perfdata.Sample) error {
 	u.jobs = slices.Grow(u.jobs, 1)[:len(u.jobs)+1]
 	job := &u.jobs[len(u.jobs)-1] // its slices are reused from an earlier batch
-	weights := append(job.weights[:0], h.weights...)
+	weights := job.weights[:0]
 	*job = stackJob{hit: *h, frames: job.frames[:0]}
+	weights = append(weights, h.weights...)
 	job.weights = weights
 	if event.CopiesStacks() && h.mode != perfdata.ModeOther {
 		job.mask, job.abi, job.registers = event.UserRegMask, s.UserABI, s.UserRegs

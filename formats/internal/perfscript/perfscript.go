@@ -131,7 +131,7 @@ func (s *script) format(l *model.Location) string {
 	return string(lines)
 }
 
-// binaryName returns perf's name for a binary, by which collapsers tell kernel and generated code.
+// binaryName returns perf's name for a binary, by which parsers tell kernel and generated code.
 func binaryName(m *model.Mapping) string {
 	name := m.Binary.Name
 	switch {

@@ -95,8 +95,6 @@ type Record struct {
 // Mode returns the mode that the record belongs to.
 func (r *Record) Mode() Mode { return min(Mode(r.misc&miscModeMask), ModeOther) }
 
-func (r *Record) size() int { return recordHeaderSize + len(r.body) }
-
 func (r *Record) cursor() binread.Cursor { return binread.New(r.body, r.big) }
 
 // cutRecord reads the record at the start of data. It returns the size that the header states,

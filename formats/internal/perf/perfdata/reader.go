@@ -114,13 +114,13 @@ func (r *Reader) Each(ctx context.Context, visit func(*Record) error) error {
 	for active := slices.Clone(r.sources); len(active) > 0; {
 		// Reading the file that lags keeps a folder's files in step.
 		s := slices.MinFunc(active, func(a, b *source) int { return cmp.Compare(a.newest, b.newest) })
-		err := r.takeTurn(ctx, s, &record, visit)
-		if errors.Is(err, io.EOF) {
+		switch err := r.takeTurn(ctx, s, &record, visit); {
+		case errors.Is(err, io.EOF):
 			r.Gaps.Cut = r.Gaps.Cut || s.outer.cut || s.inner.cut
 			active = slices.DeleteFunc(active, func(other *source) bool { return other == s })
-		} else if err != nil && s.name != "" {
+		case err != nil && s.name != "":
 			return fmt.Errorf("%s: %w", s.name, err)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 	}
