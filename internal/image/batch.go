@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
-	"unsafe"
 
 	"github.com/profsym/profsym/internal/dwarf"
 	"github.com/profsym/profsym/internal/gopcln"
@@ -138,7 +136,10 @@ func (b *Batch) HasLines(i int) bool {
 
 // AppendFrames appends the frames of the i-th address, innermost first. It allocates nothing.
 func (b *Batch) AppendFrames(frames []symbol.Frame, i int) []symbol.Frame {
-	place := b.places[i]
+	return b.appendFramesAt(frames, int(b.places[i]))
+}
+
+func (b *Batch) appendFramesAt(frames []symbol.Frame, place int) []symbol.Frame {
 	address, row, linked := b.addresses[place], &b.rows[place], b.symbols[place]
 	if b.goTable != nil && *row == (dwarf.Row{}) {
 		if more := b.goTable.AppendFrames(frames, address); len(more) > len(frames) {
@@ -187,58 +188,4 @@ func path(file *string) string {
 		return ""
 	}
 	return *file
-}
-
-// Frames returns the frames of each address, with strings that outlive the image.
-func (im *Image) Frames(ctx context.Context, addresses []uint64) ([][]symbol.Frame, error) {
-	b, err := im.Lookup(ctx, addresses)
-	if err != nil {
-		return nil, err
-	}
-	const block = 1024
-	all := make([][]symbol.Frame, len(addresses))
-	err = mmap.Guard(func() error {
-		var own copier
-		var free, frames []symbol.Frame
-		distinct := make([][]symbol.Frame, len(b.addresses))
-		for i, place := range b.places {
-			if distinct[place] == nil {
-				frames = b.AppendFrames(frames[:0], i)
-				for j := range frames {
-					f := &frames[j]
-					f.LinkageName, f.Function, f.File, f.StartFile = own.copy(f.LinkageName), own.copy(f.Function), own.copy(f.File), own.copy(f.StartFile)
-				}
-				if len(free) < len(frames) {
-					free = make([]symbol.Frame, len(frames)+min(block, len(addresses)-i-1))
-				}
-				count := copy(free, frames)
-				distinct[place], free = free[:count:count], free[count:]
-			}
-			all[i] = distinct[place]
-		}
-		return nil
-	})
-	if err != nil {
-		im.record(locate.Failure(im.Layout().Path, symbol.RoleObject, err))
-		clear(all)
-	}
-	return all, nil
-}
-
-// A copier copies views, each once.
-type copier struct{ copies map[*byte]string }
-
-func (c *copier) copy(view string) string {
-	if view == "" {
-		return ""
-	}
-	own := c.copies[unsafe.StringData(view)]
-	if len(own) != len(view) {
-		if c.copies == nil {
-			c.copies = map[*byte]string{}
-		}
-		own = strings.Clone(view)
-		c.copies[unsafe.StringData(view)] = own
-	}
-	return own
 }
