@@ -35,17 +35,31 @@ func Demangle(name string, style DemangleStyle) string {
 		mangled, version = name[:at], name[at:]
 	}
 	options := append(make([]demangle.Option, 0, 4), demangle.MaxLength(maxDemangledLength))
+	spell := demangle.ToString
 	switch {
 	case style == DemangleLLVM:
-		options = append(options, demangle.LLVMStyle)
+		options, spell = append(options, demangle.LLVMStyle), spellAsLLVM
 	case style == DemangleShort && name[1] == 'Z':
 		options = append(options, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams)
 	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay
 		options = append(options, demangle.NoParams, demangle.NoEnclosingParams)
 	}
-	readable, err := demangle.ToString(mangled, options...)
+	readable, err := spell(mangled, options...)
 	if err != nil {
 		return name
 	}
 	return readable + version
+}
+
+// spellAsLLVM mends where the library's LLVM style differs from LLVM: a clone's suffixes, and operator templates.
+func spellAsLLVM(mangled string, options ...demangle.Option) (string, error) {
+	function, clone, isClone := strings.Cut(mangled, ".")
+	readable, err := demangle.ToString(function, options...)
+	switch {
+	case isClone && err == nil:
+		readable += " (." + clone + ")"
+	case isClone: // the dot was inside a name
+		readable, err = demangle.ToString(mangled, options...)
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(readable, "operator<< <", "operator<<<"), "operator< <", "operator<<"), err
 }

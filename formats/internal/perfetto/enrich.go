@@ -65,7 +65,7 @@ func (e *enricher) entries(options model.WriteOptions) []symbolEntry {
 		fresh, doubted bool
 	}
 	answers := make([]answer, len(e.symbols.sites.values))
-	names := model.NewNames(options, symbol.DemangleFull)
+	names := model.NewNames(options, symbol.DemangleLLVM)
 	asGiven := func(frame *symbol.Frame) string { return frame.LinkageName }
 	for i, origin := range e.symbols.origins {
 		l := &e.profile.Locations[i]

@@ -21,16 +21,17 @@ func resolve(p *model.Profile) {
 	for i := range p.Locations {
 		switch l := &p.Locations[i]; l.Address {
 		case 0x10:
-			l.Frames, l.Resolved = []symbol.Frame{{LinkageName: "_Z1fi", File: "a.h", Line: 3}, {LinkageName: "g", File: "a.cc", Line: 9}}, true
+			l.Frames, l.Resolved = []symbol.Frame{{LinkageName: "_Z1fI1AIiEEvi.cold", File: "a.h", Line: 3}, {LinkageName: "g", File: "a.cc", Line: 9}}, true
 		case 0x20:
 			l.Frames, l.Resolved = []symbol.Frame{{LinkageName: "main"}}, true
 		}
 	}
 }
 
+// resolvedEntries spells names as llvm-symbolizer does, from which Perfetto has them.
 func resolvedEntries(name string) []byte {
 	return m(1, "/bin/"+name, 2, "\xab\xcd",
-		3, m(1, 0x10, 2, m(1, "f(int)", 2, "a.h", 3, 3), 2, m(1, "g", 2, "a.cc", 3, 9)), 3, m(1, 0x20, 2, m(1, "main")))
+		3, m(1, 0x10, 2, m(1, "void f<A<int>>(int) (.cold)", 2, "a.h", 3, 3), 2, m(1, "g", 2, "a.cc", 3, 9)), 3, m(1, 0x20, 2, m(1, "main")))
 }
 
 func enrich(t testing.TB, p *model.Profile, leftOut *[]model.Note) []byte {
@@ -58,7 +59,7 @@ func TestEnrich(t *testing.T) {
 		equal(t, "dropped bytes", int64(cut), codes(p.Notes)["truncated-input"])
 	}
 	again := read(t, want)
-	equal(t, "read back", totals{"f(int) a.h:3;g a.cc:9;main": 2, stackA2: 1}, weights(t, again, "samples"))
+	equal(t, "read back", totals{"void f<A<int>>(int) (.cold) a.h:3;g a.cc:9;main": 2, stackA2: 1}, weights(t, again, "samples"))
 	resolve(again)
 	equal(t, "a second time", want, enrich(t, again, nil))
 }

@@ -17,7 +17,7 @@ import (
 func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	t := &traceWriter{
 		packets: newPacketWriter(w), profile: p, options: options,
-		frames: &frameWriter{profile: p, names: model.NewNames(options, symbol.DemangleFull)},
+		frames: &frameWriter{profile: p, names: model.NewNames(options, symbol.DemangleLLVM)},
 	}
 	t.noteLeftOut()
 	t.writeSystem()
