@@ -234,3 +234,17 @@ func TestPathFor(t *testing.T) {
 		}
 	}
 }
+
+// TSan and Chrome record a library without its folder.
+func TestLibraryByBaseName(t *testing.T) {
+	id := whole.buildID(t)
+	_, options := world(t, files{"root/usr/lib64/liborchard.so.1": stranger.read(t, "orchard"), "root/usr/lib/liborchard.so.1": whole.read(t, "orchard")})
+	for _, name := range []string{"liborchard.so.1", "/liborchard.so.1"} {
+		request := whole.request(t, id)
+		request.Binary.Name = name
+		whole.compare(t, symbolize(t, options, request).Frames)
+		if request.Binary.BuildID = ""; slices.ContainsFunc(symbolize(t, options, request).Frames, symbol.HasName) {
+			t.Errorf("%s was taken from a library folder on its name alone", name)
+		}
+	}
+}

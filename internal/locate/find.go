@@ -102,6 +102,7 @@ func (s *search) run() {
 	s.byNameInSymbolPaths()
 	s.byBuildID()
 	s.byNameInRoots()
+	s.inLibraryFolders()
 	s.byDebugLink()
 	s.inDSYMs()
 	s.inPerfCache()

@@ -65,6 +65,23 @@ func (s *search) byNameInRoots() {
 	}
 }
 
+// inLibraryFolders looks for a library of which the input gives only the base name, as TSan and Chrome do.
+// It takes a build ID to tell that the one found there is the same.
+func (s *search) inLibraryFolders() {
+	name := strings.TrimPrefix(s.recordedPath(), "/")
+	if s.id == "" || !strings.Contains(name, ".so") || strings.Contains(name, "/") {
+		return
+	}
+	for _, folder := range []string{
+		"/usr/lib/x86_64-linux-gnu/", "/usr/lib/aarch64-linux-gnu/", "/lib/x86_64-linux-gnu/", "/lib/aarch64-linux-gnu/",
+		"/usr/lib64/", "/lib64/", "/usr/lib/", "/lib/", "/usr/local/lib/",
+	} {
+		if path, err := s.config.Root.Resolve(folder + name); err == nil && s.files.Binary == nil {
+			s.tryIfThere(path)
+		}
+	}
+}
+
 const debugRoot = "/usr/lib/debug/"
 
 func (s *search) byBuildID() {
