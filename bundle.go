@@ -70,8 +70,9 @@ func (s *Symbolizer) collect(ctx context.Context, p *Profile, into *bundle.Colle
 	for i, request := range requests {
 		into.AddBinary(request, slices.Concat(found[i].Attempts, used[request.Binary]))
 	}
-	kernel := s.options.Kernel
-	into.Manifest.Kallsyms, into.Manifest.Vmlinux, into.Manifest.OSRelease = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms")), into.MemberOf(kernel.Vmlinux), kernel.OSRelease
+	kernel, manifest := s.options.Kernel, &into.Manifest
+	manifest.Kallsyms, manifest.Vmlinux = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms")), into.MemberOf(kernel.Vmlinux)
+	manifest.OSRelease, manifest.DefaultArch = kernel.OSRelease, s.options.Userspace.DefaultArch
 	return reports[0], nil
 }
 
@@ -106,6 +107,7 @@ func (s *Symbolizer) bundleSources(b *bundle.Unpacked) (*sources, error) {
 	kernel := &options.Kernel
 	kernel.Kallsyms, kernel.Vmlinux = cmp.Or(kernel.Kallsyms, b.Path(b.Kallsyms)), cmp.Or(kernel.Vmlinux, b.Path(b.Vmlinux))
 	kernel.OSRelease = cmp.Or(kernel.OSRelease, b.OSRelease)
+	options.Userspace.DefaultArch = cmp.Or(options.Userspace.DefaultArch, b.DefaultArch)
 	objects := map[symbol.Binary]string{}
 	for _, binary := range b.Binaries {
 		objects[symbol.Binary{Name: binary.Name, BuildID: binary.BuildID, Inode: binary.Inode}] = b.Path(binary.Object)

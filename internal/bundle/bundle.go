@@ -39,10 +39,11 @@ type Manifest struct {
 	Version int    `json:"profsym_bundle"`
 	Input   string `json:"input"`
 
-	// What the user chose outright for the kernel, which is to stay chosen.
-	Kallsyms  string `json:"kallsyms,omitempty"`
-	Vmlinux   string `json:"vmlinux,omitempty"`
-	OSRelease string `json:"os_release,omitempty"`
+	// What the user chose outright, which is to stay chosen.
+	Kallsyms    string `json:"kallsyms,omitempty"`
+	Vmlinux     string `json:"vmlinux,omitempty"`
+	OSRelease   string `json:"os_release,omitempty"`
+	DefaultArch string `json:"default_arch,omitempty"`
 
 	Binaries []Binary `json:"binaries"`
 }
