@@ -98,14 +98,13 @@ func (p *Profile) Close() error {
 	return err
 }
 
-func (p *Profile) usages(summary formats.Summary) []report.Usage {
-	list := make([]report.Usage, len(summary.Binaries))
-	for i, usage := range summary.Binaries {
-		if list[i] = report.Usage(usage); p.bundle != nil {
-			list[i].Attempts = p.bundle.Relabel(usage.Attempts, summary.Name)
+func (p *Profile) usages(summary formats.Summary) []symbol.Usage {
+	if p.bundle != nil {
+		for i := range summary.Binaries {
+			summary.Binaries[i].Attempts = p.bundle.Relabel(summary.Binaries[i].Attempts, summary.Name)
 		}
 	}
-	return list
+	return summary.Binaries
 }
 
 func (p *Profile) newReport() *report.Report {

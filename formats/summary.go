@@ -24,8 +24,8 @@ type Summary struct {
 	WeightType string
 	WeightUnit string
 
-	Processes []Process // the heaviest first
-	Binaries  []Usage   // the heaviest first
+	Processes []Process      // the heaviest first
+	Binaries  []symbol.Usage // the heaviest first
 	Notes     []symbol.Note
 }
 
@@ -34,15 +34,6 @@ type Process struct {
 	PID    int
 	Name   string
 	Weight float64
-}
-
-// Usage is the part of a profile's frames that lies in one binary. A frame here is one entry of a stack,
-// whatever is inlined there, and counts with the weight of its sample.
-type Usage struct {
-	Binary                   symbol.Binary // zero for addresses outside every mapping
-	Frames, Named, WithLines float64
-	Addressless              float64 // frames that the recorder gave no address, so that nothing can add to them
-	Attempts                 []symbol.Attempt
 }
 
 // Summary describes the profile as it now is.
@@ -86,8 +77,8 @@ func processes(tasks []model.Task, weights []float64) []Process {
 	return list
 }
 
-func (p *Profile) usages() []Usage {
-	var usages []Usage
+func (p *Profile) usages() []symbol.Usage {
+	var usages []symbol.Usage
 	indexOf := map[binaryKey]int{}
 	ofMapping := make([]int, len(p.model.Mappings)+1) // one more than the index, by one more than the ID
 	weights, used := p.weights, p.used
@@ -99,7 +90,7 @@ func (p *Profile) usages() []Usage {
 		if ofMapping[l.Mapping+1] == 0 {
 			key := p.keyOf(l.Mapping)
 			if _, known := indexOf[key]; !known {
-				indexOf[key], usages = len(usages), append(usages, Usage{Binary: key.binary})
+				indexOf[key], usages = len(usages), append(usages, symbol.Usage{Binary: key.binary})
 			}
 			ofMapping[l.Mapping+1] = indexOf[key] + 1
 		}
@@ -119,6 +110,6 @@ func (p *Profile) usages() []Usage {
 			usages[index].Attempts = n.attempts
 		}
 	}
-	slices.SortStableFunc(usages, func(a, b Usage) int { return cmp.Compare(b.Frames, a.Frames) })
+	slices.SortStableFunc(usages, func(a, b symbol.Usage) int { return cmp.Compare(b.Frames, a.Frames) })
 	return usages
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // diagnose picks, from all that was tried for a binary, the one thing that a user should hear.
-func diagnose(u Usage) (cause, remedy string) {
+func diagnose(u symbol.Usage) (cause, remedy string) {
 	find := func(matches func(symbol.Attempt) bool) (symbol.Attempt, bool) {
 		if i := slices.IndexFunc(u.Attempts, matches); i >= 0 {
 			return u.Attempts[i], true

@@ -8,10 +8,11 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// profsym.Symbolizer returns its reports ready. A program that drives package formats itself makes them like this.
+// profsym.Symbolizer returns its reports ready. A program that drives package formats itself makes them like this,
+// from the binaries of a profile's summary.
 func Example() {
 	r := report.Report{Input: "cpu.pb.gz", Weight: 40, WeightType: "samples"}
-	r.Assess([]report.Usage{
+	r.Assess([]symbol.Usage{
 		{Binary: symbol.Binary{Name: "/opt/app"}, Frames: 75, Named: 75, WithLines: 75},
 		{Binary: symbol.Binary{Name: "/lib/libz.so"}, Frames: 25, Attempts: []symbol.Attempt{{Path: "/lib/libz.so", Outcome: symbol.FileNotFound}}},
 	})

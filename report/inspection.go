@@ -59,7 +59,7 @@ const (
 )
 
 // Assess fills in the inspection's binaries, from the attempts of requests without addresses.
-func (in *Inspection) Assess(usages []Usage) {
+func (in *Inspection) Assess(usages []symbol.Usage) {
 	var total float64
 	for _, u := range usages {
 		total += u.Frames
@@ -84,6 +84,22 @@ func (in *Inspection) Assess(usages []Usage) {
 		}
 		in.Binaries[i] = need
 	}
+}
+
+// finding is the status with the file that would be used, or with why the one that is there would not.
+func (n *Need) finding() string {
+	refused, anyRefused := mostTelling(n.Attempts, func(a symbol.Attempt) bool {
+		return a.Outcome == symbol.BuildIDMismatch || a.Outcome == symbol.ParseError
+	})
+	switch {
+	case n.Status == NotFound && anyRefused:
+		return string(n.Status) + ": " + describe(refused, symbol.Binary{})
+	case n.Path == "":
+		return string(n.Status)
+	case slices.ContainsFunc(n.Attempts, func(a symbol.Attempt) bool { return a.Path == n.Path && a.Unverified }):
+		return string(n.Status) + ": " + n.Path + " (unverified)"
+	}
+	return string(n.Status) + ": " + n.Path
 }
 
 // Lines returns the inspection for people. With verbose it lists every process and attempt.
@@ -118,7 +134,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 	row()
 	row(" frames", "binary", "build ID", "symbols")
 	for _, b := range in.Binaries {
-		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, noMapping), cmp.Or(string(b.BuildID), "-"), strings.TrimSuffix(string(b.Status)+": "+b.Path, ": "))
+		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, noMapping), cmp.Or(string(b.BuildID), "-"), b.finding())
 	}
 	_ = table.Flush() // into memory
 	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")

@@ -44,16 +44,8 @@ type Binary struct {
 	Attempts []symbol.Attempt `json:"attempts"`
 }
 
-// Usage is what a profile holds of one binary, in weighed frames.
-type Usage struct {
-	Binary                   symbol.Binary
-	Frames, Named, WithLines float64
-	Addressless              float64 // frames that the recorder gave no address
-	Attempts                 []symbol.Attempt
-}
-
 // Assess fills in the report's coverage and binaries. A profile without frames is fully covered.
-func (r *Report) Assess(usages []Usage) {
+func (r *Report) Assess(usages []symbol.Usage) {
 	var total, unnamed, lineless float64
 	for _, u := range usages {
 		total, unnamed, lineless = total+u.Frames, unnamed+(u.Frames-u.Named), lineless+(u.Frames-u.WithLines)

@@ -15,15 +15,15 @@ func tried(path string, outcome symbol.Outcome) symbol.Attempt {
 	return symbol.Attempt{Path: path, Outcome: outcome, Role: symbol.RoleObject}
 }
 
-func missing(name string, frames float64) Usage {
-	return Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Attempts: []symbol.Attempt{tried(name, symbol.FileNotFound)}}
+func missing(name string, frames float64) symbol.Usage {
+	return symbol.Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Attempts: []symbol.Attempt{tried(name, symbol.FileNotFound)}}
 }
 
-func complete(name string, frames float64) Usage {
-	return Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Named: frames, WithLines: frames, Attempts: []symbol.Attempt{tried(name, symbol.OK)}}
+func complete(name string, frames float64) symbol.Usage {
+	return symbol.Usage{Binary: symbol.Binary{Name: name}, Frames: frames, Named: frames, WithLines: frames, Attempts: []symbol.Attempt{tried(name, symbol.OK)}}
 }
 
-func assessed(usages ...Usage) *Report {
+func assessed(usages ...symbol.Usage) *Report {
 	r := &Report{Input: "cpu.pb.gz", Weight: 1234, WeightType: "samples", WeightUnit: "count"}
 	r.Assess(usages)
 	return r
@@ -43,49 +43,49 @@ func TestCauses(t *testing.T) {
 	stale := tried("old/app", symbol.BuildIDMismatch)
 	damaged := symbol.Attempt{Path: "app.debug", Outcome: symbol.ParseError, Detail: "it is cut off"}
 	for name, c := range map[string]struct {
-		Usage
+		symbol.Usage
 		cause, remedy string
 	}{
-		"complete": {Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{stale, tried("app", symbol.OK)}}, "", ""},
-		"absent":   {Usage{Binary: app, Attempts: attempts{absent}}, "/bin/app was not found (build ID abcd)", "--sysroot"},
+		"complete": {symbol.Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{stale, tried("app", symbol.OK)}}, "", ""},
+		"absent":   {symbol.Usage{Binary: app, Attempts: attempts{absent}}, "/bin/app was not found (build ID abcd)", "--sysroot"},
 		"another build says more than an empty place": {
-			Usage{Binary: app, Attempts: attempts{absent, stale, absent}}, "old/app is not the recorded one", "the recorded build (build ID abcd)",
+			symbol.Usage{Binary: app, Attempts: attempts{absent, stale, absent}}, "old/app is not the recorded one", "the recorded build (build ID abcd)",
 		},
 		"damage says more than another build": {
-			Usage{Binary: app, Attempts: attempts{stale, damaged}}, "app.debug cannot be used: it is cut off", "a whole, readable copy",
+			symbol.Usage{Binary: app, Attempts: attempts{stale, damaged}}, "app.debug cannot be used: it is cut off", "a whole, readable copy",
 		},
 		"stripped": {
-			Usage{Binary: app, Named: 10, Attempts: attempts{tried("app.debug", symbol.FileNotFound), stripped}},
+			symbol.Usage{Binary: app, Named: 10, Attempts: attempts{tried("app.debug", symbol.FileNotFound), stripped}},
 			"/bin/app has no debug info (build ID abcd)", "give the debug file",
 		},
-		"stripped, with a stale debug file": {Usage{Binary: app, Named: 10, Attempts: attempts{stripped, stale}}, "old/app is not the recorded one", "the recorded build"},
+		"stripped, with a stale debug file": {symbol.Usage{Binary: app, Named: 10, Attempts: attempts{stripped, stale}}, "old/app is not the recorded one", "the recorded build"},
 		"a stale copy is not blamed for gaps in the right file": {
-			Usage{Binary: app, Named: 10, WithLines: 9, Attempts: attempts{stale, tried("app", symbol.OK)}},
+			symbol.Usage{Binary: app, Named: 10, WithLines: 9, Attempts: attempts{stale, tried("app", symbol.OK)}},
 			"its debug info leaves out this code: assembly, PLT stubs or parts built without -g", "",
 		},
 		"a missing .dwo shows although all has lines": {
-			Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{
+			symbol.Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{
 				tried("app", symbol.OK), {Path: "/build/a.dwo", Outcome: symbol.FileNotFound, Role: symbol.RoleSupplement, Remedy: "bring it"},
 			}}, "a.dwo, a part of its debug info, was not found", "bring it",
 		},
 		"a source's own advice wins": {
-			Usage{Binary: symbol.Binary{Kind: symbol.KernelImage}, Attempts: attempts{
+			symbol.Usage{Binary: symbol.Binary{Kind: symbol.KernelImage}, Attempts: attempts{
 				{Path: "vmlinux", Outcome: symbol.FileNotFound, Remedy: "install it"},
 				{Path: "kallsyms", Outcome: symbol.ParseError, Role: symbol.RoleKallsyms, Detail: "all zero", Remedy: "save it as root"},
 			}}, "kallsyms cannot be used: all zero", "save it as root",
 		},
 		"no perf map": {
-			Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Attempts: attempts{{Outcome: symbol.FileNotFound, Role: symbol.RoleJIT}}},
+			symbol.Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Attempts: attempts{{Outcome: symbol.FileNotFound, Role: symbol.RoleJIT}}},
 			"no perf map or jitdump was found", "--symbol-path",
 		},
 		"only a perf map": {
-			Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
+			symbol.Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
 			"perf-1.map has names but no lines", "jitdump",
 		},
-		"no addresses": {Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
-		"vdso":         {Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
+		"no addresses": {symbol.Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
+		"vdso":         {symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
 		"no mapping": {
-			Usage{}, "no mapped file holds these addresses; code without frame pointers leaves such values in stacks", "-fno-omit-frame-pointer",
+			symbol.Usage{}, "no mapped file holds these addresses; code without frame pointers leaves such values in stacks", "-fno-omit-frame-pointer",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,9 +99,9 @@ func TestCauses(t *testing.T) {
 }
 
 func TestEachRemedyIsSaidOnce(t *testing.T) {
-	stripped := Usage{Binary: symbol.Binary{Name: "/lib/libc.so"}, Frames: 100, Named: 100, Attempts: []symbol.Attempt{tried("/lib/libc.so", symbol.NoDebugInfo)}}
+	stripped := symbol.Usage{Binary: symbol.Binary{Name: "/lib/libc.so"}, Frames: 100, Named: 100, Attempts: []symbol.Attempt{tried("/lib/libc.so", symbol.NoDebugInfo)}}
 	stripped.Attempts[0].Unverified = true
-	r := assessed(complete("/bin/app", 499), stripped, missing("/lib/c.so", 20), missing("/lib/a.so", 300), missing("/lib/b.so", 70), missing("/lib/d.so", 10), Usage{Frames: 1})
+	r := assessed(complete("/bin/app", 499), stripped, missing("/lib/c.so", 20), missing("/lib/a.so", 300), missing("/lib/b.so", 70), missing("/lib/d.so", 10), symbol.Usage{Frames: 1})
 	r.Notes = []symbol.Note{{Text: "3 samples were lost", Remedy: "raise -m (a; b); or lower -F"}}
 	wantLines(t, r.Lines(false), `
 cpu.pb.gz: 1,234 samples; 59.9% of frames have names, 49.9% have lines
@@ -119,7 +119,7 @@ cpu.pb.gz: 1,234 samples; 59.9% of frames have names, 49.9% have lines
 }
 
 func TestShortReportStaysShort(t *testing.T) {
-	var usages []Usage
+	var usages []symbol.Usage
 	for i := range 1000 {
 		u := missing(fmt.Sprint("/lib/", i), 1)
 		u.Attempts[0].Remedy = fmt.Sprint("remedy ", i%50)
@@ -150,7 +150,7 @@ func TestEmptyProfile(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	usage := missing("/lib/\x1b[2Jevil\nline\t.so", 1)
 	inspection := &Inspection{Input: "a\rb", Processes: []Process{{Name: "\x1b]0;title\a"}}}
-	inspection.Assess([]Usage{usage})
+	inspection.Assess([]symbol.Usage{usage})
 	for _, line := range append(assessed(usage).Lines(true), inspection.Lines(true)...) {
 		if strings.ContainsAny(line, "\x1b\a\r\n\t") {
 			t.Errorf("a control character in %q", line)
@@ -161,7 +161,7 @@ func TestNamesStayText(t *testing.T) {
 func TestStatuses(t *testing.T) {
 	names, lines := tried("app", symbol.NoDebugInfo), tried("app.debug", symbol.OK)
 	var inspection Inspection
-	inspection.Assess([]Usage{
+	inspection.Assess([]symbol.Usage{
 		{Frames: 1, Attempts: []symbol.Attempt{names, lines}}, {Frames: 1, Attempts: []symbol.Attempt{names}}, missing("app", 1), complete("app", 1), {Frames: 1},
 	})
 	var got []string
@@ -174,4 +174,30 @@ func TestStatuses(t *testing.T) {
 20 not found <>
 20 not needed <>
 20 no file <>`)
+}
+
+func TestInspectionTellsOfDoubtsAndRefusals(t *testing.T) {
+	for want, attempt := range map[string]symbol.Attempt{
+		"not found": tried("app", symbol.FileNotFound),
+		"not found: kallsyms cannot be used: it is all zeros": {Path: "kallsyms", Outcome: symbol.ParseError, Detail: "it is all zeros"},
+		"not found: old/app is not the recorded one":          tried("old/app", symbol.BuildIDMismatch),
+		"found: app (unverified)":                             {Path: "app", Outcome: symbol.OK, Unverified: true},
+	} {
+		var inspection Inspection
+		inspection.Assess([]symbol.Usage{{Frames: 1, Attempts: []symbol.Attempt{attempt}}})
+		if lines := inspection.Lines(false); !strings.HasSuffix(lines[len(lines)-1], "  "+want) {
+			t.Errorf("%q does not end in %q", lines, want)
+		}
+	}
+}
+
+func TestBPFIsNotCalledJITCode(t *testing.T) {
+	const name = "bpf_prog_9b24cbb99f59c9f1_count"
+	r := assessed(symbol.Usage{
+		Binary: symbol.Binary{Kind: symbol.KernelJIT, Name: name}, Frames: 1, Named: 1,
+		Attempts: []symbol.Attempt{{Path: name, Role: symbol.RoleJIT, Outcome: symbol.Unavailable}},
+	})
+	if got := r.Lines(false)[1]; !strings.Contains(got, "100.0% BPF, no lines") {
+		t.Error(got)
+	}
 }

@@ -49,6 +49,8 @@ func (b *Binary) label() string {
 	switch {
 	case strings.HasPrefix(b.Name, "[kernel.kallsyms]"):
 		return "kernel"
+	case strings.HasPrefix(b.Name, "bpf_prog_"):
+		return "BPF"
 	case slices.ContainsFunc(b.Attempts, func(a symbol.Attempt) bool { return a.Role == symbol.RoleJIT }):
 		return "JIT code"
 	case strings.HasPrefix(b.Name, "//"):
