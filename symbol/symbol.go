@@ -135,7 +135,7 @@ type Frame struct {
 	Line          int // 0 if unknown
 	Column        int
 	Discriminator int
-	StartFile     string // where the function is declared
+	StartFile     string // where the function is declared; without debug info, what the symbol table says of a local one
 	StartLine     int
 	Offset        uint64 // outermost frame only: the address's distance from the start of its symbol
 }

@@ -90,3 +90,28 @@ func TestSanitizerAsClient(t *testing.T) {
 		return address.ReplaceAllString(strings.Join(frames.FindAllString(string(log), -1), "\n"), "")
 	})
 }
+
+// Without debug info, the symbol table still tells the source file of a local function. ASan prints it for its own.
+func TestFilesOfLocalSymbols(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	local := testenv.Write(t, filepath.Join(folder, "local.c"), []byte("static int hidden(void) { return 1; }\nint shown(void) { return hidden(); }\n"))
+	lines := testenv.Write(t, filepath.Join(folder, "lines.c"), []byte("int lines(void) { return 2; }\n"))
+	clang, library := testenv.Tool(t, "clang-22"), filepath.Join(folder, "library.so")
+	outputOf(t, isolated(t, clang, "-c", "-o", local+".o", local))
+	outputOf(t, isolated(t, clang, "-g", "-shared", "-nostdlib", "-Wl,--build-id", "-o", library, local+".o", lines))
+	var requests strings.Builder
+	for line := range strings.Lines(outputOf(t, isolated(t, testenv.Tool(t, "nm"), library))) {
+		if f := strings.Fields(line); len(f) == 3 && strings.EqualFold(f[1], "t") {
+			requests.WriteString("0x" + f[0] + "\n")
+		}
+	}
+	for _, flags := range []string{"", "--output-style=JSON", "--verbose"} {
+		sameAsLLVM(t, "--obj="+library+" "+flags, requests.String())
+	}
+	cache := " --cache-dir " + filepath.Join(folder, "cache")
+	answers(t, "profsym", "index "+library+cache, "")
+	if got := answers(t, "profsym", "lookup --obj "+library+cache, requests.String()); !strings.Contains(got, "hidden\nlocal.c:0:0\n") {
+		t.Errorf("from the index:\n%s", got)
+	}
+}

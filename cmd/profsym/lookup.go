@@ -73,6 +73,8 @@ func (p *program) lookup(tool lookup.Tool, arguments []string) error {
 		return err
 	}
 	err = p.stdout.Close() // whoever reads it need not wait for an index
-	server.Close(ctx)
+	if server.Close(ctx); err == nil && server.LacksObject() {
+		return exitError(exitFailed)
+	}
 	return err
 }

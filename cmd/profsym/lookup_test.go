@@ -90,7 +90,7 @@ func spread(t *testing.T, fixture string, kind elf.SymType, format string) strin
 func sameAsLLVM(t *testing.T, flags, requests string) {
 	t.Helper()
 	want := answers(t, testenv.Tool(t, "llvm-symbolizer-22"), flags, requests)
-	want = regexp.MustCompile(`0x\w+(","StartFileName":"[^"]*","StartLine":\d+},)`).ReplaceAllString(want, "$1")
+	want = regexp.MustCompile(`0x\w+(",\s*"StartFileName": ?"[^"]*",\s*"StartLine": ?\d+\s*},)`).ReplaceAllString(want, "$1")
 	want = regexp.MustCompile(`  Function start address: \w+\n(  Line.*\n  Column.*\n(\S| \())`).ReplaceAllString(want, "$1")
 	sameText(t, want, answers(t, link(t, "llvm-symbolizer"), flags, requests))
 }
@@ -105,9 +105,6 @@ func TestFlagsOfLLVMSymbolizer(t *testing.T) {
 			"", "--no-demangle", "-demangle=false", "--no-inlines", "--inlining=false", "--functions=none", "--functions=short",
 			"-a", "-s", "-p", "-apsCi", "-p --functions=none", "--verbose", "--verbose -p -a", "--verbose --no-inlines", "--adjust-vma=16", "--no-inlines -i",
 		} {
-			if style == "JSON" && strings.Contains(flags, "p") { // we do not indent JSON
-				continue
-			}
 			t.Run(style+" "+flags, func(t *testing.T) { sameAsLLVM(t, "--obj="+demo+" --output-style="+style+" "+flags, requests) })
 		}
 	}
@@ -126,7 +123,8 @@ func TestRequestsOfLLVMSymbolizer(t *testing.T) {
 		"bad lines":      {"--output-style=LLVM", "nonsense\n\n" + demo + " zz\n\"open 0x10\n" + demo + " 0x20189a"},
 		"CRLF":           {"-e " + demo, "0x20189a\r\n0X201513\r\n"},
 		"arguments":      {"-e " + demo + " 0x20189a 0x201513", ""},
-		"by build ID":    {"--debug-file-directory=" + folder, "BUILDID:" + strings.ToUpper(buildID) + " 0x20189a\n"},
+		"pretty":         {"-p -e " + demo + " 0x20189a 0x201513", ""},
+		"by build ID":    {"--debug-file-directory=" + folder, "BUILDID:" + buildID + " 0x20189a\nBUILDID:abcd 0x1\n"},
 		"--build-id":     {"--debug-file-directory=" + folder + " --build-id=" + strings.ToUpper(buildID), "0x20189a\n"},
 		"path:arch":      {"--functions=short", "macho/shapes:arm64 0x100000478\nmacho/shapes:x86_64 0x1000004c0\n"},
 		"--default-arch": {"--functions=short --default-arch=arm64", "macho/shapes 0x100000478\n"},
@@ -134,6 +132,13 @@ func TestRequestsOfLLVMSymbolizer(t *testing.T) {
 		for _, style := range []string{"LLVM", "JSON"} {
 			t.Run(name+" "+style, func(t *testing.T) { sameAsLLVM(t, "--output-style="+style+" "+c.flags, c.requests) })
 		}
+	}
+}
+
+func TestMissingObjectFails(t *testing.T) {
+	command := isolated(t, link(t, "llvm-symbolizer"), "--obj", "absent", "0x10")
+	if out, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != 1 || strings.Count(string(out), "absent") != 1 {
+		t.Errorf("%v:\n%s", command.ProcessState, out)
 	}
 }
 

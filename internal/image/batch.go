@@ -165,6 +165,9 @@ func (b *Batch) appendFramesAt(frames []symbol.Frame, place int) []symbol.Frame 
 	switch outermost := &frames[len(frames)-1]; {
 	case linked != nil && (linked.Size > 0 || linked.Addr >= scope.Start || address < scope.Start || outermost.LinkageName == ""):
 		outermost.LinkageName, outermost.Offset = linked.Name, address-linked.Addr
+		if position.File == nil && outermost.StartFile == "" {
+			outermost.StartFile = linked.Source
+		}
 	case scope.Start != 0 && address >= scope.Start:
 		outermost.Offset = address - scope.Start
 	}

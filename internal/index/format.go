@@ -7,7 +7,7 @@
 //	string     length, bytes
 //	function   linkage name, name, file, line
 //	scope      function, caller, then the call's file, line, column and discriminator, or else its start
-//	symbol     name, address, size
+//	symbol     name, source file, address, size
 //	block      rows: a step from the address before, a mask of the fields that change, and their changes
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
 //	header     the build ID, the source's signature, the binary's layout, the directory's place
@@ -19,7 +19,7 @@ package index
 
 const (
 	// magic changes with the format, and whenever the engine would give other answers.
-	magic       = "profsym index 1\n"
+	magic       = "profsym index 2\n"
 	trailerSize = 8 + len(magic)
 
 	pageSize       = 512

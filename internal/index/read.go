@@ -193,7 +193,7 @@ func (d *decoder) symbol(at uint32) *symtab.Symbol {
 	if at != d.symbolAt {
 		if d.symbolAt, d.lastSymbol = at, nil; at != 0 {
 			c := d.record(uint64(at))
-			d.lastSymbol = &symtab.Symbol{Name: d.string(c.ULEB()), Addr: c.ULEB(), Size: c.ULEB()}
+			d.lastSymbol = &symtab.Symbol{Name: d.string(c.ULEB()), Source: d.string(c.ULEB()), Addr: c.ULEB(), Size: c.ULEB()}
 		}
 	}
 	return d.lastSymbol

@@ -90,7 +90,7 @@ func (e *encoder) rows(content Content) (directory []byte) {
 		}
 		if s := content.Symbols[i]; s != lastSymbol {
 			if fields[fieldSymbol], lastSymbol = 0, s; s != nil {
-				fields[fieldSymbol] = e.record(uint64(e.string(s.Name)), s.Addr, s.Size)
+				fields[fieldSymbol] = e.record(uint64(e.string(s.Name)), uint64(e.string(s.Source)), s.Addr, s.Size)
 			}
 			if len(e.scopes) > 1<<12 { // a small map is a fast one; the price is a rare scope written twice
 				clear(e.scopes)

@@ -88,7 +88,12 @@ func (f *File) elfSymbols(yield func(Symbol) bool) {
 		var entry elfSymbol
 		c, s := f.cursor(table.entries), Symbol{Exported: kind == elf.SHT_DYNSYM}
 		for i := range uint64(table.len()) {
-			if table.read(&c, i, &entry); table.defined(&entry, &s) && !yield(s) {
+			if table.read(&c, i, &entry); elf.ST_TYPE(entry.info) == elf.STT_FILE {
+				s.Source = table.name(entry.name)
+			} else if elf.ST_BIND(entry.info) != elf.STB_LOCAL { // these follow all local ones
+				s.Source = ""
+			}
+			if table.defined(&entry, &s) && !yield(s) {
 				return
 			}
 		}

@@ -76,6 +76,7 @@ type Segment struct {
 // A Symbol is a name that the linker defined.
 type Symbol struct {
 	Name       string
+	Source     string // the file that a local symbol was compiled from, if the table says
 	Addr, Size uint64 // Size is 0 if the file does not say
 	SectionEnd uint64 // no symbol reaches past this
 	Kind       SymbolKind

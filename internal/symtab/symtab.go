@@ -10,9 +10,10 @@ import (
 	"github.com/profsym/profsym/internal/spans"
 )
 
-// A Symbol is the chosen name of a stretch of addresses. Name may be a view of a mapped file.
+// A Symbol is the chosen name of a stretch of addresses. Its strings may be views of a mapped file.
 type Symbol struct {
 	Name       string
+	Source     string // as in object.Symbol
 	Addr, Size uint64 // Size is 0 where the end had to be guessed
 }
 
@@ -155,7 +156,7 @@ func (t *Table) Find(address uint64) (Symbol, bool) {
 		return Symbol{}, false
 	}
 	s := &t.symbols[index]
-	return Symbol{plain(s.Name), s.Addr, s.Size}, true
+	return Symbol{plain(s.Name), s.Source, s.Addr, s.Size}, true
 }
 
 // FindAll returns the symbol of each of the sorted addresses, or nil. Neighbours share theirs.
@@ -171,7 +172,7 @@ func (t *Table) FindAll(sorted []uint64) []*Symbol {
 			continue
 		}
 		s := &t.symbols[rest[0].Value]
-		for shared := (&Symbol{plain(s.Name), s.Addr, s.Size}); i < len(sorted) && sorted[i] < rest[0].High; i++ {
+		for shared := (&Symbol{plain(s.Name), s.Source, s.Addr, s.Size}); i < len(sorted) && sorted[i] < rest[0].High; i++ {
 			found[i] = shared
 		}
 	}

@@ -187,7 +187,11 @@ func in(function string) string {
 }
 
 func position(frame *symbol.Frame) string {
-	where := text.Printable(strings.TrimPrefix(frame.File, "./"))
+	file := frame.File
+	if file == "" && frame.StartLine == 0 { // the symbol table's
+		file = frame.StartFile
+	}
+	where := text.Printable(strings.TrimPrefix(file, "./"))
 	if where != "" && frame.Line > 0 {
 		if where += ":" + strconv.Itoa(frame.Line); frame.Column > 0 {
 			where += ":" + strconv.Itoa(frame.Column)

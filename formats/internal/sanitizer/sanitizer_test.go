@@ -51,6 +51,7 @@ func app() recorded {
 		"app+0x40": {{LinkageName: "evil\n\x1b[2J", File: "a.cc"}},
 		"app+0x50": {{File: "a.S", Line: 2}},
 		"app+0x60": {{LinkageName: "__tsan_thread_start_func"}},
+		"app+0x70": {{LinkageName: "_ZL17asan_thread_startPv", StartFile: "asan_interceptors.cpp.o"}},
 	}
 }
 
@@ -285,4 +286,12 @@ func FuzzLog(f *testing.F) {
 			t.Errorf("without symbols the log became %q", got)
 		}
 	})
+}
+
+// So clang 22's runtime ends the stack of every thread.
+func TestFileFromTheSymbolTable(t *testing.T) {
+	const want = "    #0 0x1070 in asan_thread_start(void*) asan_interceptors.cpp.o\n"
+	if got := both(t, "    #0 0x1070  (/bin/app+0x70) (BuildId: abcd)\n", app(), modeltest.WriteOptions(t)); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -1,10 +1,12 @@
 package lookup
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -79,6 +81,9 @@ func (p printer) code(out []byte, r request, linked uint64, frames []symbol.Fram
 	}
 	outermost := &frames[len(frames)-1]
 	start, hasStart := linked-outermost.Offset, outermost.LinkageName != ""
+	if outermost.File == "" && outermost.StartLine == 0 { // the symbol table's file stands in for a position
+		outermost.File, outermost.StartFile = outermost.StartFile, ""
+	}
 	if !p.inlines && len(frames) > 1 {
 		// Both print the innermost line; LLVM's own style pairs it with the outermost name.
 		if one[0] = frames[0]; p.style != "GNU" && p.functions == "linkage" {
@@ -195,7 +200,11 @@ func (p printer) addressJSON(out []byte, r request) []byte {
 }
 
 func (p printer) moduleJSON(out []byte, r request) []byte {
-	return append(append(append(out, `"ModuleName":"`...), p.escape(strings.TrimPrefix(r.source.module, buildIDPrefix))...), '"')
+	name, isID := strings.CutPrefix(r.source.module, buildIDPrefix)
+	if isID {
+		name = strings.ToUpper(name)
+	}
+	return append(append(append(out, `"ModuleName":"`...), p.escape(name)...), '"')
 }
 
 func (p printer) data(out []byte, r request, v symbol.Variable) []byte {
@@ -218,13 +227,29 @@ func (p printer) frame(out []byte, r request) []byte {
 	return p.footer(append(p.header(out, r), "??\n"...))
 }
 
+// An indenter spreads JSON over lines. Each write must be whole lines of one value each.
+type indenter struct{ out io.Writer }
+
+func (w indenter) Write(values []byte) (int, error) {
+	var spread bytes.Buffer
+	for value := range bytes.Lines(values) {
+		if err := json.Indent(&spread, value, "", "  "); err != nil {
+			return 0, err
+		}
+	}
+	_, err := spread.WriteTo(w.out)
+	return len(values), err
+}
+
 // failure answers a request that cannot be served. In text that looks like an unknown address.
 func (p printer) failure(out []byte, r request, err error) []byte {
 	switch {
 	case p.json():
 		message := err.Error()
 		if errors.Is(err, fs.ErrNotExist) {
-			message = "No such file or directory"
+			if message = "No such file or directory"; strings.HasPrefix(r.source.module, buildIDPrefix) {
+				message = "could not find build ID"
+			}
 		}
 		out = fmt.Appendf(p.addressJSON(out, r), `"Error":{"Message":"%s"},`, p.escape(message))
 		return append(p.moduleJSON(out, r), "}\n"...)

@@ -30,6 +30,11 @@ func (s *Server) Close(ctx context.Context) {
 	}
 }
 
+// LacksObject reports whether the binary of --obj could not be opened. The user has been told why.
+func (s *Server) LacksObject() bool {
+	return slices.ContainsFunc(s.modules.list, func(m *module) bool { return m.name == s.options.object && m.name != "" && m.err != nil })
+}
+
 // Serve answers the arguments or, without any, each line of in as soon as it has come.
 // No request ends it but, as in GNU's tool, the binary of addr2line must be there.
 func (s *Server) Serve(ctx context.Context, out io.Writer, in io.Reader, arguments []string) error {
@@ -37,6 +42,9 @@ func (s *Server) Serve(ctx context.Context, out io.Writer, in io.Reader, argumen
 		if err := s.modules.get(ctx, s.options.object).err; err != nil {
 			return err
 		}
+	}
+	if s.options.style == "JSON" && s.options.pretty {
+		out = indenter{out}
 	}
 	p := parser{Options: s.options}
 	var requests []request
