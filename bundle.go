@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/profsym/profsym/internal/bundle"
@@ -20,6 +21,9 @@ import (
 //
 // A bundle holds kernel addresses and, for captures with copied stacks, the memory of those stacks.
 func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*report.Report, error) {
+	if info, err := os.Stat(s.options.Kernel.Kallsyms); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: a bundle reads the kallsyms twice, so save it to a file first", s.options.Kernel.Kallsyms)
+	}
 	in, err := input.Open(ctx, path, s.options.MaxDecompressed)
 	if err != nil {
 		return nil, err

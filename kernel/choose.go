@@ -84,6 +84,8 @@ func listFailure(c listCandidate, err error) symbol.Attempt {
 	case errors.Is(err, kallsyms.ErrZeroed):
 		attempt.Detail = "every address in it is zero: it was saved by a user from whom the kernel hides them"
 		attempt.Remedy = saveKallsyms + "; " + unhide
+	case errors.Is(err, kallsyms.ErrELF) && c.origin == given:
+		attempt.Remedy = "pass a vmlinux with --vmlinux"
 	case errors.Is(err, kallsyms.ErrPlaceholder) && c.origin != given:
 		attempt.Outcome = symbol.FileNotFound
 	case errors.Is(err, kallsyms.ErrPlaceholder):
@@ -100,7 +102,7 @@ func (j *job) judge(o kallsyms.Outline, from origin) (fit, error) {
 	if !forCore && len(o.Modules) == 0 {
 		return fit{}, errNoModules
 	}
-	sameExtent, err := j.checkExtent(o.Landmarks)
+	sameExtent, err := j.checkBuild(o.Landmarks)
 	if err != nil {
 		return fit{}, err
 	}

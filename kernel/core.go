@@ -44,7 +44,9 @@ func (j *job) core() {
 	if list == nil {
 		return
 	}
-	j.coreNames(list)
+	if !j.coreNames(list) && verified && !early && !j.probing() {
+		j.doubt(list.path, "") // all names are from a vmlinux that its build ID proves
+	}
 	// perf saves a kallsyms once, so it may be older than some modules and programs.
 	if c, ok := j.runningCandidate(); ok && list.path != c.path && list.path != j.options.Kallsyms && !j.probing() && j.wantsNames() {
 		if list = j.tryList(c, agrees); list != nil {
@@ -53,7 +55,9 @@ func (j *job) core() {
 	}
 }
 
-func (j *job) coreNames(list *names) {
+// coreNames names what the vmlinux has not, and reports whether that was anything.
+func (j *job) coreNames(list *names) bool {
+	before := j.unnamed()
 	if list.sameBoot {
 		j.unannouncedModules(list, func(symbol.Address, string) bool { return true })
 	}
@@ -64,6 +68,7 @@ func (j *job) coreNames(list *names) {
 			j.name(i, s, 0)
 		}
 	}
+	return j.unnamed() < before
 }
 
 func sameBuild(image *vmlinux, o kallsyms.Outline) error {
@@ -89,7 +94,12 @@ func (j *job) coreLines(image *vmlinux, list *names) {
 			which, addresses = append(which, i), append(addresses, address.Value-slide)
 		}
 	}
-	j.lookUp(image.opened, which, addresses)
+	hasSizes := image.HasSymtab
+	if j.lookUp(image.opened, which, addresses) && hasSizes {
+		for _, i := range which {
+			j.settled[i] = true
+		}
+	}
 }
 
 func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {

@@ -214,6 +214,70 @@ func TestStretchedMappingRefusesNothing(t *testing.T) {
 	}
 }
 
+// The idle task runs through init code, so every system-wide capture has its mapping stretched.
+func TestRecordedEndRefusesAnotherBuild(t *testing.T) {
+	withoutData := func(list []byte) []byte { return regexp.MustCompile(`(?m)^\w+ [DR] .*\n`).ReplaceAll(list, nil) }
+	etext, edata := addressOf(t, "vmlinux.syms", "_etext"), addressOf(t, "vmlinux.syms", "_edata")
+	right, rebuilt := kallsymsOf(t, kaslr, 0), moved(t, "rebuilt.vmlinux.syms", kaslr)
+	for name, c := range map[string]struct {
+		list []byte
+		end  uint64
+		want depth
+	}{
+		"to _etext":                    {right, etext, namesOnly},
+		"to _edata":                    {right, edata, namesOnly},
+		"to _edata, code alone":        {withoutData(right), edata, namesOnly},
+		"another build":                {rebuilt, etext, nothing},
+		"a shorter build":              {right, etext + 4, nothing},
+		"a shorter build, code alone":  {withoutData(right), etext + 4, nothing},
+		"a build that ends far sooner": {right, addressOf(t, "vmlinux.syms", "start_kernel") + 2, nothing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := coreProbe(t)
+			p.Env.Kernel.End, p.Mappings[0].Limit = c.end+kaslr, addressOf(t, "vmlinux.syms", "start_kernel")+kaslr+2
+			p.check(t, setup{Options: Options{Kallsyms: save(t, c.list)}}.run(t, p.Request), c.want)
+		})
+	}
+}
+
+func TestAddressesInDataRefuseAnotherBuild(t *testing.T) {
+	for strays, want := range map[int]depth{2: namesOnly, 20: nothing} {
+		p := coreProbe(t)
+		p.Mappings[0].Limit = 1<<64 - 1
+		for i := range strays {
+			p.Addresses, p.frames = append(p.Addresses, symbol.Address{Value: addressOf(t, "vmlinux.syms", "linux_banner") + kaslr + uint64(i)}), append(p.frames, nil)
+		}
+		result := setup{Options: Options{Kallsyms: save(t, kallsymsOf(t, kaslr, 0))}}.run(t, p.Request)
+		if named := symbol.HasName(result.Frames[0]); named != (want == namesOnly) {
+			t.Errorf("with %d addresses in data, named is %v", strays, named)
+		}
+	}
+}
+
+// A kallsyms has no sizes, and would give the padding to the function before it.
+func TestPaddingStaysUnknownBesideAKallsyms(t *testing.T) {
+	p := coreProbe(t)
+	p.Addresses = []symbol.Address{{Value: addressOf(t, "vmlinux.syms", "schedule") + kaslr - 1}}
+	s := setup{Options: Options{Kallsyms: save(t, kallsymsOf(t, kaslr, 0))}, root: files{debianVmlinux: fixture(t, "vmlinux")}}
+	if frames := s.run(t, p.Request).Frames[0]; symbol.HasName(frames) {
+		t.Errorf("%+v", frames)
+	}
+}
+
+func TestListThatNamesNothingCastsNoDoubt(t *testing.T) {
+	p := coreProbe(t)
+	p.Binary.BuildID, p.Addresses[0].Value = buildID(t, "vmlinux"), moduleStart
+	root := files{debianVmlinux: fixture(t, "vmlinux"), "boot/System.map-" + release: fixture(t, "vmlinux.syms")}
+	if a := wantAttempt(t, setup{root: root}.run(t, p.Request), "System.map-"+release, symbol.NoDebugInfo); a.Unverified {
+		t.Errorf("%+v", a)
+	}
+}
+
+func TestVmlinuxGivenAsKallsyms(t *testing.T) {
+	result := setup{Options: Options{Kallsyms: save(t, fixture(t, "vmlinux"))}}.run(t, coreProbe(t).Request)
+	wantAttempt(t, result, "saved", symbol.ParseError, "an ELF file", "--vmlinux")
+}
+
 func TestAnchorFromLengthOfMapping(t *testing.T) {
 	p := coreProbe(t)
 	p.Env.Kernel = symbol.Kernel{}

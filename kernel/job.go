@@ -19,6 +19,7 @@ type job struct {
 	release string // safe as a part of a path; empty if unknown
 
 	frames   [][]symbol.Frame
+	settled  []bool // by address: the vmlinux's symbols have answered, so a list could only lend it a neighbour's name
 	attempts []symbol.Attempt
 }
 
@@ -30,7 +31,7 @@ func (s *Symbolizer) newJob(ctx context.Context, request symbol.Request) (*job, 
 	}
 	j := &job{Symbolizer: s, Request: request, ctx: ctx}
 	if len(request.Addresses) > 0 {
-		j.frames = make([][]symbol.Frame, len(request.Addresses))
+		j.frames, j.settled = make([][]symbol.Frame, len(request.Addresses)), make([]bool, len(request.Addresses))
 	}
 	if request.Binary.Kind == symbol.KernelImage {
 		j.Env.Kernel.BuildID = cmp.Or(request.Binary.BuildID, request.Env.Kernel.BuildID)
@@ -58,13 +59,23 @@ func releaseInPath(path string) string {
 func (j *job) probing() bool { return len(j.Addresses) == 0 }
 
 // wantsNames reports whether a kallsyms could still add something.
-func (j *job) wantsNames() bool {
-	return j.probing() || slices.ContainsFunc(j.frames, func(frames []symbol.Frame) bool { return !symbol.HasName(frames) })
+func (j *job) wantsNames() bool { return j.probing() || j.unnamed() > 0 }
+
+func (j *job) unnamed() (count int) {
+	for i := range j.frames {
+		if j.open(i) {
+			count++
+		}
+	}
+	return count
 }
+
+// open reports whether an address still waits for a name.
+func (j *job) open(i int) bool { return !symbol.HasName(j.frames[i]) && !j.settled[i] }
 
 // name gives an address its symbol, unless debug info has named it. Slide is what the table's addresses fall short by.
 func (j *job) name(i int, s kallsyms.Symbol, slide uint64) {
-	if symbol.HasName(j.frames[i]) {
+	if !j.open(i) {
 		return
 	}
 	frames := slices.Clone(j.frames[i])
@@ -90,11 +101,11 @@ func (j *job) refuse(path string, role symbol.Role, why string) {
 	j.record(symbol.Attempt{Path: path, Role: role, Outcome: symbol.BuildIDMismatch, Detail: why})
 }
 
-// doubt notes why a file that is in use may not be the right one.
+// doubt notes why a file that is in use may not be the right one. An empty reason withdraws the doubt.
 func (j *job) doubt(path, why string) {
 	for i := range j.attempts {
 		if a := &j.attempts[i]; a.Path == path {
-			a.Unverified, a.Detail = true, why
+			a.Unverified, a.Detail = why != "", why
 		}
 	}
 }

@@ -7,10 +7,10 @@ import (
 )
 
 // lookUp gives the request's addresses with these indexes the frames that a file has at link-time
-// addresses. The file cannot be read afterwards.
-func (j *job) lookUp(file *opened, which []int, addresses []uint64) {
+// addresses, and reports whether it could. The file cannot be read afterwards.
+func (j *job) lookUp(file *opened, which []int, addresses []uint64) bool {
 	if len(which) == 0 {
-		return
+		return false
 	}
 	im := image.New(j.finder, locate.Files{Debug: file.File})
 	file.taken = true
@@ -18,11 +18,12 @@ func (j *job) lookUp(file *opened, which []int, addresses []uint64) {
 	frames, err := im.Frames(j.ctx, addresses)
 	if err != nil {
 		j.attempts = append(j.attempts, locate.Failure(file.Path, symbol.RoleObject, err))
-		return
+		return false
 	}
 	for i, at := range which {
 		j.frames[at] = frames[i]
 	}
 	im.Remember(j.ctx)
 	j.attempts = append(j.attempts, im.Attempts()...)
+	return true
 }

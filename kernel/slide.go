@@ -41,12 +41,37 @@ func endsAtSymbol(m symbol.Mapping) bool {
 
 // recordedEnd returns the end of the mapping that begins at the anchor, if that is a symbol's address.
 func (j *job) recordedEnd() (uint64, bool) {
+	if k := j.Env.Kernel; k.End != 0 {
+		return k.End, endsAtSymbol(symbol.Mapping{Start: k.AnchorAddress, Limit: k.End})
+	}
 	for _, m := range j.Mappings {
 		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && endsAtSymbol(m) {
 			return m.Limit, true
 		}
 	}
 	return 0, false
+}
+
+// checkBuild returns why a file cannot be of the recorded kernel, or else whether its size proves that it is.
+func (j *job) checkBuild(marks kallsyms.Landmarks) (proven bool, err error) {
+	if proven, err = j.checkExtent(marks); proven || err != nil {
+		return proven, err
+	}
+	slide, anchored := j.slide(marks)
+	if !anchored || marks["_etext"] == 0 {
+		return false, nil
+	}
+	inData := 0
+	for _, a := range j.Addresses {
+		if at := a.Value - slide; marks["_etext"] <= at && at < marks["_sinittext"] {
+			inData++
+		}
+	}
+	// A stack may hold a few stray values.
+	if inData > 4 && inData > len(j.Addresses)/20 {
+		return false, fmt.Errorf("it is of another build of the kernel: %d of the recorded addresses would lie in its data", inData)
+	}
+	return false, nil
 }
 
 // checkExtent compares the size of the recorded kernel with a file's. Two builds hardly ever agree in it.
@@ -59,9 +84,11 @@ func (j *job) checkExtent(marks kallsyms.Landmarks) (proven bool, err error) {
 	switch end -= slide; {
 	case end == marks["_etext"], end == marks["_edata"], end == marks["_end"]:
 		return true, nil
-	case end > marks["_etext"] && marks["_edata"] == 0: // a list of code alone cannot tell
+	// A list of code alone cannot tell where the data ends, but that is not right behind the code.
+	case end > marks["_etext"]+(marks["_etext"]-marks[j.Env.Kernel.Anchor])/8 && marks["_edata"] == 0:
 		return false, nil
-	// Readers stretch the mapping over the addresses that lie beyond it, as in init code and late modules.
+	case j.Env.Kernel.End != 0:
+	// Converters stretch the mapping over the addresses that lie beyond it, as in init code and late modules.
 	case marks["_sinittext"] < end && end <= marks["_einittext"], marks["_end"] != 0 && end > marks["_end"],
 		slices.ContainsFunc(j.Addresses, func(a symbol.Address) bool { return a.Value-slide == end-1 && a.Value-slide >= marks["_etext"] }):
 		return false, nil

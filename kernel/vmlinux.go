@@ -65,7 +65,7 @@ func (j *job) findVmlinux() *vmlinux {
 			if file.Path != j.options.Vmlinux && file.Section(".rodata") != nil && bannerRelease(file) == "" {
 				return errors.New("it is not a Linux kernel: it has no version banner")
 			}
-			_, err := j.checkExtent(marksOf(file))
+			_, err := j.checkBuild(marksOf(file))
 			return err
 		},
 	})

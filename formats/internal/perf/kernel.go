@@ -18,6 +18,7 @@ const upperHalf = 1 << 63
 type kernel struct {
 	image   *mapping // also takes what nothing else claims
 	anchor  string
+	end     uint64 // of the image, as recorded
 	modules []*mapping
 	sorted  bool // whether modules are in the order of their starts
 
@@ -34,7 +35,7 @@ func (k *kernel) mmap(m perfdata.Mmap) {
 	name, limit := string(m.Name), endOf(m.Start, m.Size)
 	if anchor, isImage := strings.CutPrefix(name, perfdata.KernelName); isImage {
 		// Old files have nonsense for the start. The offset is always the anchor's address.
-		k.anchor = anchor
+		k.anchor, k.end = anchor, limit
 		k.image.Binary.Name, k.image.Binary.BuildID = name, m.BuildID
 		k.image.Start, k.image.Limit, k.image.Offset = cmp.Or(m.Offset, m.Start), limit, m.Offset
 	} else if strings.HasPrefix(name, "/") || strings.HasPrefix(name, "[") { // not x86's entry trampolines
@@ -93,7 +94,7 @@ func (k *kernel) excludes(address uint64) bool {
 func (k *kernel) describe(info *perfdata.Info) symbol.Kernel {
 	described := symbol.Kernel{BuildID: binaryOf(k.image, info).BuildID}
 	if k.anchor != "" && k.image.Offset != 0 { // a user who may not see kernel addresses records 0
-		described.Anchor, described.AnchorAddress = k.anchor, k.image.Offset
+		described.Anchor, described.AnchorAddress, described.End = k.anchor, k.image.Offset, k.end
 	}
 	for _, m := range k.modules {
 		described.Modules = append(described.Modules, symbol.Module{

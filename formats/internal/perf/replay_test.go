@@ -80,7 +80,7 @@ func TestKernelAddresses(t *testing.T) {
 	s.sample(0, kernelMark, module+0x1008, module+8, kernelText+0x5000, 0x10)
 	p := s.read(t)
 	checkStacks(t, p, "b.ko+8 a.ko+7 [kernel.kallsyms]_text+4fff ?+f")
-	check(t, "kernel", p.Envs[0].Kernel, symbol.Kernel{Anchor: "_text", AnchorAddress: kernelText, Modules: []symbol.Module{
+	check(t, "kernel", p.Envs[0].Kernel, symbol.Kernel{Anchor: "_text", AnchorAddress: kernelText, End: kernelText + 0x1000, Modules: []symbol.Module{
 		{Name: "/a.ko", Start: module, Size: 0x9000}, {Name: "/b.ko", Start: module + 0x1000, Size: 0x1000},
 	}})
 }

@@ -151,7 +151,8 @@ func TestCutShort(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for list, want := range map[string]string{
 		"":                              "no line",
-		"\x7fELF\x02\x01":               "no line",
+		"\x7fELF\x02\x01":               ErrELF.Error(),
+		"\x00\x02\x01":                  "no line",
 		"10 D jiffies\n":                "no code",
 		"0000 T _text\n0000 t a\t[x]\n": ErrZeroed.Error(),
 		"  (null) T _text\n":            ErrZeroed.Error(),

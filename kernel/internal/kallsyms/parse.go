@@ -2,7 +2,9 @@
 package kallsyms
 
 import (
+	"bufio"
 	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -24,13 +26,19 @@ var (
 	ErrZeroed = errors.New("every address in it is zero")
 	// ErrPlaceholder refuses the one line that Debian installs in place of System.map.
 	ErrPlaceholder = errors.New("it is a placeholder without symbols")
+	// ErrELF refuses a vmlinux that was taken for a list.
+	ErrELF = errors.New("it is an ELF file, not a list of symbols")
 )
 
 // Parse reads a list. Text before the first symbol and after the last, such as a shell's prompt, is
 // passed over. Among the symbols it is an error, since a lost line would lend its code to a neighbour.
 func Parse(r io.Reader) (*Table, error) {
 	p := parser{table: &Table{Outline: Outline{Landmarks: Landmarks{}}, modules: []string{""}}, moduleNumbers: map[string]uint32{}}
-	bounded := &io.LimitedReader{R: r, N: maxBytes}
+	buffered := bufio.NewReader(r)
+	if magic, _ := buffered.Peek(len(elf.ELFMAG)); string(magic) == elf.ELFMAG {
+		return nil, ErrELF
+	}
+	bounded := &io.LimitedReader{R: buffered, N: maxBytes}
 	lines := text.Lines(bounded)
 	number, stray := 1, 0
 	for ; lines.Scan(); number++ {
