@@ -44,7 +44,7 @@ func Demangle(name string, style DemangleStyle) string {
 	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay
 		options = append(options, demangle.NoParams, demangle.NoEnclosingParams)
 	}
-	readable, err := spell(mangled, options...)
+	readable, err := spell(guardUnderscores(mangled), options...)
 	if err != nil {
 		return name
 	}

@@ -18,3 +18,17 @@ func TestDemangleAsLLVM(t *testing.T) {
 		}
 	}
 }
+
+// The readable names are GNU c++filt's, without the hash.
+func TestRustNamesKeepTheirUnderscores(t *testing.T) {
+	for mangled, want := range map[string]string{
+		"_ZN3std2io5stdio6_print17h0123456789abcdefE":                  "std::io::stdio::_print",
+		"_ZN3std12__rust_begin17h0123456789abcdefE.llvm.12":            "std::__rust_begin",
+		"_ZN1r4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE": "r::main::{{closure}}",
+		"_ZN2_a17has_seventeen_lenEv":                                  "_a::has_seventeen_len",
+	} {
+		if got := Demangle(mangled, DemangleShort); got != want {
+			t.Errorf("%s is %q, want %q", mangled, got, want)
+		}
+	}
+}
