@@ -26,11 +26,12 @@ const headSize = 4096
 
 // An Input is content without its outer compression.
 type Input struct {
-	stream  *bufio.Reader
-	file    *os.File // set while the content is the whole of a regular file
-	size    int64
-	folder  string
-	closers []func() error
+	stream   *bufio.Reader
+	file     *os.File // set while the content is the whole of a regular file
+	size     int64
+	folder   string
+	modified time.Time
+	closers  []func() error
 }
 
 // Open opens a path. Of a folder, as perf record --threads writes it, the content is the file "data".
@@ -74,7 +75,7 @@ func From(r io.Reader, maxDecompressed int64) (*Input, error) {
 		info, err := file.Stat()
 		// Files of /proc claim to be empty.
 		if at, _ := file.Seek(0, io.SeekCurrent); err == nil && info.Mode().IsRegular() && at == 0 && info.Size() > 0 {
-			in.file, in.size = file, info.Size()
+			in.file, in.size, in.modified = file, info.Size(), info.ModTime()
 		}
 	}
 	for range limit.Nesting {
@@ -159,6 +160,9 @@ func (in *Input) Stream() io.Reader { return in.stream }
 
 // Folder returns the folder that was named as the input, if one was.
 func (in *Input) Folder() string { return in.folder }
+
+// Modified returns when the input was last written, or zero if it is a pipe.
+func (in *Input) Modified() time.Time { return in.modified }
 
 // File returns the content as a regular file, to be read by offset. Content that is not one is copied
 // to a scratch file; nothing may have been consumed before, and the stream then starts over.

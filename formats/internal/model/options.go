@@ -21,6 +21,8 @@ type Input interface {
 	File() (*os.File, int64, error)
 	// Folder returns the folder that was given as the input, if one was; the content is then its file "data".
 	Folder() string
+	// Modified returns when the input was last written, or zero if it is a pipe.
+	Modified() time.Time
 }
 
 // ReadOptions is what a reader is told.

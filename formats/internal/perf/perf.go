@@ -4,6 +4,7 @@ package perf
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -62,7 +63,7 @@ func open(ctx context.Context, input model.Input, options *model.ReadOptions) (*
 		return openFile(input, options.MaxDecompressed)
 	}
 	reader, err := perfdata.OpenStream(stream, options.MaxDecompressed)
-	return &capture{Reader: reader}, err
+	return &capture{reader, input.Modified()}, err
 }
 
 func openFile(input model.Input, maxDecompressed int64) (*capture, error) {
@@ -70,12 +71,8 @@ func openFile(input model.Input, maxDecompressed int64) (*capture, error) {
 	if err != nil {
 		return nil, err
 	}
-	stat, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
 	reader, err := perfdata.OpenFile(file, size, input.Folder(), maxDecompressed)
-	return &capture{reader, stat.ModTime()}, err
+	return &capture{reader, cmp.Or(input.Modified(), time.Now())}, err
 }
 
 // measure reads a capture once, only for the times of its samples.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
@@ -158,5 +159,24 @@ func BenchmarkRead(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		s.read(b)
+	}
+}
+
+type saved struct {
+	model.Input
+	at time.Time
+}
+
+func (s saved) Modified() time.Time { return s.at }
+
+// The end decides which of this machine's processes and files can be the recorded ones.
+func TestASavedCaptureEndedWhenItWasWritten(t *testing.T) {
+	at := time.Unix(1_700_000_000, 0)
+	for _, name := range []string{"file", "pipe"} {
+		p, err := Read(t.Context(), saved{modeltest.Input(t, testenv.Read(t, "perf/"+name+".data")), at}, modeltest.ReadOptions())
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(t, name, p.Envs[0].End, at)
 	}
 }

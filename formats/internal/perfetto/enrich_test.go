@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
@@ -102,8 +103,9 @@ func TestAmbiguousAddressGetsNoEntry(t *testing.T) {
 
 type fileInput struct{ file *os.File }
 
-func (i fileInput) Stream() io.Reader { return i.file }
-func (i fileInput) Folder() string    { return "" }
+func (i fileInput) Stream() io.Reader   { return i.file }
+func (i fileInput) Modified() time.Time { return time.Time{} }
+func (i fileInput) Folder() string      { return "" }
 
 func (i fileInput) File() (*os.File, int64, error) {
 	size, err := i.file.Seek(0, io.SeekEnd)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/internal/limit"
@@ -28,8 +29,9 @@ type input struct {
 	content []byte
 }
 
-func (i input) Stream() io.Reader { return bytes.NewReader(i.content) }
-func (i input) Folder() string    { return "" }
+func (i input) Stream() io.Reader   { return bytes.NewReader(i.content) }
+func (i input) Modified() time.Time { return time.Time{} }
+func (i input) Folder() string      { return "" }
 
 func (i input) File() (*os.File, int64, error) {
 	file, err := spool.Create()
