@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/profsym/profsym/internal/host"
 	"github.com/profsym/profsym/internal/image"
@@ -39,7 +41,10 @@ func (s *Symbolizer) query(request symbol.Request) locate.Query {
 	if isVDSO(binary.Name) && (binary.BuildID != "" || host.Recorded(request.Env) && !inLowMemory(request.Mappings)) {
 		query.Paths = append(query.Paths, object.OwnVDSO)
 	}
-	query.Roots = containerRoots(request)
+	if host.Recorded(request.Env) {
+		query.Replaced = func(modified time.Time) error { return replaced(modified, request) }
+		addRunning(&query, request)
+	}
 	return query
 }
 
@@ -60,24 +65,38 @@ func inLowMemory(mappings []symbol.Mapping) bool {
 	return slices.ContainsFunc(mappings, func(m symbol.Mapping) bool { return m.Start <= math.MaxUint32 })
 }
 
-// containerRoots returns the roots of a few of the recorded processes that still run in containers.
-func containerRoots(request symbol.Request) []locate.Root {
+// addRunning adds what a few of the recorded processes that still run give access to: the roots of
+// their containers, and the file itself if it has been deleted.
+func addRunning(query *locate.Query, request symbol.Request) {
 	const enough = 3
-	if !host.Recorded(request.Env) {
-		return nil
-	}
-	var roots []locate.Root
-	asked := map[int]bool{0: true}
+	asked, hasFile := map[int]bool{0: true}, false
 	for _, m := range request.Mappings {
-		if asked[m.PID] || len(roots) == enough {
+		if asked[m.PID] || len(query.Roots) == enough {
 			continue
 		}
 		asked[m.PID] = true
-		if process, ok := host.FindProcess(request.Env, m.PID); ok && process.OwnMounts {
-			roots = append(roots, locate.Root(process.Root))
+		process, ok := host.FindProcess(request.Env, m.PID)
+		if !ok {
+			continue
+		}
+		if process.OwnMounts {
+			query.Roots = append(query.Roots, locate.Root(process.Root))
+		}
+		if path := process.DeletedFile(query.Name, m.Start, m.Limit); path != "" && !hasFile {
+			query.Paths, hasFile = append(query.Paths, path), true
 		}
 	}
-	return roots
+}
+
+// replaced refuses a file of the recording machine that came after the recorded one.
+func replaced(modified time.Time, request symbol.Request) error {
+	switch end := request.Env.End; {
+	case strings.HasSuffix(request.Binary.Name, host.DeletedMark):
+		return errors.New("that one had been deleted")
+	case !end.IsZero() && modified.After(end):
+		return errors.New("it was written after the recording")
+	}
+	return nil
 }
 
 // fits refuses a file of the right name that cannot be the recorded one. It is all that guards a

@@ -2,6 +2,10 @@
 package host
 
 import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/profsym/profsym/symbol"
@@ -13,6 +17,21 @@ type Process struct {
 	InnerPID  int       // the PID that it sees as its own
 	OwnMounts bool      // it has another mount namespace or root than ours
 	Began     time.Time // when it started, or up to a clock tick earlier
+}
+
+// DeletedMark is what the kernel appends to the path of a file that was deleted or replaced.
+const DeletedMark = " (deleted)"
+
+// DeletedFile returns a path by which to read a deleted file that the process has mapped at a range, or "".
+// Only root may read any but the program.
+func (p Process) DeletedFile(name string, start, limit uint64) string {
+	dir, deleted := path.Dir(p.Root), strings.TrimSuffix(name, DeletedMark)+DeletedMark
+	for _, link := range []string{dir + "/exe", fmt.Sprintf("%s/map_files/%x-%x", dir, start, limit)} {
+		if target, err := os.Readlink(link); err == nil && target == deleted {
+			return link
+		}
+	}
+	return ""
 }
 
 // Recorded reports whether this machine made the capture, with the kernel that runs now.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
@@ -24,6 +25,8 @@ type Query struct {
 
 	// Fits may refuse, with the reason, a file that no build ID vouches for.
 	Fits func(*object.File) error
+	// Replaced, if set, may refuse such a file at its recorded path, by when it was last written.
+	Replaced func(modified time.Time) error
 	// NeedsCode says whether, given its debug file, the binary itself is worth a costly search.
 	NeedsCode func(debug *object.File) bool
 	// Thorough makes the binary worth that search in any case.

@@ -59,10 +59,29 @@ func (s *search) roots() []Root { return append(slices.Clone(s.query.Roots), s.c
 
 func (s *search) byNameInRoots() {
 	for _, root := range s.roots() {
-		if s.byName() {
+		if s.byName() && !s.refusesAsReplaced(root) {
 			s.tryIn(root, s.recordedPath())
 		}
 	}
+}
+
+// refusesAsReplaced records it if the file at the recorded path is known to have taken the recorded one's place.
+func (s *search) refusesAsReplaced(root Root) bool {
+	if s.id != "" || s.query.Replaced == nil {
+		return false
+	}
+	path, err := root.Resolve(s.recordedPath())
+	info, statErr := os.Stat(path)
+	if err != nil || statErr != nil {
+		return false
+	}
+	if err = s.query.Replaced(info.ModTime()); err != nil {
+		s.attempts = append(s.attempts, symbol.Attempt{
+			Path: path, Role: s.role(), Outcome: symbol.BuildIDMismatch, Detail: err.Error(),
+			Remedy: "give the recorded build with --symbol-path, also if it is this file; perf record --buildid-mmap tells builds apart",
+		})
+	}
+	return err != nil
 }
 
 // inLibraryFolders looks for a library of which the input gives only the base name, as TSan and Chrome do.
