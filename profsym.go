@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
@@ -74,18 +73,6 @@ func New(options Options) (*Symbolizer, error) {
 // OpenBinary opens one program or library, for link-time addresses of code and data.
 func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*userspace.Binary, error) {
 	return s.sources.userspace.Open(ctx, target)
-}
-
-// FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
-func (s *Symbolizer) FilterLog(ctx context.Context, w io.Writer, r io.Reader, options formats.WriteOptions) error {
-	const binariesOfAProgram = 32 // one stack after another comes back to them
-	own := s.options
-	own.Userspace.KeepOpen = max(own.Userspace.KeepOpen, binariesOfAProgram)
-	sources, err := newSources(own)
-	if err != nil {
-		return err
-	}
-	return errors.Join(formats.FilterLog(ctx, w, r, sources.chain, options), sources.flush())
 }
 
 // Flush drops what is held in memory, such as the lists of the symbol folders, and ends external tools.

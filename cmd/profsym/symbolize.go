@@ -143,7 +143,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 		}
 		defer stdin.Close()
 		filtering := len(inputs) == 1 && plan.format == "" && (plan.path == "" || plan.path == standard) && f.report == "" && f.minNames+f.minLines == 0
-		if filtering && formats.IsLog(stdin.EarlyHead()) {
+		if head := stdin.EarlyHead(); filtering && (formats.IsLog(head) || len(head) == 0 && isPipe(p.stdin)) { // a test may pass in silence
 			p.console.close()
 			return s.FilterLog(ctx, p.stdout, stdin, f.write)
 		}
@@ -177,6 +177,11 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 		return err
 	}
 	return p.conclude(tasks, f)
+}
+
+func isPipe(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 const stdinName = "standard input"
