@@ -328,8 +328,8 @@ func TestRunningKernel(t *testing.T) {
 		"no ID":                 {func(e *symbol.Environment) { e.Kernel.BuildID = "" }, kaslr, namesOnly, namesOnly},
 		"no ID, earlier boot":   {func(e *symbol.Environment) { e.Kernel.BuildID = "" }, 2 * kaslr, nothing, nothing},
 		"no ID, another host":   {func(e *symbol.Environment) { e.Kernel.BuildID, e.Hostname = "", "there" }, kaslr, nothing, nothing},
-		"no anchor":             {func(e *symbol.Environment) { e.Kernel.AnchorAddress = 0 }, kaslr, namesOnly, namesOnly},
-		"no anchor and no time": {func(e *symbol.Environment) { e.Kernel.AnchorAddress, e.Start = 0, time.Time{} }, kaslr, nothing, nothing},
+		"no anchor":             {func(e *symbol.Environment) { e.Kernel.Anchor = "" }, kaslr, namesOnly, namesOnly},
+		"no anchor and no time": {func(e *symbol.Environment) { e.Kernel.Anchor, e.Start = "", time.Time{} }, kaslr, nothing, nothing},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := New(search.New(search.Options{}), Options{})

@@ -12,8 +12,8 @@ import (
 
 // slide returns how far KASLR moved the kernel from where a file has it, if the recording's anchor tells.
 func (j *job) slide(marks kallsyms.Landmarks) (uint64, bool) {
-	recorded, inFile := j.Env.Kernel.AnchorAddress, marks[j.Env.Kernel.Anchor]
-	if recorded == 0 || inFile == 0 {
+	recorded, inFile := j.Env.Kernel.AnchorAddress, marks[j.Env.Kernel.Anchor] // a remapped profile has it at 0
+	if inFile == 0 {
 		return 0, false
 	}
 	return recorded - inFile, true

@@ -39,7 +39,7 @@ type Environment struct {
 // Kernel describes the kernel that ran during a recording.
 type Kernel struct {
 	BuildID       BuildID
-	Anchor        string // a symbol, such as _text, whose run-time address is known
+	Anchor        string // a symbol, such as _text, whose run-time address is known; empty if there is none
 	AnchorAddress uint64
 	End           uint64   // where the recorder ended the kernel's mapping, which a reader may have stretched; 0 if unknown
 	Modules       []Module // those loaded when the recording began
