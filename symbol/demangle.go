@@ -19,8 +19,8 @@ const (
 )
 
 const (
-	maxMangledLength   = 1 << 16
-	maxDemangledLength = 18 // as a power of two
+	maxMangledLength   = 1 << 14 // the work grows with the square of the depth
+	maxDemangledLength = 18      // as a power of two
 )
 
 // Demangle returns the readable form of a linkage name, or the name itself if it has none.
@@ -44,7 +44,7 @@ func Demangle(name string, style DemangleStyle) string {
 	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay
 		options = append(options, demangle.NoParams, demangle.NoEnclosingParams)
 	}
-	readable, err := spell(guardUnderscores(mangled), options...)
+	readable, err := contained(spell, guardUnderscores(mangled), options)
 	if err != nil {
 		return name
 	}
