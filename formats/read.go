@@ -69,6 +69,9 @@ func (p *Profile) read(ctx context.Context, options ReadOptions) error {
 	if p.format, err = recognize(p.input); err != nil {
 		return err
 	}
+	if p.format == Pprof {
+		p.input.HoldInMemory()
+	}
 	readers := map[Format]func(context.Context, model.Input, model.ReadOptions) (*model.Profile, error){
 		PerfData: perf.Read, Perfetto: perfetto.Read, Pprof: pprof.Read, Sanitizer: sanitizer.Read,
 	}

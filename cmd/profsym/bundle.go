@@ -40,7 +40,7 @@ func (p *program) bundleCommand(sources *sourceFlags) *cobra.Command {
 			}
 			defer s.Close()
 			var result *report.Report
-			err = p.writeTo(output, func(w io.Writer) (err error) {
+			err = p.writeTo(command.Context(), output, func(w io.Writer) (err error) {
 				result, err = s.Bundle(command.Context(), w, path)
 				return err
 			})

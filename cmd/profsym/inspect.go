@@ -18,7 +18,7 @@ func (p *program) inspectCommand(sources *sourceFlags) *cobra.Command {
 			defer s.Close()
 			var stdin *input.Input
 			if inputs[0] == standard {
-				if stdin, err = p.openStdin(sources); err != nil {
+				if stdin, err = p.openStdin(command.Context(), sources); err != nil {
 					return err
 				}
 				defer stdin.Close()

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/profsym/profsym/internal/work"
 )
 
 // interrupts turns Ctrl-C into the end of a context, so that temporary files are removed.
@@ -27,7 +30,7 @@ func catchInterrupts(console *console) (context.Context, *interrupts) {
 			<-signals
 		}
 		cancel()
-		select { // a read from a silent pipe does not end with the context
+		select { // not every wait ends with the context
 		case <-signals:
 		case <-time.After(cleaningUp):
 		}
@@ -35,4 +38,26 @@ func catchInterrupts(console *console) (context.Context, *interrupts) {
 		os.Exit(exitFailed)
 	}()
 	return ctx, in
+}
+
+// A stream is a standard stream whose other end may stall. Waiting for it ends with the context.
+type stream struct {
+	ctx  context.Context
+	file *os.File
+}
+
+// interruptible returns a regular file itself, and any other as a [stream].
+func interruptible(ctx context.Context, file *os.File) io.ReadWriter {
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return file
+	}
+	return stream{ctx, file}
+}
+
+func (s stream) Read(p []byte) (int, error) {
+	return work.Blocking(s.ctx, func() (int, error) { return s.file.Read(p) })
+}
+
+func (s stream) Write(p []byte) (int, error) {
+	return work.Blocking(s.ctx, func() (int, error) { return s.file.Write(p) })
 }

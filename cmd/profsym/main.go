@@ -40,7 +40,7 @@ func (e exitError) Error() string { return fmt.Sprint("exit status ", int(e)) }
 // A program is one run with its streams.
 type program struct {
 	stdin      *os.File
-	stdout     io.WriteCloser
+	stdout     *os.File
 	console    *console
 	interrupts *interrupts
 }

@@ -208,20 +208,17 @@ func distinguishingFolders(tasks []*task) []string {
 }
 
 // writeTo writes a file atomically, or standard output.
-func (p *program) writeTo(path string, write func(io.Writer) error) error {
+func (p *program) writeTo(ctx context.Context, path string, write func(io.Writer) error) error {
 	if path != standard && path != "/dev/stdout" {
 		return atomicfile.Write(path, write)
 	}
 	if p.stdoutIsTerminal() {
 		p.console.close()
 	}
-	return atomicfile.Buffered(p.stdout, write)
+	return atomicfile.Buffered(interruptible(ctx, p.stdout), write)
 }
 
-func (p *program) stdoutIsTerminal() bool {
-	file, ok := p.stdout.(*os.File)
-	return ok && isTerminal(file)
-}
+func (p *program) stdoutIsTerminal() bool { return isTerminal(p.stdout) }
 
 // quoted returns a path as it is typed in a shell.
 func quoted(path string) string {

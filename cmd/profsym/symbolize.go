@@ -138,7 +138,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	defer s.Close()
 	var stdin *input.Input
 	if slices.Contains(inputs, standard) {
-		if stdin, err = p.openStdin(sources); err != nil {
+		if stdin, err = p.openStdin(ctx, sources); err != nil {
 			return err
 		}
 		defer stdin.Close()
@@ -176,7 +176,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return p.conclude(tasks, f)
+	return p.conclude(ctx, tasks, f)
 }
 
 func isPipe(file *os.File) bool {
@@ -186,11 +186,11 @@ func isPipe(file *os.File) bool {
 
 const stdinName = "standard input"
 
-func (p *program) openStdin(sources *sourceFlags) (*input.Input, error) {
+func (p *program) openStdin(ctx context.Context, sources *sourceFlags) (*input.Input, error) {
 	if isTerminal(p.stdin) {
 		return nil, usage("- reads a profile from a pipe or a file, and standard input is a terminal")
 	}
-	stdin, err := input.From(p.stdin, sources.options.MaxDecompressed)
+	stdin, err := input.From(interruptible(ctx, p.stdin), sources.options.MaxDecompressed)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", stdinName, err)
 	}
@@ -243,7 +243,7 @@ func (p *program) writeAll(ctx context.Context, tasks []*task, options formats.W
 		}
 		own := options
 		if own.Format = t.format; t.err == nil {
-			t.err = p.writeTo(t.output, func(w io.Writer) error { return t.profile.Write(ctx, w, own) })
+			t.err = p.writeTo(ctx, t.output, func(w io.Writer) error { return t.profile.Write(ctx, w, own) })
 		}
 		if t.err != nil {
 			t.err = fmt.Errorf("%s: writing %s: %w", t.report.Input, t.format, t.err)
@@ -252,7 +252,7 @@ func (p *program) writeAll(ctx context.Context, tasks []*task, options formats.W
 }
 
 // conclude tells how each task went, and returns the exit status as an error.
-func (p *program) conclude(tasks []*task, f symbolizeFlags) error {
+func (p *program) conclude(ctx context.Context, tasks []*task, f symbolizeFlags) error {
 	var status error
 	reports := make([]*report.Report, len(tasks))
 	for i, t := range tasks {
@@ -281,7 +281,7 @@ func (p *program) conclude(tasks []*task, f symbolizeFlags) error {
 		}
 	}
 	if f.report != "" {
-		if err := p.writeTo(f.report, func(w io.Writer) error { return writeJSON(w, reports) }); err != nil {
+		if err := p.writeTo(ctx, f.report, func(w io.Writer) error { return writeJSON(w, reports) }); err != nil {
 			return fmt.Errorf("writing the report: %w", err)
 		}
 	}

@@ -198,9 +198,6 @@ func (im *Image) openGoTable() *gopcln.Table {
 	return table
 }
 
-// maxMiniDebugInfo bounds a table of symbols, which is held on the heap.
-const maxMiniDebugInfo = 512 << 20
-
 // openMiniDebugInfo returns the file in .gnu_debugdata, which has the symbols that .dynsym lacks.
 func (im *Image) openMiniDebugInfo() []*object.File {
 	binary := im.Layout()
@@ -208,7 +205,7 @@ func (im *Image) openMiniDebugInfo() []*object.File {
 	if section == nil || im.files.Debug == nil || im.files.Debug.HasSymtab {
 		return nil
 	}
-	file, err := unpackObject(section, min(im.finder.Config().MaxDecompressed, maxMiniDebugInfo))
+	file, err := unpackObject(section, im.finder.Config().MaxDecompressed)
 	if err != nil {
 		im.record(locate.Failure(binary.Path, symbol.RoleObject, fmt.Errorf("section .gnu_debugdata: %w", err)))
 		return nil
@@ -226,7 +223,8 @@ func unpackObject(section *object.Section, maxSize int64) (*object.File, error) 
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(limit.Reader(stream, maxSize))
+	growth := limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(packed))}
+	data, err := io.ReadAll(growth.Content(stream))
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/spool"
+	"github.com/profsym/profsym/internal/work"
 )
 
 // headSize is how much of an input its format is told by.
@@ -31,13 +32,14 @@ type Input struct {
 	size     int64
 	folder   string
 	modified time.Time
+	growth   limit.Growth
 	closers  []func() error
 }
 
 // Open opens a path. Of a folder, as perf record --threads writes it, the content is the file "data".
 // A read from a silent FIFO ends with the context.
 func Open(ctx context.Context, path string, maxDecompressed int64) (*Input, error) {
-	file, folder, err := openPath(path)
+	file, folder, err := openPath(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -54,9 +56,9 @@ func Open(ctx context.Context, path string, maxDecompressed int64) (*Input, erro
 	return in, nil
 }
 
-func openPath(path string) (file *os.File, folder string, err error) {
+func openPath(ctx context.Context, path string) (file *os.File, folder string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		file, err = os.Open(path)
+		file, err = work.Blocking(ctx, func() (*os.File, error) { return os.Open(path) }) // a FIFO waits for its writer
 		return file, "", err
 	}
 	if file, _, err = mmap.OpenRegular(filepath.Join(path, "data")); err != nil {
@@ -70,7 +72,8 @@ func From(r io.Reader, maxDecompressed int64) (*Input, error) {
 	if in, ok := r.(*Input); ok {
 		return in, nil
 	}
-	in := &Input{stream: bufio.NewReaderSize(r, 64<<10)}
+	in := &Input{growth: limit.Growth{Max: cmp.Or(maxDecompressed, limit.Decompressed), Free: limit.Streamed}}
+	in.stream = bufio.NewReaderSize(in.growth.Source(r), 64<<10)
 	if file, ok := r.(*os.File); ok {
 		info, err := file.Stat()
 		// Files of /proc claim to be empty.
@@ -86,7 +89,7 @@ func From(r io.Reader, maxDecompressed int64) (*Input, error) {
 		if plain == nil {
 			return in, nil
 		}
-		in.file, in.stream = nil, bufio.NewReaderSize(limit.Reader(plain, cmp.Or(maxDecompressed, limit.Decompressed)), 64<<10)
+		in.file, in.stream = nil, bufio.NewReaderSize(in.growth.Content(plain), 64<<10)
 	}
 	return nil, errors.Join(fmt.Errorf("compressed more than %d times over", limit.Nesting), in.Close())
 }
@@ -98,7 +101,7 @@ func (in *Input) decompress() (io.Reader, error) {
 		plain, err := gzip.NewReader(in.stream)
 		return labelled{plain, "gzip"}, label("gzip", err)
 	case string(magic) == "\x28\xb5\x2f\xfd":
-		plain, err := zstd.NewReader(in.stream, zstd.WithDecoderConcurrency(1))
+		plain, err := zstd.NewReader(in.stream, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(limit.Window))
 		if err == nil {
 			in.closers = append(in.closers, plain.IOReadCloser().Close)
 		}
@@ -151,6 +154,9 @@ func (in *Input) EarlyHead() []byte {
 		}
 	}
 }
+
+// HoldInMemory says that the content will be held whole, so that a bomb is refused sooner.
+func (in *Input) HoldInMemory() { in.growth.Free = limit.InMemory }
 
 // Read reads the content.
 func (in *Input) Read(p []byte) (int, error) { return in.stream.Read(p) }

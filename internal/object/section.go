@@ -97,9 +97,9 @@ const (
 
 // An unpacker decompresses one section. Whichever caller first needs more does the work.
 type unpacker struct {
-	method  compression
-	maxSize int64
-	ready   atomic.Uint64 // the bytes of buffer that are final
+	method compression
+	growth limit.Growth
+	ready  atomic.Uint64 // the bytes of buffer that are final
 
 	mu       sync.Mutex
 	progress sync.Cond
@@ -119,7 +119,7 @@ type decoder interface {
 
 func (s *Section) setCompressed(method compression, size uint64, packed []byte, maxSize int64) {
 	s.raw, s.Size = packed, size
-	s.unpacker = &unpacker{method: method, maxSize: maxSize}
+	s.unpacker = &unpacker{method: method, growth: limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(packed))}}
 	s.unpacker.progress.L = &s.unpacker.mu
 }
 
@@ -172,10 +172,11 @@ func (u *unpacker) start(s *Section) (err error) {
 	switch {
 	case u.method != zlibCompression && u.method != zstdCompression:
 		return fmt.Errorf("unknown compression method %d", u.method)
-	case s.Size > uint64(u.maxSize):
-		return &limit.SizeError{Limit: u.maxSize}
 	case u.method == zlibCompression && s.Size/maxDeflateRatio > uint64(len(s.raw)):
 		return fmt.Errorf("%d compressed bytes cannot hold the %d that the header claims", len(s.raw), s.Size)
+	}
+	if err := u.growth.Check(s.Size); err != nil {
+		return err
 	}
 	if u.buffer, err = mmap.Allocate(s.Size); err != nil {
 		return err

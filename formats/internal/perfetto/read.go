@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -86,7 +87,7 @@ func newReader(ctx context.Context, options model.ReadOptions) *reader {
 		symbols:   &symbols{},
 	}
 	r.texts.id("")
-	r.scanner = scanner{ctx: ctx, visit: r.packet, maxUnpacked: options.MaxDecompressed}
+	r.scanner = scanner{ctx: ctx, visit: r.packet, growth: limit.Growth{Max: options.MaxDecompressed, Free: limit.Streamed}}
 	return r
 }
 

@@ -16,7 +16,6 @@ import (
 
 const (
 	maxPacket  = 256 << 20 // Perfetto's own writers cannot exceed it
-	maxWindow  = 128 << 20 // of a zstd frame; what zstd's decoder accepts by default
 	scanBuffer = 256 << 10 // stays in the processor's cache
 )
 
@@ -53,9 +52,10 @@ type scanner struct {
 	ctx   context.Context
 	visit func(packet []byte) error // may call unpack; the bytes do not outlive the call
 
-	depth                 int
-	levels                [limit.Nesting + 1]level
-	unpacked, maxUnpacked int64
+	depth    int
+	levels   [limit.Nesting + 1]level
+	unpacked uint64
+	growth   limit.Growth
 }
 
 // A level is what one depth of nesting reuses from packet to packet.
@@ -83,8 +83,9 @@ func (s *scanner) scan(r io.Reader) (whole int64, tail int, err error) {
 			return 0, 0, err
 		}
 		if s.depth > 0 {
-			if s.unpacked += int64(n); s.unpacked > s.maxUnpacked {
-				return 0, 0, &limit.SizeError{Limit: s.maxUnpacked}
+			s.unpacked += uint64(n)
+			if err := s.growth.Check(s.unpacked); err != nil {
+				return 0, 0, err
 			}
 		}
 		data := level.buffer[:tail+n]
@@ -122,6 +123,9 @@ func (s *scanner) unpack(number protowire.Number, data []byte) error {
 	if s.depth == limit.Nesting {
 		return fmt.Errorf("compressed packets nest more than %d deep", limit.Nesting)
 	}
+	if s.depth == 0 {
+		s.growth.Packed += int64(len(data))
+	}
 	s.depth++
 	defer func() { s.depth-- }()
 	r, err := s.levels[s.depth].open(number, bytes.NewReader(data))
@@ -142,7 +146,7 @@ func (l *level) open(number protowire.Number, source io.Reader) (r io.Reader, er
 	switch {
 	case number == packetZstd && l.zstd == nil:
 		// With no concurrency a decoder starts no goroutine, and so needs no closing.
-		l.zstd, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxWindow))
+		l.zstd, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(limit.Window))
 		return l.zstd, err
 	case number == packetZstd:
 		return l.zstd, l.zstd.Reset(source)

@@ -17,9 +17,6 @@ import (
 	"github.com/profsym/profsym/internal/limit"
 )
 
-// maxWindow bounds the history that a stream may demand. It is what the compressors' highest levels use.
-const maxWindow = 128 << 20
-
 // TrimSuffix returns a file name without the ending that says it is compressed, and whether it had one.
 func TrimSuffix(name string) (string, bool) {
 	switch ending := filepath.Ext(name); ending {
@@ -32,7 +29,8 @@ func TrimSuffix(name string) (string, bool) {
 // Reader returns the content of r, which may be plain, gzip, zlib, xz or zstd.
 // It fails when the context ends, or once a compressed stream has yielded more than maxSize bytes.
 func Reader(ctx context.Context, r io.Reader, maxSize int64) (io.ReadCloser, error) {
-	source := bufio.NewReaderSize(r, 64<<10)
+	growth := limit.Growth{Max: maxSize, Free: limit.Streamed}
+	source := bufio.NewReaderSize(growth.Source(r), 64<<10)
 	head, _ := source.Peek(6) // a failure comes again at the first read
 	var stream io.ReadCloser
 	var err error
@@ -43,11 +41,11 @@ func Reader(ctx context.Context, r io.Reader, maxSize int64) (io.ReadCloser, err
 		stream, err = zlib.NewReader(source)
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
 		var decoder *xz.Reader
-		decoder, err = xz.NewReader(source, maxWindow)
+		decoder, err = xz.NewReader(source, limit.Window)
 		stream = io.NopCloser(decoder)
 	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+		if decoder, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(limit.Window)); err == nil {
 			stream = decoder.IOReadCloser()
 		}
 	default:
@@ -56,7 +54,7 @@ func Reader(ctx context.Context, r io.Reader, maxSize int64) (io.ReadCloser, err
 	if err != nil {
 		return nil, err
 	}
-	return &reader{ctx, limit.Reader(stream, maxSize), stream}, nil
+	return &reader{ctx, growth.Content(stream), stream}, nil
 }
 
 // isZlib leaves out the headers that ask for a dictionary, among which is the "80" that begins a 32-bit address.

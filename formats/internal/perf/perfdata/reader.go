@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/internal/mmap"
 )
 
@@ -74,7 +75,7 @@ func OpenFile(file *os.File, size int64, folder string, maxDecompressed int64) (
 
 func (r *Reader) addSource(name string, outer scanner) {
 	outer.big = r.BigEndian
-	r.sources = append(r.sources, &source{name: name, outer: outer, gaps: &r.Gaps, maxDecompressed: r.maxDecompressed})
+	r.sources = append(r.sources, &source{name: name, outer: outer, gaps: &r.Gaps, growth: limit.Growth{Max: r.maxDecompressed, Free: limit.Streamed}})
 }
 
 func (r *Reader) addFolder(folder string) error {

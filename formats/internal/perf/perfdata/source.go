@@ -10,19 +10,16 @@ import (
 	"github.com/profsym/profsym/internal/limit"
 )
 
-// maxWindow is the window of zstd's highest level.
-const maxWindow = 128 << 20
-
 // A source yields the records of one file in the order written, with compressed ones unpacked.
 //
 // All compressed records of a file form one zstd frame that is never closed. Once the first is met, the
 // decoder drives the outer scanner, and the plain records that it passes on its way wait their turn.
 type source struct {
-	name            string // of a file in a folder
-	outer           scanner
-	gaps            *Gaps
-	maxDecompressed int64
-	newest          uint64 // the latest time read so far
+	name   string // of a file in a folder
+	outer  scanner
+	gaps   *Gaps
+	growth limit.Growth
+	newest uint64 // the latest time read so far
 
 	decoder *zstd.Decoder
 	inner   scanner
@@ -71,8 +68,8 @@ func (r *Record) compressedBytes() []byte {
 func (s *source) startDecoder(first *Record) (err error) {
 	s.payload = first.compressedBytes()
 	// Without concurrency the decoder reads no further ahead than the block it returns.
-	s.decoder, err = zstd.NewReader(s, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	s.inner = scanner{stream: limit.Reader(s.decoder, s.maxDecompressed), big: s.outer.big}
+	s.decoder, err = zstd.NewReader(s, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(limit.Window))
+	s.inner = scanner{stream: s.growth.Content(s.decoder), big: s.outer.big}
 	return err
 }
 
@@ -118,7 +115,7 @@ func (s *source) Read(p []byte) (int, error) {
 		}
 	}
 	n := copy(p, s.payload)
-	s.payload = s.payload[n:]
+	s.payload, s.growth.Packed = s.payload[n:], s.growth.Packed+int64(n)
 	return n, nil
 }
 

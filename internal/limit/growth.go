@@ -1,0 +1,81 @@
+package limit
+
+import (
+	"fmt"
+	"io"
+)
+
+// The sizes to which data may decompress at any ratio.
+const (
+	InMemory = 64 << 20 // for content that is held whole
+	Streamed = 1 << 30  // for content that passes through, or goes to disk
+)
+
+// ratio tells a bomb from real data long before [Decompressed] is reached.
+const ratio = 200
+
+// A Growth bounds what compressed data may grow to.
+type Growth struct {
+	Max    int64 // the user's bound; any but [Decompressed] also lifts the one on the ratio
+	Free   int64 // [InMemory] or [Streamed]
+	Packed int64 // the compressed bytes so far
+}
+
+// Limit returns the size that is allowed.
+func (g *Growth) Limit() int64 {
+	if g.Max != Decompressed {
+		return g.Max
+	}
+	return min(g.Max, max(g.Free, ratio*g.Packed))
+}
+
+// Check returns a [SizeError] for a size above the limit.
+func (g *Growth) Check(size uint64) error {
+	if allowed := g.Limit(); size > uint64(allowed) {
+		return &SizeError{Limit: allowed, byRatio: allowed < g.Max}
+	}
+	return nil
+}
+
+// Source returns the compressed stream r, whose bytes are counted.
+func (g *Growth) Source(r io.Reader) io.Reader {
+	return tap{r, func(n int) error {
+		g.Packed += int64(n)
+		return nil
+	}}
+}
+
+// Content returns the decompressed stream r, which fails once it has passed the limit.
+func (g *Growth) Content(r io.Reader) io.Reader {
+	var size uint64
+	return tap{r, func(n int) error {
+		size += uint64(n)
+		return g.Check(size)
+	}}
+}
+
+type tap struct {
+	r   io.Reader
+	saw func(n int) error
+}
+
+func (t tap) Read(p []byte) (int, error) {
+	n, err := t.r.Read(p)
+	if refusal := t.saw(n); refusal != nil {
+		return 0, refusal
+	}
+	return n, err
+}
+
+// SizeError is the refusal of data that decompresses to more than Limit bytes.
+type SizeError struct {
+	Limit   int64
+	byRatio bool
+}
+
+func (e *SizeError) Error() string {
+	if e.byRatio {
+		return fmt.Sprintf("decompresses to more than %d bytes, over %d times its size; pass --max-decompressed 100G if that is intended", e.Limit, ratio)
+	}
+	return fmt.Sprintf("decompresses to more than %d bytes; raise --max-decompressed if that is intended", e.Limit)
+}
