@@ -3,6 +3,7 @@ package text
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strings"
 	"unicode"
@@ -22,7 +23,14 @@ func Reader(r io.Reader) io.Reader {
 // Lines scans the lines of Reader(r), without their LF or CRLF. A line above limit.Line is an error.
 func Lines(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(Reader(r))
-	lines.Buffer(make([]byte, 64<<10), limit.Line)
+	lines.Buffer(make([]byte, 64<<10), 2*limit.Line)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		if len(line) > limit.Line || advance == 0 && len(data) > limit.Line+len("\r") {
+			return 0, nil, fmt.Errorf("a line is longer than %d bytes", limit.Line)
+		}
+		return advance, line, err
+	})
 	return lines
 }
 
