@@ -83,15 +83,14 @@ func (c dyingContext) Err() error {
 	return c.Context.Err()
 }
 
-func TestInterruptedSearchIsNeverIndexed(t *testing.T) {
+func TestInterruptedSearchIsRepeated(t *testing.T) {
 	for _, f := range []form{"dwz", "clang-dwo-5"} {
 		program, symbols := f.copy(t), t.TempDir()
 		for _, name := range relatedFiles[f] {
 			check(t, os.Rename(filepath.Join(filepath.Dir(program), name), filepath.Join(symbols, name)))
 		}
 		addresses, _ := f.expected(t)
-		refused := 0
-		for patience := range 12 {
+		for patience := range 24 {
 			ctx := dyingContext{left: make(chan struct{}, patience)}
 			ctx.Context, ctx.cancel = context.WithCancel(t.Context())
 			for range patience {
@@ -101,14 +100,18 @@ func TestInterruptedSearchIsNeverIndexed(t *testing.T) {
 			b := open(t, program, options)
 			_, _ = b.Variable(ctx, 0x2060)
 			_, _ = b.Frames(ctx, addresses)
-			if _, err := b.Index(t.Context()); err != nil {
-				wantAttempt(t, b.Attempts(), "", symbol.Unavailable)
-				refused++
-			}
+			checkFrames(t, b, f)
+			_, err := b.Index(t.Context())
+			check(t, err)
 			checkFrames(t, open(t, program, options), f)
 		}
-		if refused == 0 {
-			t.Errorf("%s: no search was interrupted", f)
-		}
+	}
+}
+
+func TestPackageBesideADebugFile(t *testing.T) {
+	const f form = "clang-dwp-5"
+	for _, name := range []string{"orchard.dwp", "orchard.debug.dwp"} {
+		folder := files{"orchard.debug": f.read(t, "orchard"), name: f.read(t, "orchard.dwp")}.write(t)
+		checkFrames(t, open(t, filepath.Join(folder, "orchard.debug"), search.Options{}), f)
 	}
 }

@@ -52,6 +52,7 @@ const (
 	formGNUStrIndex   form = 0x1f02
 	formGNURefAlt     form = 0x1f20
 	formGNUStrpAlt    form = 0x1f21
+	formAddrxOffset   form = 0x2001 // LLVM's
 )
 
 const (

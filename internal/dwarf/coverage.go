@@ -3,6 +3,7 @@ package dwarf
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/internal/spans"
@@ -50,7 +51,7 @@ func (d *Data) readAranges() ([]spans.Span, map[uint64]bool, error) {
 		set.Skip(-(lengthSize + set.Pos()) % uint64(2*addrSize))
 		for set.Len() >= 2*addrSize {
 			low, size := set.Uint(addrSize), set.Uint(addrSize)
-			if size > 0 && d.code.holds(low) {
+			if size > 0 && d.code.holds(low) && !d.dropped(extent{low, low + size}) {
 				list = append(list, spans.Span{Low: low, High: low + size, Value: unit})
 				units[unit] = true
 			}
@@ -123,5 +124,5 @@ func (w *worker) unitRanges(offset uint64) []extent {
 		w.data.report(unitError(offset, u.err))
 		return nil
 	}
-	return w.ranges
+	return slices.DeleteFunc(w.ranges, w.data.dropped)
 }

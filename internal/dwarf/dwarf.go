@@ -44,13 +44,16 @@ type Function struct {
 	Line              uint32
 }
 
-// Links lead to the files that a debug file refers to. Either may be nil, and is called concurrently.
+// Links lead to what lies outside a debug file's DWARF. Each may be nil, and is called concurrently.
 // What they hand over must stay open as long as the Data is used.
 type Links struct {
 	// Supplement returns the file that dwz moved shared entries to, or nil. It is called once.
 	Supplement func() *object.File
 	// Split offers the files that may be the named .dwo, or a package with it, until one is accepted.
 	Split func(name, folder string, accept func(*object.File) bool)
+	// InsideFunction reports whether an address lies in a function's symbol, past its start.
+	// It is needed for files that gold has linked.
+	InsideFunction func(address uint64) bool
 }
 
 // Data is the DWARF of one binary. It is safe for concurrent use.

@@ -44,7 +44,7 @@ func (e encoding) sizeOf(f form) int {
 type value struct {
 	number uint64
 	form   form
-	length uint32 // of a block
+	length uint32 // of a block, or from an indexed address to the one that is meant
 }
 
 // read reads a value of any form. An unknown form fails the cursor, since nothing after it can be found.
@@ -53,6 +53,8 @@ func (e encoding) read(c *binread.Cursor, f form) value {
 	switch f {
 	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formGNUAddrIndex, formGNUStrIndex:
 		return value{number: c.ULEB(), form: f}
+	case formAddrxOffset:
+		return value{number: c.ULEB(), form: f, length: c.U32()}
 	case formSdata:
 		return value{number: uint64(c.SLEB()), form: f}
 	case formString:

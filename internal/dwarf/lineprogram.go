@@ -53,8 +53,9 @@ func (u *unit) runLines(m *lineMachine, consumer rowConsumer) {
 	if t.program.Len() == 0 {
 		return
 	}
+	dropped, sequence := u.data.droppedSequences(m, t), 0
 	m.start(t)
-	wanted, started, live := nothingWanted, false, true
+	wanted, started, live := nothingWanted, false, !dropped[sequence]
 	for m.program.Len() > 0 {
 		rows, endsSequence := m.nextRows()
 		for i := 1; i < len(rows); i++ {
@@ -71,7 +72,8 @@ func (u *unit) runLines(m *lineMachine, consumer rowConsumer) {
 			}
 		}
 		if endsSequence {
-			started, live = false, true
+			sequence++
+			started, live = false, !dropped[sequence]
 		}
 	}
 	if m.program.Failed() {

@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/internal/limit"
@@ -104,6 +105,9 @@ func (w *worker) walkChildren(u *unit, c *binread.Cursor, parent int32, depth in
 func (w *worker) claim(u *unit, parent int32) int32 {
 	e, number, taken := &w.entry, int32(len(w.scopes)), 0
 	w.ranges = u.appendRanges(w.ranges[:0], e)
+	if parent == 0 && slices.ContainsFunc(w.ranges, w.data.dropped) {
+		return 0
+	}
 	for _, r := range w.ranges {
 		for i := spans.Search(w.addresses, r.low); i < len(w.addresses) && w.addresses[i] < r.high; i++ {
 			if owner := w.owners[i]; owner >= parent && (parent != 0 || owner == 0) {

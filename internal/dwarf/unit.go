@@ -267,14 +267,15 @@ func (u *unit) jump(c *binread.Cursor, sibling value) {
 
 // isAddress reports whether a value is an address and not, as DW_AT_high_pc may be, a length.
 func (v value) isAddress() bool {
-	return v.form == formAddr || v.form == formAddrx || v.form == formGNUAddrIndex || v.form >= formAddrx1 && v.form <= formAddrx4
+	return v.form == formAddr || v.form == formAddrx || v.form == formGNUAddrIndex || v.form == formAddrxOffset ||
+		v.form >= formAddrx1 && v.form <= formAddrx4
 }
 
 func (u *unit) address(v value) uint64 {
 	if v.form == formAddr || !v.isAddress() {
 		return v.number
 	}
-	return u.indexedAddress(v.number)
+	return u.indexedAddress(v.number) + uint64(v.length)
 }
 
 func (u *unit) indexedAddress(index uint64) uint64 {

@@ -88,19 +88,23 @@ func (im *Image) fillRowsAndSymbols(ctx context.Context, b *Batch) (err error) {
 		})
 }
 
-func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) ([]dwarf.Row, error) {
-	if im.dwarf == nil {
+func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) (rows []dwarf.Row, err error) {
+	if im.dwarf.Load() == nil {
 		return make([]dwarf.Row, len(addresses)), nil
 	}
 	im.mu.Lock()
 	im.lookups++
 	again := im.lookups > 1
 	im.mu.Unlock()
-	defer im.related.use(ctx)()
+	lookup := (*dwarf.Data).Lookup
 	if again && len(addresses) <= fewAddresses {
-		return im.dwarf.LookupAgain(ctx, addresses)
+		lookup = (*dwarf.Data).LookupAgain
 	}
-	return im.dwarf.Lookup(ctx, addresses)
+	err = im.withDWARF(ctx, func(data *dwarf.Data) (err error) {
+		rows, err = lookup(data, ctx, addresses)
+		return err
+	})
+	return rows, err
 }
 
 // nameStubs names the addresses that lie in the PLT.

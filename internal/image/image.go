@@ -24,7 +24,7 @@ import (
 type Image struct {
 	finder  *locate.Finder
 	files   locate.Files
-	dwarf   *dwarf.Data // nil without any
+	dwarf   atomic.Pointer[dwarf.Data] // nil without any
 	related related
 
 	index                    *index.File // nil without one
@@ -45,7 +45,7 @@ func New(finder *locate.Finder, files locate.Files) *Image {
 	im := &Image{finder: finder, files: files}
 	im.related.init()
 	if files.Debug.HasDWARF() {
-		im.dwarf = dwarf.New(files.Debug, dwarf.Links{Supplement: im.openSupplement, Split: im.offerSplitFiles})
+		im.resetDWARF()
 	}
 	im.symbolFiles = sync.OnceValue(func() []*object.File { return append(files.List(), im.openMiniDebugInfo()...) })
 	im.code = sync.OnceValue(func() *symtab.Table { return symtab.Code(im.symbolFiles()...) })
@@ -54,6 +54,29 @@ func New(finder *locate.Finder, files locate.Files) *Image {
 	im.goTable = sync.OnceValue(im.openGoTable)
 	im.useIndex()
 	return im
+}
+
+// resetDWARF starts over, with nothing read and no related file searched for.
+func (im *Image) resetDWARF() {
+	links := dwarf.Links{Supplement: im.openSupplement, Split: im.offerSplitFiles}
+	if im.files.Debug.Section(".note.gnu.gold-version") != nil {
+		links.InsideFunction = func(address uint64) bool {
+			s, ok := im.code().Find(address)
+			return ok && s.Size > 0 && s.Addr < address
+		}
+	}
+	im.dwarf.Store(dwarf.New(im.files.Debug, links))
+}
+
+// withDWARF calls use, and again if its answers may lack a file whose search another caller's context ended.
+func (im *Image) withDWARF(ctx context.Context, use func(*dwarf.Data) error) error {
+	defer im.related.use(ctx)()
+	for {
+		data := im.dwarf.Load()
+		if err := cmp.Or(use(data), ctx.Err()); err != nil || data == im.dwarf.Load() {
+			return err
+		}
+	}
 }
 
 // Layout returns the file that best knows where the code lies.
@@ -73,7 +96,7 @@ func (im *Image) RichestPath() string {
 }
 
 // HasDWARF reports whether the image has lines from DWARF.
-func (im *Image) HasDWARF() bool { return im.dwarf != nil || im.index != nil }
+func (im *Image) HasDWARF() bool { return im.dwarf.Load() != nil || im.index != nil }
 
 // Attempts returns the further files that lookups have tried so far, and the faults that they met.
 func (im *Image) Attempts() []symbol.Attempt {
@@ -81,8 +104,8 @@ func (im *Image) Attempts() []symbol.Attempt {
 	attempts := slices.Clone(im.attempts)
 	im.mu.Unlock()
 	slices.SortStableFunc(attempts, func(a, b symbol.Attempt) int { return cmp.Compare(a.Path, b.Path) })
-	if im.dwarf != nil && im.dwarf.Problem() != nil {
-		attempts = append(attempts, locate.Failure(im.files.Debug.Path, symbol.RoleObject, im.dwarf.Problem()))
+	if data := im.dwarf.Load(); data != nil && data.Problem() != nil {
+		attempts = append(attempts, locate.Failure(im.files.Debug.Path, symbol.RoleObject, data.Problem()))
 	}
 	return attempts
 }
@@ -107,13 +130,14 @@ func (im *Image) Variable(ctx context.Context, address uint64) (variable symbol.
 		}
 		var own copier
 		variable = symbol.Variable{Name: own.copy(s.Name), Start: s.Addr, Size: s.Size}
-		if im.dwarf == nil {
+		if im.dwarf.Load() == nil {
 			return nil
 		}
-		defer im.related.use(ctx)()
-		declared, err := im.dwarf.Declaration(ctx, s.Addr)
-		variable.File, variable.Line = own.copy(path(declared.File)), int(declared.Line)
-		return err
+		return im.withDWARF(ctx, func(data *dwarf.Data) error {
+			declared, err := data.Declaration(ctx, s.Addr)
+			variable.File, variable.Line = own.copy(path(declared.File)), int(declared.Line)
+			return err
+		})
 	})
 	return variable, err
 }

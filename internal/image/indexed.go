@@ -11,6 +11,7 @@ import (
 
 	"github.com/profsym/profsym/internal/atomicfile"
 	"github.com/profsym/profsym/internal/cache"
+	"github.com/profsym/profsym/internal/dwarf"
 	"github.com/profsym/profsym/internal/index"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/mmap"
@@ -37,7 +38,7 @@ func Find(ctx context.Context, finder *locate.Finder, query locate.Query) (*Imag
 	if files.Debug == nil {
 		im.index = openIndex(finder, locate.Telling(query.BuildID))
 	}
-	if im.index != nil && im.dwarf == nil {
+	if im.index != nil && im.dwarf.Load() == nil {
 		unverified := slices.ContainsFunc(attempts, func(a symbol.Attempt) bool { return a.Unverified })
 		attempts = append(attempts, symbol.Attempt{Path: im.index.Layout.Path, Role: symbol.RoleIndex, Outcome: symbol.OK, Unverified: unverified})
 	}
@@ -87,7 +88,7 @@ func (im *Image) signature() string {
 // useIndex opens the image's index, unless that was made from other debug info than the image has.
 func (im *Image) useIndex() {
 	im.index = openIndex(im.finder, im.indexID())
-	if im.index != nil && im.dwarf != nil && im.index.Signature != im.signature() {
+	if im.index != nil && im.dwarf.Load() != nil && im.index.Signature != im.signature() {
 		im.index.Close()
 		im.index = nil
 	}
@@ -102,7 +103,7 @@ func (im *Image) discardIndex(cause error) {
 		return
 	}
 	_ = os.Remove(im.index.Layout.Path) // a cache that cannot be changed only costs speed
-	if im.dwarf == nil {
+	if im.dwarf.Load() == nil {
 		attempt := locate.Failure(im.index.Layout.Path, symbol.RoleIndex, cause)
 		attempt.Remedy = "run again: the damaged index is removed, and the debug file will be searched for"
 		im.record(attempt)
@@ -155,7 +156,7 @@ func (im *Image) Index(ctx context.Context) (string, error) {
 		return "", errors.New("there is no cache folder")
 	case im.indexed() && im.index.Check() == nil:
 		return im.index.Layout.Path, nil
-	case im.dwarf == nil:
+	case im.dwarf.Load() == nil:
 		return "", errors.New("no DWARF was found for it")
 	case id == "":
 		return "", errors.New("it has no build ID of its own, or is not a linked program")
@@ -176,16 +177,19 @@ func (im *Image) Index(ctx context.Context) (string, error) {
 
 // writeIndex asks for every address at which an answer changes, so the index cannot differ from a lookup.
 func (im *Image) writeIndex(ctx context.Context, w io.Writer) error {
-	defer im.related.use(ctx)()
-	bounds, err := im.dwarf.Bounds(ctx)
+	content := index.Content{Layout: im.Layout(), Signature: im.signature()}
+	err := im.withDWARF(ctx, func(data *dwarf.Data) error {
+		bounds, err := data.Bounds(ctx)
+		if err == nil {
+			content.Bounds = spans.Sort(im.code().AppendBounds(bounds))
+			content.Rows, err = data.Lookup(ctx, content.Bounds)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	content := index.Content{Layout: im.Layout(), Signature: im.signature(), Bounds: spans.Sort(im.code().AppendBounds(bounds))}
 	content.Symbols = im.code().FindAll(content.Bounds)
-	if content.Rows, err = im.dwarf.Lookup(ctx, content.Bounds); err != nil {
-		return err
-	}
 	if err := im.incomplete(); err != nil {
 		return err
 	}

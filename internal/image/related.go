@@ -92,7 +92,10 @@ func (im *Image) openSupplement() *object.File {
 	}
 	ctx := im.related.context()
 	files, attempts := im.finder.Find(ctx, query)
-	if files.Debug == nil && !im.interrupted(ctx, name) {
+	if files.Debug == nil {
+		if im.interrupted(ctx) {
+			return nil
+		}
 		for i := range attempts {
 			attempts[i].Remedy = fmt.Sprintf("put the dwz file %s (build ID %s) under --symbol-path; it holds names of inlined functions", name, id)
 		}
@@ -132,6 +135,9 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 	for _, file := range im.files.List() {
 		program := strings.TrimSuffix(file.Path, ".debug")
 		near, packages = append(near, im.finder.Confine(program+".dwp")), append(packages, filepath.Base(program)+".dwp")
+		if program != file.Path { // the name that LLVM's tools look for
+			near = append(near, im.finder.Confine(file.Path+".dwp"))
+		}
 		for _, relative := range []string{built, name, base} {
 			if path, err := im.finder.Beside(file.Path, relative); err == nil {
 				near = append(near, path)
@@ -140,7 +146,7 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 	}
 	ctx := im.related.context()
 	if offer(near...) || offer(im.finder.Named(ctx, append(packages, base)...)...) || offer(im.finder.WithExtension(ctx, ".dwp")...) ||
-		im.interrupted(ctx, built) {
+		im.interrupted(ctx) {
 		return
 	}
 	failures = append(failures, symbol.Attempt{Path: built, Role: symbol.RoleSupplement, Outcome: symbol.FileNotFound})
@@ -150,16 +156,14 @@ func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) 
 	im.record(failures...)
 }
 
-// interrupted reports whether the search for a file ended with its context, and records that.
-// The file is not searched for again, so later answers may be short and must not be indexed.
-func (im *Image) interrupted(ctx context.Context, name string) bool {
-	if ctx.Err() != nil {
-		im.record(symbol.Attempt{
-			Path: name, Role: symbol.RoleSupplement, Outcome: symbol.Unavailable,
-			Detail: "the search for it was interrupted", Remedy: "open the binary again",
-		})
+// interrupted reports whether a search that found nothing ended with its context. Then it proves
+// nothing, so all that is read without the file is given up.
+func (im *Image) interrupted(ctx context.Context) bool {
+	if ctx.Err() == nil {
+		return false
 	}
-	return ctx.Err() != nil
+	im.resetDWARF()
+	return true
 }
 
 // openSplitFile opens a candidate once. Only the first caller is told why that failed.

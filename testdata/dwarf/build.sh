@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 work=/opt/demo/orchard
 rm -rf $work "$here/forms"
 mkdir -p $work/forms
-cp "$here"/{orchard.h,orchard.cc,main.cc,press.rs} $work
+cp "$here"/{orchard.h,orchard.cc,main.cc,windfall.cc,press.rs} $work
 cd $work
 
 flags="-O2 -fno-exceptions -fno-rtti -ffunction-sections"
@@ -22,8 +22,8 @@ code() { llvm-objdump-22 -s -j .text "$1" | tail -n +4; }
 # code built with a short one.
 build() {
   mkdir "forms/$1"
-  "${@:2}" -DPADDING='"0"' orchard.cc main.cc -o unpadded
-  "${@:2}" -DPADDING='"64"' orchard.cc main.cc -o "forms/$1/orchard"
+  "${@:2}" -DPADDING='"0"' ${sources:-orchard.cc main.cc} -o unpadded
+  "${@:2}" -DPADDING='"64"' ${sources:-orchard.cc main.cc} -o "forms/$1/orchard"
   cmp <(code unpadded) <(code "forms/$1/orchard")
   expect "$1" unpadded
 }
@@ -42,6 +42,9 @@ build gcc-unoptimized $gcc -g -O0
 build clang-bfd $clang -g -fuse-ld=bfd
 build clang-4-bfd $clang -gdwarf-4 -fuse-ld=bfd
 build clang-lines $clang -gline-tables-only
+build clang-offsets $clang -g -mllvm -minimize-addr-in-v5=Form
+sources=windfall.cc build gcc-gold gcc -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
+sources=windfall.cc build clang-gold clang-22 -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
 
 # Other machines. A library of empty functions stands in for libc.
 cross() {
