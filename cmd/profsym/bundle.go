@@ -26,8 +26,10 @@ func (p *program) bundleCommand(sources *sourceFlags) *cobra.Command {
 				return usage("give -o FILE for a bundle of standard input")
 			case output == "":
 				output = filepath.Join(filepath.Dir(filepath.Clean(path)), stem(path)+".bundle.tar.gz")
-			case output != standard && sameFile(path, output):
+			case p.holdsInput(output, path):
 				return usage("-o names the input: give another name")
+			case sources.names(output):
+				return errOverSymbols
 			case output == standard && p.stdoutIsTerminal():
 				return usage("a bundle is not for a terminal: give -o FILE")
 			}

@@ -22,7 +22,11 @@ func catchInterrupts(console *console) (context.Context, *interrupts) {
 	const cleaningUp = 2 * time.Second
 	ctx, cancel := context.WithCancel(context.Background())
 	in, signals := new(interrupts), make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if s != syscall.SIGHUP || !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe is then an error, after which we tidy up
 	go func() {
 		if <-signals == os.Interrupt && in.recording.Load() {
@@ -40,7 +44,7 @@ func catchInterrupts(console *console) (context.Context, *interrupts) {
 	return ctx, in
 }
 
-// A stream is a standard stream whose other end may stall. Waiting for it ends with the context.
+// A stream is a pipe or a device whose other end may stall. Waiting for it ends with the context.
 type stream struct {
 	ctx  context.Context
 	file *os.File

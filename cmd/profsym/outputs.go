@@ -2,18 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/atomicfile"
-	"github.com/profsym/profsym/internal/bundle"
-	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/work"
 )
 
 // standard is the name of standard input and output.
@@ -125,38 +124,6 @@ func (plan outputPlan) place(tasks []*task) {
 	}
 }
 
-// checkOutput refuses to write binary to a terminal, two things to one place, and less than an input held over it.
-func (p *program) checkOutput(t *task, f symbolizeFlags, filter formats.Filter) error {
-	switch info, _ := infoOf(t.format); {
-	case f.report == standard && t.output == standard:
-		return usage("the report and the output cannot both go to standard output")
-	case f.report != "" && f.report != standard && f.report != os.DevNull && (sameFile(f.report, t.input) || sameFile(f.report, t.output)):
-		return usage("--report would overwrite an input or an output")
-	case t.profile == nil:
-	case t.output == standard && !info.text && p.stdoutIsTerminal():
-		return usage("the " + string(t.format) + " format is not for a terminal: give -o FILE, or -f top")
-	case t.output == standard || !isRegular(t.input) || !sameFile(t.input, t.output):
-	case t.format != t.profile.Format() || f.write.NoInline || !reflect.ValueOf(filter).IsZero() || isBundle(t.input):
-		return usage("-o names the input, which would lose a part of what it holds: give another name")
-	}
-	return nil
-}
-
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func isBundle(path string) bool {
-	in, err := input.Open(context.Background(), path, 0)
-	if err != nil {
-		return false
-	}
-	defer in.Close()
-	head, _ := in.Head()
-	return bundle.Recognize(head)
-}
-
 // isStream reports whether an input has no place that an output could lie beside.
 func isStream(input string) bool {
 	return input == standard || input == "/dev/stdin" || strings.HasPrefix(input, "/dev/fd/") || strings.HasPrefix(input, "/proc/self/fd/")
@@ -207,15 +174,22 @@ func distinguishingFolders(tasks []*task) []string {
 	return prefixes
 }
 
-// writeTo writes a file atomically, or standard output.
+// writeTo writes a file atomically, and standard output or another stream as it comes.
 func (p *program) writeTo(ctx context.Context, path string, write func(io.Writer) error) error {
-	if path != standard && path != "/dev/stdout" {
-		return atomicfile.Write(path, write)
+	if path == standard || path == "/dev/stdout" {
+		if p.stdoutIsTerminal() {
+			p.console.close()
+		}
+		return atomicfile.Buffered(interruptible(ctx, p.stdout), write)
 	}
-	if p.stdoutIsTerminal() {
-		p.console.close()
+	if err := atomicfile.Write(path, write); !errors.Is(err, atomicfile.ErrStream) {
+		return err
 	}
-	return atomicfile.Buffered(interruptible(ctx, p.stdout), write)
+	file, err := work.Blocking(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) }) // a FIFO waits for its reader
+	if err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.Buffered(interruptible(ctx, file), write), file.Close())
 }
 
 func (p *program) stdoutIsTerminal() bool { return isTerminal(p.stdout) }

@@ -59,7 +59,7 @@ func (f files) with(name string, content []byte) files {
 // made returns the one file that a command makes from these files, by its pattern.
 func (f files) made(t *testing.T, line, pattern string) (name string, content []byte) {
 	folder := f.folder(t)
-	o := usualCaps().run(t, folder, line)
+	o := uncapped(t, folder, line)
 	names, _ := fs.Glob(os.DirFS(folder), pattern)
 	if o.status != 0 || len(names) != 1 {
 		t.Fatalf("%s made %q: %s", line, names, o.stderr)

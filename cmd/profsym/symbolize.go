@@ -21,6 +21,7 @@ import (
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/text"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
@@ -120,12 +121,6 @@ func (f *symbolizeFlags) check(inputs []string) error {
 	return nil
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return a != "" && absolute(a) == absolute(b) || errA == nil && errB == nil && infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
-}
-
 func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symbolizeFlags, inputs []string) error {
 	plan, err := planOutputs(f.output, f.format, len(inputs))
 	if err = errors.Join(err, f.check(inputs)); err != nil {
@@ -159,7 +154,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	}
 	plan.place(tasks)
 	for _, t := range tasks {
-		if err := p.checkOutput(t, f, sources.options.Filter); err != nil {
+		if err := p.checkOutput(t, f, sources); err != nil {
 			return err
 		}
 	}
@@ -281,7 +276,7 @@ func (p *program) conclude(ctx context.Context, tasks []*task, f symbolizeFlags)
 		}
 	}
 	if f.report != "" {
-		if err := p.writeTo(ctx, f.report, func(w io.Writer) error { return writeJSON(w, reports) }); err != nil {
+		if err := p.writeTo(ctx, f.report, func(w io.Writer) error { return writeJSON(w, reports) }); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return fmt.Errorf("writing the report: %w", err)
 		}
 	}
@@ -299,8 +294,13 @@ func (f *symbolizeFlags) gate(r *report.Report) error {
 }
 
 func writeJSON[T []*report.Report | *report.Inspection](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var document strings.Builder
+	encoder := json.NewEncoder(&document)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, text.PrintableJSON(document.String()))
+	return err
 }

@@ -12,22 +12,22 @@ import (
 	"strings"
 )
 
+// ErrStream refuses to replace a device, a FIFO or an open descriptor such as /dev/stderr.
+var ErrStream = errors.New("not a file that can be replaced")
+
 // Write calls write with a buffered temporary file beside path, and renames that once it is complete.
-// A link is followed and an existing file's permissions are kept. A device or FIFO is written in place.
+// A link is followed and an existing file's permissions are kept.
 func Write(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
-	if err == nil && (!old.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")) {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(Buffered(file, write), file.Close())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	target := path
-	if linked, err := filepath.EvalSymlinks(path); err == nil {
-		target = linked
+	target, isDescriptor := follow(path)
+	if isDescriptor || old != nil && !old.Mode().IsRegular() {
+		return &fs.PathError{Op: "write", Path: path, Err: ErrStream}
 	}
-	temporary := filepath.Join(filepath.Dir(target), ".profsym-"+rand.Text()[:12]+".tmp")
+	folder, _ := filepath.Split(target)
+	temporary := folder + ".profsym-" + rand.Text()[:12] + ".tmp"
 	if err = replace(target, temporary, old, write); err != nil {
 		_ = os.Remove(temporary) // it may never have been made
 	}
@@ -35,6 +35,26 @@ func Write(path string, write func(io.Writer) error) error {
 		failed.Path = path
 	}
 	return err
+}
+
+// follow returns where the links at the end of a path lead, even if nothing is there yet.
+// The folders are left to the system: /proc/PID/root does not lead where it says.
+func follow(path string) (target string, isDescriptor bool) {
+	const maxLinks = 40
+	for range maxLinks {
+		folder, _ := filepath.Split(path)
+		if clean := filepath.Clean(folder); clean == "/dev/fd" || strings.HasPrefix(clean, "/proc/") && filepath.Base(clean) == "fd" {
+			return path, true
+		}
+		next, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if path = next; !filepath.IsAbs(next) {
+			path = folder + next
+		}
+	}
+	return path, false
 }
 
 func replace(target, temporary string, old fs.FileInfo, write func(io.Writer) error) error {

@@ -43,6 +43,19 @@ func Printable(s string) string {
 	return strings.Map(printable, s)
 }
 
+// PrintableJSON escapes the control characters that JSON allows in its strings, which keep their values.
+func PrintableJSON(document string) string {
+	var escaped strings.Builder
+	for _, r := range document {
+		if r > '~' && printable(r) != r {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
 // IsPlain reports whether s is all printable ASCII. Names are long and many, so it tests a word at a time.
 func IsPlain(s string) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
