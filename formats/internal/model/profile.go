@@ -4,6 +4,7 @@ package model
 
 import (
 	"io"
+	"strings"
 	"time"
 
 	"github.com/profsym/profsym/symbol"
@@ -59,6 +60,18 @@ type Mapping struct {
 	Env    int // index into Profile.Envs
 	Binary symbol.Binary
 	symbol.Mapping
+}
+
+// IsAnonymous reports whether this is a name for memory that no file on disk backs.
+func IsAnonymous(name string) bool {
+	for _, prefix := range [...]string{
+		"//anon", "[anon", "[heap]", "[stack", "[jit", "/memfd:", "/dev/zero", "/dev/ashmem", "/anon_hugepage", "/SYSV",
+	} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 // A Location is an address and what is known of it.

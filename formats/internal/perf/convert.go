@@ -97,7 +97,7 @@ func (c *converter) record(r *perfdata.Record) error {
 		return err
 	case perfdata.TypeFork:
 		task, err := r.Task()
-		c.tasks.fork(task)
+		c.tasks.fork(task, r.Time)
 		return err
 	case perfdata.TypeExit:
 		task, err := r.Task()
@@ -131,7 +131,9 @@ func (c *converter) finish() error {
 		return err
 	}
 	addBPFLines(c.locator.touched, c.info)
-	exportMappings(p, c.locator.touched, c.info)
+	for _, m := range c.locator.touched {
+		p.Mappings = append(p.Mappings, m.export(c.info))
+	}
 	p.Envs[0] = c.environment()
 	p.Duration = time.Duration(c.kept.last - c.kept.first)
 	if !c.info.WallClock.IsZero() && c.kept.first != 0 {

@@ -15,7 +15,6 @@ type mapping struct {
 	id model.MappingID
 
 	holder     *process     // of a file: a process that has it, a living one if possible
-	samples    int64        // of a program: the samples of the processes that ran it
 	files      *binaryFiles // of a file: nil until a stack is unwound through it
 	jit        *jitCode
 	bpfProgram uint32
@@ -55,27 +54,4 @@ func (m *mapping) export(info *perfdata.Info) model.Mapping {
 		exported.JITDump = m.jit.dump
 	}
 	return exported
-}
-
-// exportMappings fills in the profile's mappings, with the busiest program first, where pprof looks for it.
-func exportMappings(p *model.Profile, touched []*mapping, info *perfdata.Info) {
-	var main model.MappingID
-	for id, m := range touched {
-		p.Mappings = append(p.Mappings, m.export(info))
-		if m.samples > touched[main].samples {
-			main = model.MappingID(id)
-		}
-	}
-	if main == 0 {
-		return
-	}
-	p.Mappings[0], p.Mappings[main] = p.Mappings[main], p.Mappings[0]
-	for i := range p.Locations {
-		switch l := &p.Locations[i]; l.Mapping {
-		case 0:
-			l.Mapping = main
-		case main:
-			l.Mapping = 0
-		}
-	}
 }

@@ -32,7 +32,6 @@ func TestMappingsFollowProcessesInBothByteOrders(t *testing.T) {
 		s.sample(6, userMark, 0x5010, 0x1010)
 		p := s.read(t)
 		checkStacks(t, p, "new+10 old+f old+200f old+2fff ?+7000 main+f", "old+1010 main+f")
-		check(t, "first mapping", p.Mappings[0].Binary.Name, "/main")
 		check(t, "mappings, which a fork shares", len(p.Mappings), 3)
 	}
 }

@@ -56,9 +56,6 @@ func (c *converter) sample(r *perfdata.Record) error {
 		return c.unwinder.pass(s)
 	}
 	c.kept.add(r.Time)
-	if program := th.process.program; program != nil {
-		program.samples++
-	}
 	h := hit{
 		moment: moment{r.Time, th.process, th.process.space, c.kernel.generated},
 		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,

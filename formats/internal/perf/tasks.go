@@ -1,9 +1,6 @@
 package perf
 
 import (
-	"path"
-	"strings"
-
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/symbol"
@@ -11,12 +8,12 @@ import (
 
 // A process is an address space and its name.
 type process struct {
-	pid     int32
-	name    string
-	space   *region
-	program *mapping // the first file that it mapped
-	jit     *jitCode // nil until it has any
-	exited  bool
+	pid    int32
+	name   string
+	space  *region
+	forked uint64   // when, or 0 if before the recording
+	jit    *jitCode // nil until it has any
+	exited bool
 }
 
 // A thread remembers its task in the model, which stands until a name or its cgroup changes.
@@ -86,14 +83,14 @@ func (t *tasks) thread(pid, tid int32) *thread {
 	return th
 }
 
-func (t *tasks) fork(f perfdata.Task) {
+func (t *tasks) fork(f perfdata.Task, time uint64) {
 	var comm string
 	if parent := t.threads[f.ParentTID]; parent != nil && parent.process.pid == f.ParentPID {
 		comm = parent.comm
 	}
 	if f.PID != f.ParentPID && f.PID == f.TID && !f.Preexisting {
 		parent := t.process(f.ParentPID)
-		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, program: parent.program}
+		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, forked: time}
 	}
 	t.threads[f.TID] = &thread{tid: f.TID, process: t.process(f.PID), comm: comm}
 	t.last = nil
@@ -106,7 +103,7 @@ func (t *tasks) rename(c perfdata.Comm) {
 	}
 	// The old mappings stay: until execve returns, samples have the registers of the old program.
 	if c.IsExec {
-		th.process.program, th.process.jit = nil, nil
+		th.process.jit = nil
 	}
 }
 
@@ -124,14 +121,11 @@ func (t *tasks) mmap(m perfdata.Mmap) {
 	var mapped *mapping
 	switch {
 	case m.IsData: // holds no code, but may replace some
-	case m.BuildID == "" && isAnonymous(string(m.Name)):
+	case m.BuildID == "" && (len(m.Name) == 0 || model.IsAnonymous(string(m.Name))):
 		mapped = p.generated().mapping(string(m.Name), m.Start, limit)
 	default:
 		binary := symbol.Binary{Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID, Inode: m.Inode}
 		mapped = t.file(fileKey{binary, m.Start, limit, m.Offset}, p)
-		if p.program == nil && path.IsAbs(binary.Name) {
-			p.program = mapped
-		}
 	}
 	p.space = p.space.with(m.Start, limit, mapped)
 }
@@ -144,18 +138,6 @@ func (t *tasks) file(key fileKey, p *process) *mapping {
 		t.files[key] = m
 	}
 	return m
-}
-
-// isAnonymous reports whether the kernel gives this name to memory that no file on disk backs.
-func isAnonymous(name string) bool {
-	for _, prefix := range [...]string{
-		"//anon", "[anon", "[heap]", "[stack", "/memfd:", "/dev/zero", "/dev/ashmem", "/anon_hugepage", "/SYSV",
-	} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return name == ""
 }
 
 // taskOf returns the thread's task as it is now.

@@ -67,7 +67,7 @@ func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
 		binary.Kind = symbol.KernelImage
 	case perfMapPID(name) != 0:
 		binary.Kind, m.PID = symbol.UserJIT, perfMapPID(name)
-	case binary.BuildID == "" && (isAnonymous(name) || name == "" && !placeholder):
+	case binary.BuildID == "" && (model.IsAnonymous(name) || name == "" && !placeholder):
 		binary.Kind = symbol.UserJIT
 	case placeholder:
 		m.Space = symbol.LinkTime
@@ -77,11 +77,6 @@ func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
 
 func isModuleFile(name string) bool {
 	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(end string) bool { return strings.HasSuffix(name, end) })
-}
-
-func isAnonymous(name string) bool {
-	starts := []string{"//anon", "/anon_hugepage", "/memfd:", "/dev/zero", "/SYSV", "[anon", "[heap]", "[stack", "[jit"}
-	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(name, start) })
 }
 
 // perfMapPID returns the process in a name like /tmp/perf-123.map, or 0.
