@@ -95,6 +95,8 @@ func (t *Table) describe(address uint64, exact bool) site {
 		found.rule = &t.arch.needsBinary
 	case exact:
 		found.rule = t.machine.intern(t.ruleFromCode(address, code))
+	case !t.arch.endsInCall(code.before) && t.recordedRule(pc) != nil:
+		return site{rule: t.machine.intern(rule{kind: outermost}), noCall: true, planted: true}
 	default:
 		found.rule = &t.arch.framePointer
 	}

@@ -64,10 +64,11 @@ const (
 	BinaryMissing            // the last frame's binary is needed to go on
 	NoRule                   // the last frame has no rule, or one that leads to no caller
 	OtherStack               // the last frame switches stacks, and only one was copied
+	SignalStack              // a signal's handler ran on a stack of its own, and only that was copied
 )
 
 func (e End) String() string {
-	return [...]string{"complete", "copy ran out", "binary missing", "no rule", "other stack"}[e]
+	return [...]string{"complete", "copy ran out", "binary missing", "no rule", "other stack", "signal stack"}[e]
 }
 
 // An Unwinder unwinds one stack after another. It is not safe for concurrent use.
@@ -83,6 +84,7 @@ type Unwinder struct {
 	exact     bool      // the last frame was interrupted, and so may be in a prologue or epilogue
 	guessed   bool      // the last frame was found by a frame pointer
 	ranOut    bool      // something was wanted from beyond the copy
+	left      bool      // a signal had interrupted code on another stack
 	steps     int       // the expression operations that this stack may still use
 }
 
@@ -102,13 +104,16 @@ func New(arch *Arch) *Unwinder { return &Unwinder{arch: arch} }
 // Stack holds the bytes from the stack pointer upward. There is always at least one frame.
 func (u *Unwinder) Unwind(space Space, registers *Registers, stack []byte) ([]Frame, End) {
 	u.registers, u.stack, u.base = *registers, stack, registers.Values[u.arch.sp]
-	u.exact, u.guessed, u.ranOut, u.steps = true, false, false, 256+len(stack)
+	u.exact, u.guessed, u.ranOut, u.left, u.steps = true, false, false, false, 256+len(stack)
 	u.frames = append(u.frames[:0], Frame{Address: registers.PC, Exact: true})
 	if _, known := registers.get(u.arch.sp); !known {
 		return u.frames, NoRule
 	}
 	end := u.walk(space)
-	if end == NoRule && u.ranOut {
+	switch {
+	case end == NoRule && u.left:
+		end = SignalStack
+	case end == NoRule && u.ranOut:
 		end = CopyRanOut
 	}
 	u.stack = nil
@@ -142,11 +147,12 @@ func (u *Unwinder) walk(space Space) End {
 		if u.registers.PC == 0 && !u.exact {
 			return Complete
 		}
+		u.left = u.left || r.kind == signalFrame && !u.inReach(u.registers.Values[u.arch.sp])
 		here = u.callerSite(space)
 		if here.rule.kind == notCode || u.guessed && here.noCall {
 			return NoRule
 		}
-		u.frames = append(u.frames, Frame{Address: u.registers.PC, Exact: u.exact})
+		u.frames = append(u.frames, Frame{Address: u.registers.PC, Exact: u.exact || here.planted})
 	}
 }
 
@@ -195,12 +201,16 @@ func (u *Unwinder) atRecord() bool {
 
 // load reads a word of the stack.
 func (u *Unwinder) load(address uint64) (uint64, bool) {
-	// Further off lies another stack, or nothing; no longer copy would reach it.
-	const reach = 1 << 20
 	at, size := address-u.base, uint64(len(u.stack))
 	if at < size && size-at >= 8 {
 		return binary.LittleEndian.Uint64(u.stack[at:]), true
 	}
-	u.ranOut = u.ranOut || at < size+reach
+	u.ranOut = u.ranOut || u.inReach(address)
 	return 0, false
+}
+
+// inReach reports whether a longer copy might hold an address. Further off lies another stack, or nothing.
+func (u *Unwinder) inReach(address uint64) bool {
+	const reach = 1 << 20
+	return address-u.base < uint64(len(u.stack))+reach
 }

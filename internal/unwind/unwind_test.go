@@ -308,3 +308,34 @@ func FuzzBinary(f *testing.F) {
 		}
 	})
 }
+
+func TestAHandlerOnAStackOfItsOwn(t *testing.T) {
+	const savedSP = 40 + 15*8 // in struct ucontext
+	p := load(t, "x86_64-gcc")
+	for _, s := range p.samples {
+		if len(s.Frames) > 2 && s.Frames[1].Exact && p.table.siteAt(s.Frames[0].Address, true).rule.kind == signalFrame {
+			binary.LittleEndian.PutUint64(s.Stack[savedSP:], s.Registers[x86SP]+1<<30)
+			if got, end := p.unwind(s); !slices.Equal(got, s.Frames[:2]) || end != SignalStack {
+				t.Errorf("got %x (%v), want %x", addresses(got), end, addresses(s.Frames[:2]))
+			}
+			return
+		}
+	}
+	t.Error("no such sample")
+}
+
+// makecontext has a function return to the first byte of another.
+func TestAPlantedReturnAddressEndsTheStack(t *testing.T) {
+	p := load(t, "x86_64-gcc")
+	for _, s := range p.samples {
+		entry := s.Frames[0].Address
+		if len(s.Frames) > 1 && p.table.recordedRule(entry-1) == nil && binary.LittleEndian.Uint64(s.Stack) == s.Frames[1].Address {
+			binary.LittleEndian.PutUint64(s.Stack, entry)
+			if got, end := p.unwind(s); !slices.Equal(got, []Frame{{entry, true}, {entry, true}}) || end != Complete {
+				t.Errorf("got %v (%v), want %#x twice", got, end, entry)
+			}
+			return
+		}
+	}
+	t.Error("no function follows padding")
+}

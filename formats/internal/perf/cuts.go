@@ -10,6 +10,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/internal/unwind"
+	"github.com/profsym/profsym/symbol"
 )
 
 const (
@@ -21,15 +22,17 @@ const (
 
 // cuts counts the copied stacks that could not be unwound to their ends, by cause.
 type cuts struct {
-	stacks   int64 // all that were tried
-	foreign  int64 // not tried: of another architecture, or of a 32-bit program
-	tooSmall int64
-	room     uint64 // the size of the copies that were too small
-	uncopied int64  // the kernel copied less than it had room for
-	switched int64  // the callers were on another stack
-	missing  map[string]int64
-	noRule   map[string]int64
-	extents  map[*thread]*stackExtent
+	stacks    int64 // all that were tried
+	foreign   int64 // not tried: of another architecture, or of a 32-bit program
+	tooSmall  int64
+	room      uint64 // the size of the copies that were too small
+	uncopied  int64  // the kernel copied less than it had room for
+	switched  int64  // the callers were on another stack
+	signals   int64  // a handler had a stack of its own
+	generated int64  // generated code kept no frame pointer
+	missing   map[string]int64
+	noRule    map[string]int64
+	extents   map[*thread]*stackExtent
 }
 
 // A stackExtent is what shows how deep a thread's stack was. Unknown addresses are 0.
@@ -62,20 +65,24 @@ func (c *cuts) add(job *stackJob, tried bool) {
 		c.tooSmall, c.room = c.tooSmall+1, max(c.room, job.room)
 	case job.end == unwind.OtherStack:
 		c.switched++
+	case job.end == unwind.SignalStack:
+		c.signals++
 	case job.end == unwind.BinaryMissing:
-		c.missing[job.lastBinary()]++
+		c.missing[job.lastBinary().Name]++
+	case job.lastBinary().Kind == symbol.UserJIT:
+		c.generated++
 	default:
-		c.noRule[job.lastBinary()]++
+		c.noRule[job.lastBinary().Name]++
 	}
 }
 
-func (job *stackJob) lastBinary() string {
+func (job *stackJob) lastBinary() symbol.Binary {
 	if len(job.frames) > 0 {
 		if r := job.user.find(job.frames[len(job.frames)-1]); r != nil {
-			return r.mapping.Binary.Name
+			return r.mapping.Binary
 		}
 	}
-	return "unmapped memory"
+	return symbol.Binary{Name: "unmapped memory"}
 }
 
 func (c *cuts) extentOf(th *thread) *stackExtent {
@@ -108,9 +115,12 @@ func (c *cuts) addNotes(n *noteList) {
 	c.note(n, c.uncopied, "cut-stacks-not-copied", "the kernel's copy stopped at a page that was not in memory", "")
 	c.note(n, c.switched, "cut-stacks-not-copied", "Go's runtime had switched stacks, and perf copies only one",
 		"record with --call-graph fp, since Go keeps frame pointers")
+	c.note(n, c.signals, "cut-stacks-not-copied", "a signal's handler ran on a stack of its own, and perf copies only one", "")
+	c.note(n, c.generated, "cut-stacks-no-rule", "generated code kept no frame pointer",
+		"run Java with -XX:+PreserveFramePointer; Python needs its perf map or jitdump")
 	c.noteBinaries(n, c.missing, "cut-stacks-missing-binary", "%s is needed to unwind them",
 		"give the recorded binary, not only its debug file, with --symbol-path or --sysroot")
-	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s", "")
+	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s", "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
 }
 
 func (c *cuts) note(n *noteList, count int64, code, cause, remedy string) {

@@ -117,6 +117,16 @@ func TestCutStacksAreExplained(t *testing.T) {
 	}})
 }
 
+func TestCutsInGeneratedCodeAndHandlersAreToldApart(t *testing.T) {
+	c, generated := newCuts(), moment{user: leaf(0, 0x10, newMapping(symbol.Binary{Kind: symbol.UserJIT}, 0, 0x10, 0))}
+	c.add(&stackJob{end: unwind.SignalStack}, true)
+	c.add(&stackJob{hit: hit{moment: generated}, frames: []uint64{1}, end: unwind.NoRule}, true)
+	var notes noteList
+	if c.addNotes(&notes); len(notes) != 2 || !strings.Contains(notes[0].Text, "signal") || !strings.Contains(notes[1].Remedy, "PreserveFramePointer") {
+		t.Errorf("got %v", notes)
+	}
+}
+
 func TestScriptHasTheLinesOfPerfScript(t *testing.T) {
 	var out bytes.Buffer
 	if err := perfscript.Write(&out, read(t, testenv.Read(t, "perf/file.data"), withProgram()), modeltest.WriteOptions(t)); err != nil {
