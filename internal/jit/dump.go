@@ -120,6 +120,9 @@ func openDump(data []byte) (*dump, error) {
 		ticksFlag  = 1
 		v8Padding  = 0xdeadbeef
 	)
+	if len(data) == 0 {
+		return nil, errors.New("it is empty")
+	}
 	bigEndian := bytes.HasPrefix(data, []byte("JiTD"))
 	if !bigEndian && !bytes.HasPrefix(data, []byte("DTiJ")) {
 		return nil, errors.New("not a jitdump")

@@ -55,7 +55,11 @@ func (s *search) forMap(read func(path string) error) bool {
 func (s *search) forDump(recorded string, read func(path string) error) bool {
 	s.read = read
 	found := s.run(func(int) string { return recorded })
-	if !found {
+	switch {
+	case found || len(s.attempts) == 0:
+	case s.attempts[len(s.attempts)-1].Outcome == symbol.ParseError:
+		s.advise("let the process end normally, so that its runtime finishes the file, or have it write a perf map")
+	default:
 		s.advise(howToCopy(recorded))
 	}
 	return found
@@ -89,7 +93,10 @@ func (s *search) run(pathFor func(pid int) string) bool {
 			s.advise("run profsym as root to read a container's files")
 		}
 	}
-	if !host.Recorded(s.env) {
+	switch {
+	case s.env.Hostname == "":
+		return s.try(recorded, doubt("the input does not say which machine made it"))
+	case !host.Recorded(s.env):
 		return s.try(recorded, refuse("the capture is of another machine or kernel"))
 	}
 	return s.try(recorded, s.ofTheRecording)
@@ -176,12 +183,19 @@ func refuse(why string) check {
 	return func(time.Time) symbol.Attempt { return symbol.Attempt{Outcome: symbol.BuildIDMismatch, Detail: why} }
 }
 
+// doubt passes over a file that may well be the right one.
+func doubt(why string) check {
+	return func(time.Time) symbol.Attempt {
+		return symbol.Attempt{Outcome: symbol.Unavailable, Detail: "not used, as " + why}
+	}
+}
+
 func writtenSince(began time.Time, what string) check {
 	const fileClockLag = 10 * time.Millisecond // files are stamped with the last timer tick
 	return func(modified time.Time) symbol.Attempt {
 		switch {
 		case began.IsZero():
-			return refuse("the capture does not say when it was made")(modified)
+			return doubt("the capture does not say when it was made")(modified)
 		case modified.Add(fileClockLag).Before(began):
 			return refuse("it was last written before " + what + " began")(modified)
 		}

@@ -87,7 +87,8 @@ func TestOwnTmp(t *testing.T) {
 		"another machine":   {elsewhere, "", symbol.BuildIDMismatch},
 		"a later recording": {later, "", symbol.BuildIDMismatch},
 		"a PID used again":  {earlier, "", symbol.BuildIDMismatch},
-		"no time":           {undated, "", symbol.BuildIDMismatch},
+		"no time":           {undated, "", symbol.Unavailable},
+		"a killed capture":  {symbol.Environment{}, "", symbol.Unavailable},
 		"a sysroot":         {recordedHere(), locate.Root(t.TempDir()), symbol.FileNotFound},
 	} {
 		result := symbolize(t, locate.Config{Root: c.root}, c.env, m, at(0x10)...)
@@ -123,5 +124,13 @@ func TestContainer(t *testing.T) {
 	env.End = env.Start
 	if result := symbolize(t, locate.Config{}, env, m, at(0x10)...); names(result)[0] != "" {
 		t.Errorf("a process that began after the recording gave %+v", result)
+	}
+}
+
+func TestAnEmptyDumpIsNotToBeCopied(t *testing.T) {
+	dump := testenv.Write(t, filepath.Join(t.TempDir(), "jit-7.dump"), nil)
+	a := symbolize(t, locate.Config{}, recordedHere(), symbol.Mapping{JITDump: dump}, at(0x10)...).Attempts[0]
+	if !strings.Contains(a.Detail, "empty") || !strings.Contains(a.Remedy, "end normally") {
+		t.Errorf("got %+v", a)
 	}
 }
