@@ -90,7 +90,8 @@ func (s *script) task(id model.TaskID) string {
 		tid := cmp.Or(task.TID, task.PID)
 		// A line that starts with a space is a frame to parsers, and one that starts with # a comment.
 		comm := strings.TrimLeft(text.Printable(cmp.Or(task.Comm, task.Process)), " #")
-		s.tasks[id] = fmt.Sprintf("%s %5d ", cmp.Or(comm, ":"+strconv.Itoa(tid)), tid)
+		// Parsers want two characters for a name, or else take the TID for a part of it.
+		s.tasks[id] = fmt.Sprintf("%-2s %5d ", cmp.Or(comm, ":"+strconv.Itoa(tid)), tid)
 	}
 	return s.tasks[id]
 }

@@ -41,6 +41,12 @@ func TestWrite(t *testing.T) {
 	if err := Write(&out, b.Profile, modeltest.WriteOptions(t)); err != nil || strings.Count(out.String(), "\n") != strings.Count(want, "\n") {
 		t.Errorf("error %v; names must stay on their lines:\n%s", err, &out)
 	}
+
+	out.Reset()
+	b.Tasks[0].Comm, b.Tasks[0].TID = "a", 12345
+	if err := Write(&out, b.Profile, modeltest.WriteOptions(t)); err != nil || !strings.HasPrefix(out.String(), "a  12345 ") {
+		t.Errorf("error %v; a name of one letter must be padded:\n%s", err, &out)
+	}
 }
 
 func TestAProfileWithoutTimesIsRefused(t *testing.T) {
