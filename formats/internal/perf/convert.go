@@ -130,6 +130,7 @@ func (c *converter) finish() error {
 	if err := books.totals.export(p, c.info.Events); err != nil {
 		return err
 	}
+	c.locator.addPlanted()
 	addBPFLines(c.locator.touched, c.info)
 	for _, m := range c.locator.touched {
 		p.Mappings = append(p.Mappings, m.export(c.info))
@@ -139,8 +140,11 @@ func (c *converter) finish() error {
 	if !c.info.WallClock.IsZero() && c.kept.first != 0 {
 		p.Start = c.info.WallClock.Add(time.Duration(c.kept.first - c.info.ClockAtWall))
 	}
-	if exact := c.locator.exact; len(exact) > 0 {
-		p.Settle = func() { settleInterrupts(p, exact) }
+	if exact, fallbacks := c.locator.exact, c.locator.fallbacks; len(exact)+len(fallbacks) > 0 {
+		p.Settle = func() {
+			settleInterrupts(p, exact)
+			settleFallbacks(p, fallbacks)
+		}
 	}
 	p.Notes = c.notes()
 	return nil

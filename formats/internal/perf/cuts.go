@@ -30,6 +30,7 @@ type cuts struct {
 	switched  int64  // the callers were on another stack
 	signals   int64  // a handler had a stack of its own
 	generated int64  // generated code kept no frame pointer
+	vdso      int64  // the kernel's vdso was missing
 	missing   map[string]int64
 	noRule    map[string]int64
 	extents   map[*thread]*stackExtent
@@ -67,6 +68,8 @@ func (c *cuts) add(job *stackJob, tried bool) {
 		c.switched++
 	case job.end == unwind.SignalStack:
 		c.signals++
+	case job.end == unwind.BinaryMissing && job.lastBinary().Name == "[vdso]":
+		c.vdso++
 	case job.end == unwind.BinaryMissing:
 		c.missing[job.lastBinary().Name]++
 	case job.lastBinary().Kind == symbol.UserJIT:
@@ -118,9 +121,12 @@ func (c *cuts) addNotes(n *noteList) {
 	c.note(n, c.signals, "cut-stacks-not-copied", "a signal's handler ran on a stack of its own, and perf copies only one", "")
 	c.note(n, c.generated, "cut-stacks-no-rule", "generated code kept no frame pointer",
 		"run Java with -XX:+PreserveFramePointer; Python needs its perf map or jitdump")
+	c.note(n, c.vdso, "cut-stacks-missing-binary", "[vdso] is needed to unwind them",
+		"only a capture that perf finished says which vdso it ran; with one, run profsym bundle on the recording machine")
 	c.noteBinaries(n, c.missing, "cut-stacks-missing-binary", "%s is needed to unwind them",
 		"give the recorded binary, not only its debug file, with --symbol-path or --sysroot")
-	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s", "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
+	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s",
+		"build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
 }
 
 func (c *cuts) note(n *noteList, count int64, code, cause, remedy string) {

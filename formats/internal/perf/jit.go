@@ -11,13 +11,14 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// jitCode is the code that one program of one process generated. A forked child that runs it
-// takes its names from the parent, which wrote them down.
+// jitCode is the code that one program of one process generated.
 type jitCode struct {
 	process  *process
 	dump     string              // the recorded path of its jitdump file, if any
 	mappings map[string]*mapping // by name
 	arenas   arenas
+
+	sought, found bool // its map or jitdump, once it runs code that it inherited
 
 	asked      bool     // for loads
 	comparable bool     // the dump's clock is the capture's

@@ -25,6 +25,8 @@ type locator struct {
 	// exact has, for the location of each kernel caller, that of its address before it was moved back.
 	exact    map[model.LocationID]model.LocationID
 	hasExact []bool // by location: a quicker test
+
+	fallbacks []fallback
 }
 
 // appendCallchain appends the frames of a callchain that starts in a mode. It stops at a deferred part,
@@ -131,15 +133,21 @@ func (l *locator) inRegion(r *region, address uint64, at *moment) model.Location
 		return l.in(nil, address)
 	}
 	m := r.mapping
-	if m.jit == nil {
-		if m.holder.exited && !at.process.exited {
-			m.holder = at.process
-		}
-	} else if m.jit.dump != "" {
-		l.touch(m)
-		return l.builder.Location(m.id, address, l.clock.timeOf(m, address, at.time))
+	if m.jit != nil {
+		return l.inInherited(m, address, at.process, at.time, 0)
+	}
+	if m.holder.exited && !at.process.exited {
+		m.holder = at.process
 	}
 	return l.in(m, address)
+}
+
+func (l *locator) inGenerated(m *mapping, address, time uint64) model.LocationID {
+	if m.jit.dump == "" {
+		return l.in(m, address)
+	}
+	l.touch(m)
+	return l.builder.Location(m.id, address, l.clock.timeOf(m, address, time))
 }
 
 func (l *locator) in(m *mapping, address uint64) model.LocationID {

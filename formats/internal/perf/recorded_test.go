@@ -117,13 +117,22 @@ func TestCutStacksAreExplained(t *testing.T) {
 	}})
 }
 
-func TestCutsInGeneratedCodeAndHandlersAreToldApart(t *testing.T) {
-	c, generated := newCuts(), moment{user: leaf(0, 0x10, newMapping(symbol.Binary{Kind: symbol.UserJIT}, 0, 0x10, 0))}
-	c.add(&stackJob{end: unwind.SignalStack}, true)
-	c.add(&stackJob{hit: hit{moment: generated}, frames: []uint64{1}, end: unwind.NoRule}, true)
-	var notes noteList
-	if c.addNotes(&notes); len(notes) != 2 || !strings.Contains(notes[0].Text, "signal") || !strings.Contains(notes[1].Remedy, "PreserveFramePointer") {
-		t.Errorf("got %v", notes)
+func TestEachKindOfCutHasItsOwnAdvice(t *testing.T) {
+	for _, c := range []struct {
+		end  unwind.End
+		last symbol.Binary
+		want string
+	}{
+		{unwind.SignalStack, symbol.Binary{Name: "/libc.so"}, "signal"},
+		{unwind.NoRule, symbol.Binary{Kind: symbol.UserJIT}, "PreserveFramePointer"},
+		{unwind.BinaryMissing, symbol.Binary{Name: "[vdso]"}, "bundle"},
+	} {
+		cuts, at := newCuts(), moment{user: leaf(0, 0x10, newMapping(c.last, 0, 0x10, 0))}
+		cuts.add(&stackJob{hit: hit{moment: at}, frames: []uint64{1}, end: c.end}, true)
+		var notes noteList
+		if cuts.addNotes(&notes); len(notes) != 1 || !strings.Contains(notes[0].Text+notes[0].Remedy, c.want) {
+			t.Errorf("%v: got %v, want a note with %q", c.end, notes, c.want)
+		}
 	}
 }
 

@@ -97,6 +97,31 @@ func TestAnInterruptedKernelCallerIsExact(t *testing.T) {
 	checkStacks(t, p, k+"10 "+k+"80", k+"20 "+k+"7f", k+"7f")
 }
 
+func TestAPlantedReturnAddressIsExact(t *testing.T) {
+	s := newScript(little)
+	s.mmap(5, 0x1000, 0x1000, "/libc")
+	s.sample(5, userMark, 0x1001, 0x1100, 0x1200, 0x1300)
+	p := s.read(t)
+	names := map[uint64]string{0x1100: "__restore_rt", 0x1200: "follows_a_stripped_caller", 0x12ff: "caller", 0x1300: "__start_context"}
+	for i := range p.Locations {
+		if l := &p.Locations[i]; names[l.Address] != "" {
+			l.Frames = []symbol.Frame{{LinkageName: names[l.Address]}}
+		}
+	}
+	p.Settle()
+	checkStacks(t, p, "libc+1 libc+100 libc+1ff libc+2ff")
+}
+
+func TestAMemfdHoldsABinaryIfItIsMappedPrivately(t *testing.T) {
+	const readExecute, shared, private = 5, 1, 2
+	for flags, want := range map[uint32]symbol.Kind{shared: symbol.UserJIT, private: symbol.UserFile} {
+		s := newScript(little)
+		s.sideband(10, inUser, 5, []int32{5, 5}, []uint64{0x1000, 0x1000, 0, 0, 0, 0}, []uint32{readExecute, flags}, "/memfd:x (deleted)")
+		s.sample(5, userMark, 0x1001)
+		check(t, "kind", s.read(t).Mappings[0].Binary.Kind, want)
+	}
+}
+
 func TestBPFLivesAndLines(t *testing.T) {
 	const code = uint64(0xffffffffc0001000)
 	s := newScript(little)

@@ -1,6 +1,8 @@
 package perf
 
 import (
+	"bytes"
+
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/symbol"
@@ -11,7 +13,8 @@ type process struct {
 	pid    int32
 	name   string
 	space  *region
-	forked uint64   // when, or 0 if before the recording
+	parent *process // nil if it was forked before the recording
+	forked uint64   // when
 	jit    *jitCode // nil until it has any
 	exited bool
 }
@@ -90,7 +93,7 @@ func (t *tasks) fork(f perfdata.Task, time uint64) {
 	}
 	if f.PID != f.ParentPID && f.PID == f.TID && !f.Preexisting {
 		parent := t.process(f.ParentPID)
-		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, forked: time}
+		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, parent: parent, forked: time}
 	}
 	t.threads[f.TID] = &thread{tid: f.TID, process: t.process(f.PID), comm: comm}
 	t.last = nil
@@ -121,13 +124,22 @@ func (t *tasks) mmap(m perfdata.Mmap) {
 	var mapped *mapping
 	switch {
 	case m.IsData: // holds no code, but may replace some
-	case m.BuildID == "" && (len(m.Name) == 0 || model.IsAnonymous(string(m.Name))):
+	case isGenerated(m):
 		mapped = p.generated().mapping(string(m.Name), m.Start, limit)
 	default:
 		binary := symbol.Binary{Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID, Inode: m.Inode}
 		mapped = t.file(fileKey{binary, m.Start, limit, m.Offset}, p)
 	}
 	p.space = p.space.with(m.Start, limit, mapped)
+}
+
+// isGenerated tells generated code from a binary. Either can lie in a memfd: a runtime shares its
+// mapping with one that it writes to, and a loader maps privately.
+func isGenerated(m perfdata.Mmap) bool {
+	if m.BuildID != "" || m.IsPrivate && bytes.HasPrefix(m.Name, []byte("/memfd:")) {
+		return false
+	}
+	return len(m.Name) == 0 || model.IsAnonymous(string(m.Name))
 }
 
 func (t *tasks) file(key fileKey, p *process) *mapping {

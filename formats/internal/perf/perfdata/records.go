@@ -15,6 +15,7 @@ type Mmap struct {
 	Inode               uint64
 	BuildID             symbol.BuildID
 	IsData              bool   // not executable
+	IsPrivate           bool   // known to be MAP_PRIVATE
 	Name                []byte // a view of the record
 }
 
@@ -34,7 +35,9 @@ func (r *Record) Mmap() (Mmap, error) {
 			identity.Skip(8) // device
 			m.Inode = identity.U64()
 		}
-		c.Skip(8) // protection and flags
+		const mapPrivate = 2
+		c.Skip(4) // protection
+		m.IsPrivate = c.U32()&mapPrivate != 0
 	}
 	m.Name = binread.Padded(c.Rest())
 	return m, c.Err()
