@@ -164,6 +164,9 @@ func (f form) compare(t testing.TB, answers [][]symbol.Frame) {
 		switch {
 		case !f.hasLines():
 			want[i] = symbolOf(want[i]) + " - 0 0 0 0"
+		case f == "gcc-lto-dwo": // only the outermost frame has a name
+			outermost := want[i][strings.LastIndex(want[i], "\t")+1:]
+			got, want[i] = symbolOf(got)+positionOf(got), symbolOf(outermost)+positionOf(outermost)
 		case f == "gcc-strict-2": // it has one range for an inlined call, so tools differ in the rest of the call
 			got, want[i] = symbolOf(got)+positionOf(got), symbolOf(want[i])+positionOf(want[i])
 		}

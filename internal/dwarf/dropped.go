@@ -14,7 +14,8 @@ func (d *Data) dropped(e extent) bool {
 }
 
 // droppedSequences returns the numbers of a line program's sequences that are of dropped code.
-// Only its end may give one away, so this takes a run of its own.
+// Only its end may give one away, so this takes a run of its own. They follow the one at the start
+// of their section; others, such as Go's, may well begin inside a function.
 func (d *Data) droppedSequences(m *lineMachine, t *lineTable) map[int]bool {
 	if !d.mayOverlap() {
 		return nil
@@ -27,7 +28,7 @@ func (d *Data) droppedSequences(m *lineMachine, t *lineTable) map[int]bool {
 			start = min(start, rows[1].address)
 		}
 		if endsSequence {
-			if d.code.holds(start) && d.dropped(extent{start, rows[len(rows)-1].address}) {
+			if !d.code.holds(start) || len(dropped) > 0 && d.dropped(extent{start, rows[len(rows)-1].address}) {
 				dropped[sequence] = true
 			}
 			sequence, start = sequence+1, nothingWanted

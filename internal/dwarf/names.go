@@ -69,7 +69,7 @@ func (w *worker) describe(function *Function, u *unit, e *entry) error {
 	return errors.New("references run in a circle")
 }
 
-// reference returns the place of the entry that e completes, unless there is none or its file is missing.
+// reference returns the place of the entry that e completes, unless there is none or it is missing.
 func (u *unit) reference(e *entry) (unitKey, bool) {
 	v := e.values[atAbstractOrigin]
 	if !e.has(atAbstractOrigin) {
@@ -80,8 +80,8 @@ func (u *unit) reference(e *entry) (unitKey, bool) {
 	switch v.form {
 	case formRef1, formRef2, formRef4, formRef8, formRefUdata:
 		return unitKey{u.file, u.offset + v.number}, true
-	case formRefAddr:
-		return unitKey{u.file, u.placement.section + v.number}, true
+	case formRefAddr: // gcc writes 0 for every reference if -flto meets -gsplit-dwarf
+		return unitKey{u.file, u.placement.section + v.number}, v.number != 0
 	case formGNURefAlt, formRefSup4, formRefSup8:
 		supplement := u.data.supplement()
 		return unitKey{supplement, v.number}, supplement != nil

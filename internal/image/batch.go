@@ -77,7 +77,7 @@ func (im *Image) fillRowsAndSymbols(ctx context.Context, b *Batch) (err error) {
 		}
 		im.discardIndex(err)
 	}
-	return work.All(ctx,
+	err = work.All(ctx,
 		func() (err error) {
 			b.rows, err = im.lookupDWARF(ctx, b.addresses)
 			return err
@@ -86,6 +86,33 @@ func (im *Image) fillRowsAndSymbols(ctx context.Context, b *Batch) (err error) {
 			b.symbols = im.code().FindAll(b.addresses)
 			return nil
 		})
+	if err != nil {
+		return err
+	}
+	return mmap.Guard(func() error {
+		im.matchFolded(b.rows, b.symbols)
+		return nil
+	})
+}
+
+// matchFolded gives code that several functions share the symbol of the one whose lines it has.
+func (im *Image) matchFolded(rows []dwarf.Row, symbols []*symtab.Symbol) {
+	var chosen, matched *symtab.Symbol
+	var function *dwarf.Scope
+	for i, s := range symbols {
+		scope := rows[i].Scope
+		if s == nil || !s.HasTwins || scope == nil {
+			continue
+		}
+		for scope.Caller != nil {
+			scope = scope.Caller
+		}
+		if s != chosen || scope != function {
+			chosen, function = s, scope
+			matched = im.code().Twin(s, cmp.Or(scope.Function.LinkageName, scope.Function.Name))
+		}
+		symbols[i] = matched
+	}
 }
 
 func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) (rows []dwarf.Row, err error) {

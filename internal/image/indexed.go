@@ -190,6 +190,7 @@ func (im *Image) writeIndex(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	content.Symbols = im.code().FindAll(content.Bounds)
+	im.matchFolded(content.Rows, content.Symbols)
 	if err := im.incomplete(); err != nil {
 		return err
 	}

@@ -15,12 +15,14 @@ type Symbol struct {
 	Name       string
 	Source     string // as in object.Symbol
 	Addr, Size uint64 // Size is 0 where the end had to be guessed
+	HasTwins   bool   // see [Table.Twin]
 }
 
 // A Table finds the symbol at an address. It is safe for concurrent use.
 type Table struct {
 	symbols []object.Symbol
 	spans   spans.Table
+	twins   spans.Table // the first byte of each symbol that may be folded with the chosen one
 }
 
 // Code returns the table of the functions and labels in these files.
@@ -75,15 +77,21 @@ func build(symbols []object.Symbol) *Table {
 	}
 	spans.SortBy(list, func(s *spans.Span) uint64 { return s.Low })
 	chosen := list[:0]
+	var twins []spans.Span
 	var enclosingEnd uint64
 	for i := 0; i < len(list); {
-		best := list[i]
+		best, first := list[i], i
 		for i++; i < len(list) && list[i].Low == best.Low; i++ {
 			if compareAliases(&symbols[list[i].Value], &symbols[best.Value]) < 0 {
 				best = list[i]
 			}
 		}
 		s := &symbols[best.Value]
+		for _, other := range list[first:i] {
+			if other != best && mayBeFolded(s, &symbols[other.Value]) {
+				twins = append(twins, spans.Span{Low: s.Addr, High: s.Addr + 1, Value: other.Value})
+			}
+		}
 		switch best.High = s.SectionEnd; {
 		case s.Size > 0:
 			best.High = min(best.High, s.Addr+s.Size)
@@ -100,7 +108,7 @@ func build(symbols []object.Symbol) *Table {
 		}
 		chosen = append(chosen, best)
 	}
-	return &Table{symbols, spans.Flatten(chosen)}
+	return &Table{symbols, spans.Flatten(chosen), twins}
 }
 
 // compareAliases is the one rule for symbols of the same address. The better is: the one that is
@@ -130,6 +138,12 @@ func compareAliases(a, b *object.Symbol) int {
 	)
 }
 
+// mayBeFolded reports whether a symbol and the one that won over it may be of two functions with the same
+// code, which were made one. Only C++ and Rust names are taken so: those of C are mostly a library's aliases.
+func mayBeFolded(winner, s *object.Symbol) bool {
+	return s.Size == winner.Size && s.Name != winner.Name && (strings.HasPrefix(winner.Name, "_Z") || strings.HasPrefix(winner.Name, "_R"))
+}
+
 // compareBool puts true first.
 func compareBool(a, b bool) int {
 	switch {
@@ -155,8 +169,12 @@ func (t *Table) Find(address uint64) (Symbol, bool) {
 	if !ok {
 		return Symbol{}, false
 	}
+	return *t.symbol(index), true
+}
+
+func (t *Table) symbol(index uint64) *Symbol {
 	s := &t.symbols[index]
-	return Symbol{plain(s.Name), s.Source, s.Addr, s.Size}, true
+	return &Symbol{Name: plain(s.Name), Source: s.Source, Addr: s.Addr, Size: s.Size}
 }
 
 // FindAll returns the symbol of each of the sorted addresses, or nil. Neighbours share theirs.
@@ -171,12 +189,23 @@ func (t *Table) FindAll(sorted []uint64) []*Symbol {
 			i++
 			continue
 		}
-		s := &t.symbols[rest[0].Value]
-		for shared := (&Symbol{plain(s.Name), s.Source, s.Addr, s.Size}); i < len(sorted) && sorted[i] < rest[0].High; i++ {
+		shared := t.symbol(rest[0].Value)
+		_, shared.HasTwins = t.twins.Find(shared.Addr)
+		for ; i < len(sorted) && sorted[i] < rest[0].High; i++ {
 			found[i] = shared
 		}
 	}
 	return found
+}
+
+// Twin returns the symbol of a function that may have been folded with s, if it has this name, or else s.
+func (t *Table) Twin(s *Symbol, name string) *Symbol {
+	for twins := t.twins.From(s.Addr); len(twins) > 0 && twins[0].Low == s.Addr; twins = twins[1:] {
+		if t.symbols[twins[0].Value].Name == name {
+			return t.symbol(twins[0].Value)
+		}
+	}
+	return s
 }
 
 // AppendBounds appends every address at which the answer of Find changes.

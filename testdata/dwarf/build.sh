@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 work=/opt/demo/orchard
 rm -rf $work "$here/forms"
 mkdir -p $work/forms
-cp "$here"/{orchard.h,orchard.cc,main.cc,windfall.cc,press.rs} $work
+cp "$here"/{orchard.h,orchard.cc,main.cc,windfall.cc,graft.cc,press.rs} $work
 cd $work
 
 flags="-O2 -fno-exceptions -fno-rtti -ffunction-sections"
@@ -45,6 +45,8 @@ build clang-lines $clang -gline-tables-only
 build clang-offsets $clang -g -mllvm -minimize-addr-in-v5=Form
 sources=windfall.cc build gcc-gold gcc -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
 sources=windfall.cc build clang-gold clang-22 -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
+sources=graft.cc build clang-folded $clang -g -Wl,--icf=all
+llvm-objcopy-22 -N _Z5scioni unpadded && expect clang-folded unpadded # or it pairs that name with the other's lines
 
 # Other machines. A library of empty functions stands in for libc.
 cross() {
@@ -95,6 +97,11 @@ done
 split gcc-dwp-4 gcc-4 dwp "" $gcc -gdwarf-4
 split gcc-dwp-5 gcc-5 llvm-dwp-22 "" $gcc -gdwarf-5
 split gcc-dwo-absolute gcc-5 none $work/ $gcc -gdwarf-5
+
+# gcc loses the names of inlined functions here.
+mkdir forms/gcc-lto-dwo && echo gcc-lto >forms/gcc-lto-dwo/twin
+$gcc -g -flto -gsplit-dwarf -DPADDING='"64"' orchard.cc main.cc -o orchard
+cp orchard orchard.ltrans0.ltrans.dwo forms/gcc-lto-dwo
 
 separate() {
   objcopy --only-keep-debug "forms/$1/orchard" "forms/$1/orchard.debug"
