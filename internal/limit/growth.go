@@ -11,9 +11,6 @@ const (
 	Streamed = 1 << 30  // for content that passes through, or goes to disk
 )
 
-// ratio tells a bomb from real data long before [Decompressed] is reached.
-const ratio = 200
-
 // A Growth bounds what compressed data may grow to.
 type Growth struct {
 	Max    int64 // the user's bound; any but [Decompressed] also lifts the one on the ratio
@@ -21,20 +18,31 @@ type Growth struct {
 	Packed int64 // the compressed bytes so far
 }
 
+// ratio tells a bomb from real data long before [Decompressed] is reached.
+func (g *Growth) ratio() int64 {
+	if g.Free == Streamed {
+		return 10_000 // the stacks that perf copies from a busy loop shrink over a thousandfold
+	}
+	return 200
+}
+
 // Limit returns the size that is allowed.
 func (g *Growth) Limit() int64 {
 	if g.Max != Decompressed {
 		return g.Max
 	}
-	return min(g.Max, max(g.Free, ratio*g.Packed))
+	return min(g.Max, max(g.Free, g.ratio()*g.Packed))
 }
 
 // Check returns a [SizeError] for a size above the limit.
 func (g *Growth) Check(size uint64) error {
-	if allowed := g.Limit(); size > uint64(allowed) {
-		return &SizeError{Limit: allowed, byRatio: allowed < g.Max}
+	switch allowed := g.Limit(); {
+	case size <= uint64(allowed):
+		return nil
+	case allowed < g.Max:
+		return &SizeError{Limit: allowed, ratio: g.ratio()}
 	}
-	return nil
+	return &SizeError{Limit: g.Max}
 }
 
 // Source returns the compressed stream r, whose bytes are counted.
@@ -69,13 +77,13 @@ func (t tap) Read(p []byte) (int, error) {
 
 // SizeError is the refusal of data that decompresses to more than Limit bytes.
 type SizeError struct {
-	Limit   int64
-	byRatio bool
+	Limit int64
+	ratio int64 // 0 unless it set the limit
 }
 
 func (e *SizeError) Error() string {
-	if e.byRatio {
-		return fmt.Sprintf("decompresses to more than %d bytes, over %d times its size; pass --max-decompressed 100G if that is intended", e.Limit, ratio)
+	if e.ratio != 0 {
+		return fmt.Sprintf("decompresses to more than %d bytes, over %d times its size; pass --max-decompressed 100G if that is intended", e.Limit, e.ratio)
 	}
 	return fmt.Sprintf("decompresses to more than %d bytes; raise --max-decompressed if that is intended", e.Limit)
 }

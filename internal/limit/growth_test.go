@@ -8,7 +8,8 @@ func TestGrowth(t *testing.T) {
 		want   uint64
 	}{
 		"small data has any ratio":     {Growth{Decompressed, InMemory, 10}, 64 << 20},
-		"large data has a bounded one": {Growth{Decompressed, Streamed, 10 << 20}, 2000 << 20},
+		"large data has a bounded one": {Growth{Decompressed, InMemory, 10 << 20}, 2000 << 20},
+		"and a stream a wider one":     {Growth{Decompressed, Streamed, 1 << 20}, 10_000 << 20},
 		"the default holds for all":    {Growth{Decompressed, Streamed, 1 << 40}, 16 << 30},
 		"a lower bound of the user's":  {Growth{1000, Streamed, 10}, 1000},
 		"a higher one":                 {Growth{100 << 30, InMemory, 10}, 100 << 30},
