@@ -44,12 +44,7 @@ func (g gap) String() string {
 }
 
 func (g *gap) add(other gap) {
-	g.share += other.share
-	for _, label := range other.labels {
-		if !slices.Contains(g.labels, label) {
-			g.labels = append(g.labels, label)
-		}
-	}
+	g.share, g.labels = g.share+other.share, append(g.labels, other.labels...)
 }
 
 // A group is the gaps that one remedy closes, or that have none and share a cause.

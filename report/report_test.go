@@ -131,6 +131,34 @@ func TestShortReportStaysShort(t *testing.T) {
 	}
 }
 
+func TestNamesakesAreListedOnce(t *testing.T) {
+	var usages []symbol.Usage
+	for _, name := range []string{"/a/libz.so", "/b/libz.so", "/a/app"} {
+		u := complete(name, 1)
+		u.Attempts[0].Unverified = true
+		usages = append(usages, u)
+	}
+	if got := assessed(usages...).Lines(false)[1]; !strings.HasSuffix(got, ": libz.so, app") {
+		t.Error(got)
+	}
+}
+
+func BenchmarkLines(b *testing.B) {
+	for _, binaries := range []int{2_000, 20_000} {
+		var usages []symbol.Usage
+		for i := range binaries {
+			usages = append(usages, missing(fmt.Sprint("/lib/", i), 1))
+		}
+		for _, verbose := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%d/verbose=%v", binaries, verbose), func(b *testing.B) {
+				for b.Loop() {
+					assessed(usages...).Lines(verbose)
+				}
+			})
+		}
+	}
+}
+
 func TestSharesRoundToNeitherNothingNorAll(t *testing.T) {
 	r := assessed(complete("app", 1e6), missing("rare.so", 1))
 	r.WeightType, r.WeightUnit = "inuse_space", "bytes"

@@ -33,7 +33,7 @@ func (r *Report) Lines(verbose bool) []string {
 			unverified = append(unverified, b.label())
 		}
 		if verbose {
-			lines = slices.Concat(lines, []string{b.gap().String()}, remedyLines(b.Remedy), attemptLines(b.Attempts))
+			lines = append(lines, slices.Concat([]string{b.gap().String()}, remedyLines(b.Remedy), attemptLines(b.Attempts))...)
 		}
 	}
 	if !verbose {
@@ -133,8 +133,15 @@ func amount(weight float64, sampleType, unit string) string {
 	return count(weight) + " " + unit + " of " + sampleType
 }
 
+// list prints the first few of some names, and counts the others. A name that is repeated counts once.
 func list(names []string) string {
 	const shown = 4
+	seen := map[string]bool{}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
 	}
