@@ -64,7 +64,10 @@ func (f Format) DefaultOutput() Format {
 // Write writes the profile. It may be called more than once.
 func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) error {
 	format := cmp.Or(options.Format, p.format.DefaultOutput())
-	inner := options.inner(ctx, p.name)
+	inner, err := options.inner(ctx, p.name)
+	if err != nil {
+		return err
+	}
 	if _, err := p.model.Column(inner); err != nil {
 		return err
 	}
@@ -91,7 +94,12 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) 
 	return fmt.Errorf("unknown format %q", format)
 }
 
-func (o WriteOptions) inner(ctx context.Context, name string) model.WriteOptions {
+func (o WriteOptions) inner(ctx context.Context, name string) (model.WriteOptions, error) {
+	switch o.Demangle {
+	case "", symbol.DemangleShort, symbol.DemangleTemplates, symbol.DemangleFull, symbol.DemangleLLVM, symbol.DemangleNone:
+	default:
+		return model.WriteOptions{}, fmt.Errorf("unknown demangling style %q", o.Demangle)
+	}
 	inner := model.WriteOptions{
 		Context: ctx, Title: filepath.Base(name), SampleType: o.SampleType, Demangle: o.Demangle, NoInline: o.NoInline,
 		Coverage: o.Coverage, LeftOut: o.LeftOut,
@@ -99,7 +107,7 @@ func (o WriteOptions) inner(ctx context.Context, name string) model.WriteOptions
 	if inner.LeftOut == nil {
 		inner.LeftOut = func(symbol.Note) {}
 	}
-	return inner
+	return inner, nil
 }
 
 // stoppable ends any writer's work with the context.

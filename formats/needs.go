@@ -114,7 +114,7 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 		}
 		n.attempts = result.Attempts
 		for j, frames := range result.Frames {
-			l := &p.model.Locations[n.locations[j]]
+			l, frames := &p.model.Locations[n.locations[j]], symbol.Better(nil, frames)
 			// A trace also records a name that is only confirmed, so that Perfetto's tools do not ask again.
 			lacksName := !symbol.HasName(l.Frames) || p.format == Perfetto && !symbol.HasLines(l.Frames)
 			if symbol.HasLines(frames) || symbol.HasName(frames) && lacksName {

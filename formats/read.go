@@ -123,7 +123,14 @@ func IsLog(head []byte) bool {
 
 // FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
 func FilterLog(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, options WriteOptions) error {
-	return sanitizer.Filter(ctx, w, r, s, options.inner(ctx, ""))
+	if options.Format != "" && options.Format != Sanitizer {
+		return fmt.Errorf("a log cannot be filtered into the format %s; read it as a profile", options.Format)
+	}
+	inner, err := options.inner(ctx, "")
+	if err != nil {
+		return err
+	}
+	return sanitizer.Filter(ctx, w, r, s, inner)
 }
 
 // Format returns the format that the profile was read in.

@@ -1,6 +1,7 @@
 package symbol
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,8 +65,9 @@ func keepBetter(best [][]Frame, pending []int, answers [][]Frame) []int {
 
 // Better chooses between the frames that an address has and those that a source offers. The offer wins if
 // it has lines, keeping the old name where it lacks one, or if it has the first name.
+// An offered frame without a LinkageName gets its Function as one.
 func Better(have, offer []Frame) []Frame {
-	switch {
+	switch offer = withLinkageNames(offer); {
 	case HasLines(offer):
 		if last := len(offer) - 1; offer[last].LinkageName == "" && HasName(have) {
 			offer = slices.Clone(offer)
@@ -76,6 +78,19 @@ func Better(have, offer []Frame) []Frame {
 		return offer
 	}
 	return have
+}
+
+func withLinkageNames(frames []Frame) []Frame {
+	for i := range frames {
+		if frames[i].LinkageName == "" && frames[i].Function != "" {
+			frames = slices.Clone(frames) // a source's memory may be shared
+			for j := range frames {
+				frames[j].LinkageName = cmp.Or(frames[j].LinkageName, frames[j].Function)
+			}
+			break
+		}
+	}
+	return frames
 }
 
 // A Flusher is a [Symbolizer] that keeps files, memory or processes between requests.

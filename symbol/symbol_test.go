@@ -35,6 +35,16 @@ func TestChainPassesOnWhatLacksLines(t *testing.T) {
 	}
 }
 
+func TestASourceNameIsAName(t *testing.T) {
+	offered := [][]symbol.Frame{{{Function: "inner"}, {LinkageName: "_Z5outerv", Function: "outer"}}}
+	chain := symbol.Chain{function(func(symbol.Request) (symbol.Result, error) { return symbol.Result{Frames: offered}, nil })}
+	result, err := chain.Symbolize(t.Context(), symbol.Request{Addresses: make([]symbol.Address, 1)})
+	want := []symbol.Frame{{LinkageName: "inner", Function: "inner"}, {LinkageName: "_Z5outerv", Function: "outer"}}
+	if err != nil || !slices.Equal(result.Frames[0], want) || offered[0][0].LinkageName != "" {
+		t.Errorf("got %+v, %v from %+v", result.Frames, err, offered)
+	}
+}
+
 func TestChainRefusesAFaultyMember(t *testing.T) {
 	for _, member := range []function{
 		func(symbol.Request) (symbol.Result, error) { return symbol.Result{}, errors.New("broken") },

@@ -93,7 +93,7 @@ func (p *Profile) eachCaption(l *Location, names *Names, visit func(Caption)) {
 		visit(unknownCaption(binary))
 	}
 	for i := len(frames) - 1; i >= 0; i-- {
-		caption := Caption{Name: cmp.Or(names.Of(&frames[i]), frames[i].Function), Binary: binary, Class: class}
+		caption := Caption{Name: names.Of(&frames[i]), Binary: binary, Class: class}
 		if caption.Name == "" {
 			caption = unknownCaption(binary)
 		}

@@ -1,7 +1,6 @@
 package pprof
 
 import (
-	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -64,12 +63,11 @@ func (t *tables) keyOf(f function) functionKey {
 }
 
 func (t *tables) function(frame *symbol.Frame) uint64 {
-	linkage := cmp.Or(frame.LinkageName, frame.Function)
-	place := frameKey{model.RefOf(linkage), model.RefOf(frame.File), frame.StartLine}
+	place := frameKey{model.RefOf(frame.LinkageName), model.RefOf(frame.File), frame.StartLine}
 	if id, known := t.byFrame[place]; known {
 		return id
 	}
-	f := function{name: cmp.Or(t.names.Of(frame), frame.Function), systemName: linkage, file: frame.File, startLine: frame.StartLine}
+	f := function{name: t.names.Of(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine}
 	if f.name == f.systemName && pprofWouldRewrite(f.name) {
 		f.systemName = ""
 	}
