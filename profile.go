@@ -116,30 +116,3 @@ func (p *Profile) newReport() *report.Report {
 	r.Assess(p.usages(summary))
 	return r
 }
-
-// Inspect says what a profile holds and which files would be found for it, without symbolizing it.
-func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspection, error) {
-	requests := p.content.Requests()
-	found, err := s.probe(ctx, p.sources, requests)
-	if err != nil {
-		return nil, err
-	}
-	attempts := map[symbol.Binary][]symbol.Attempt{}
-	for i, request := range requests {
-		attempts[request.Binary] = found[i].Attempts
-	}
-	summary := p.content.Summary()
-	for i := range summary.Binaries {
-		summary.Binaries[i].Attempts = attempts[summary.Binaries[i].Binary]
-	}
-	inspection := &report.Inspection{
-		Input: summary.Name, Format: string(summary.Format), Events: summary.Events, SampleTypes: summary.SampleTypes,
-		Seconds: summary.Duration.Seconds(), Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit,
-		OSRelease: summary.Env.OSRelease, Arch: summary.Env.Arch, Notes: summary.Notes,
-	}
-	for _, process := range summary.Processes {
-		inspection.Processes = append(inspection.Processes, report.Process{PID: process.PID, Name: process.Name, Share: 100 * process.Weight / summary.Weight})
-	}
-	inspection.Assess(p.usages(summary))
-	return inspection, nil
-}

@@ -71,6 +71,7 @@ func New(options Options) (*Symbolizer, error) {
 }
 
 // OpenBinary opens one program or library, for link-time addresses of code and data.
+// Options.First and Options.Last are not asked about it.
 func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*userspace.Binary, error) {
 	return s.sources.userspace.Open(ctx, target)
 }

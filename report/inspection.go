@@ -58,34 +58,6 @@ const (
 	NoFile     Status = "no file"    // no file is behind these addresses
 )
 
-// Assess fills in the inspection's binaries, from the attempts of requests without addresses.
-func (in *Inspection) Assess(usages []symbol.Usage) {
-	var total float64
-	for _, u := range usages {
-		total += u.Frames
-	}
-	in.Events, in.SampleTypes = append([]string{}, in.Events...), append([]string{}, in.SampleTypes...)
-	in.Processes, in.Notes = append([]Process{}, in.Processes...), append([]symbol.Note{}, in.Notes...)
-	in.Binaries = make([]Need, len(usages))
-	for i, u := range usages {
-		need := Need{Name: u.Binary.Name, BuildID: u.Binary.BuildID, Share: percent(u.Frames, total), Attempts: append([]symbol.Attempt{}, u.Attempts...)}
-		lines := slices.IndexFunc(u.Attempts, func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
-		switch names := slices.IndexFunc(u.Attempts, symbol.Attempt.Used); {
-		case u.WithLines+u.Addressless == u.Frames, u.Binary.Kind == symbol.KernelJIT:
-			need.Status = NotNeeded
-		case lines >= 0:
-			need.Status, need.Path = FoundLines, u.Attempts[lines].Path
-		case names >= 0:
-			need.Status, need.Path = FoundNames, u.Attempts[names].Path
-		case len(u.Attempts) > 0 || isVDSO(u.Binary):
-			need.Status = NotFound
-		default:
-			need.Status = NoFile
-		}
-		in.Binaries[i] = need
-	}
-}
-
 // finding is the status with the file that would be used, or with why the one that is there would not.
 func (n *Need) finding() string {
 	refused, anyRefused := mostTelling(n.Attempts, func(a symbol.Attempt) bool {

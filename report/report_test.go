@@ -178,30 +178,12 @@ func TestEmptyProfile(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	usage := missing("/lib/\x1b[2Jevil\nline\t.so", 1)
 	inspection := &Inspection{Input: "a\rb", Processes: []Process{{Name: "\x1b]0;title\a"}}}
-	inspection.Assess([]symbol.Usage{usage})
+	inspection.Binaries = []Need{{Name: usage.Binary.Name, Status: NotFound, Attempts: usage.Attempts}}
 	for _, line := range append(assessed(usage).Lines(true), inspection.Lines(true)...) {
 		if strings.ContainsAny(line, "\x1b\a\r\n\t") {
 			t.Errorf("a control character in %q", line)
 		}
 	}
-}
-
-func TestStatuses(t *testing.T) {
-	names, lines := tried("app", symbol.NoDebugInfo), tried("app.debug", symbol.OK)
-	var inspection Inspection
-	inspection.Assess([]symbol.Usage{
-		{Frames: 1, Attempts: []symbol.Attempt{names, lines}}, {Frames: 1, Attempts: []symbol.Attempt{names}}, missing("app", 1), complete("app", 1), {Frames: 1},
-	})
-	var got []string
-	for _, need := range inspection.Binaries {
-		got = append(got, fmt.Sprintf("%g %s <%s>", need.Share, need.Status, need.Path))
-	}
-	wantLines(t, got, `
-20 found <app.debug>
-20 found without debug info <app>
-20 not found <>
-20 not needed <>
-20 no file <>`)
 }
 
 func TestInspectionTellsOfDoubtsAndRefusals(t *testing.T) {
@@ -211,8 +193,11 @@ func TestInspectionTellsOfDoubtsAndRefusals(t *testing.T) {
 		"not found: old/app is not the recorded one":          tried("old/app", symbol.BuildIDMismatch),
 		"found: app (unverified)":                             {Path: "app", Outcome: symbol.OK, Unverified: true},
 	} {
-		var inspection Inspection
-		inspection.Assess([]symbol.Usage{{Frames: 1, Attempts: []symbol.Attempt{attempt}}})
+		need := Need{Status: NotFound, Attempts: []symbol.Attempt{attempt}}
+		if attempt.Used() {
+			need.Status, need.Path = FoundLines, attempt.Path
+		}
+		inspection := Inspection{Binaries: []Need{need}}
 		if lines := inspection.Lines(false); !strings.HasSuffix(lines[len(lines)-1], "  "+want) {
 			t.Errorf("%q does not end in %q", lines, want)
 		}

@@ -1,6 +1,8 @@
 // Package symbol is profsym's vocabulary: what is asked of a source of symbols and what it answers.
 //
-// The structs here may gain fields; write their literals with field names.
+// The structs here may gain fields; write their literals with field names. The lists of constants may
+// grow too, so a source gives an empty result for a [Kind] or [Space] that it does not know.
+// No interface gains a method.
 package symbol
 
 import (
@@ -130,7 +132,7 @@ type Result struct {
 
 // A Frame is one function at an address: the one whose code it is, or one inlined there.
 type Frame struct {
-	LinkageName   string // the linker's name, mangled; the source name where there is no other
+	LinkageName   string // the linker's name, mangled; Function stands in where there is none
 	Function      string // the bare source name, where debug info has one
 	File          string
 	Line          int // 0 if unknown
