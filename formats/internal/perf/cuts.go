@@ -126,7 +126,7 @@ func (c *cuts) addNotes(n *noteList) {
 	c.noteBinaries(n, c.missing, "cut-stacks-missing-binary", "%s is needed to unwind them",
 		"give the recorded binary, not only its debug file, with --symbol-path or --sysroot")
 	c.noteBinaries(n, c.noRule, "cut-stacks-no-rule", "no unwinding rule leads out of %s",
-		"build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
+		"if that is code of your own, build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
 }
 
 func (c *cuts) note(n *noteList, count int64, code, cause, remedy string) {

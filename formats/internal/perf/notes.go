@@ -56,6 +56,7 @@ func (c *converter) notes() []model.Note {
 		fmt.Sprintf("the filters select none of the %d samples, which lie between %.6f and %.6f seconds",
 			c.rejected, float64(c.recorded.first)/1e9, float64(c.recorded.last)/1e9),
 		"profsym inspect lists the processes; --time takes seconds on the capture's clock, or a share such as 0%-10%")
+	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
 	n.add(c.locator.clock.incomparable, "jit-clock",
@@ -99,6 +100,19 @@ func (n *noteList) addLosses(l *losses, events []sum) {
 	n.count(l.orphans, "unknown-events", "%d samples of events that the capture does not describe were skipped", "")
 	n.count(l.userFrames, "deferred-frames-missing",
 		"%d samples lack their user frames, because the thread did not return to user space while it was recorded", "")
+}
+
+// addUnmapped counts the samples whose own address has no mapping. A broken chain of callers cannot explain that.
+func (n *noteList) addUnmapped(p *model.Profile) {
+	var count int64
+	for i := range p.Samples {
+		if stack := p.Stacks.At(p.Samples[i].Stack); len(stack) > 0 && p.Locations[stack[0]].Mapping == model.NoMapping {
+			count += p.Samples[i].Values[0]
+		}
+	}
+	n.count(count, "unmapped-samples",
+		"%d samples ran in a guest, or in code whose mapping the capture lacks: it was lost, overwritten, or moved by mremap",
+		"record with a larger buffer (-m); with --overwrite, end the recording while the processes still run")
 }
 
 func (n *noteList) addEvents(events []*perfdata.Event, filter *model.Filter) {

@@ -82,6 +82,9 @@ func TestFolder(t *testing.T) {
 	}
 	check(t, "samples", describe(t, p, 1), expected(t, "folder"))
 	noteOf(t, read(t, header, withProgram()), "part-of-folder")
+	killed := bytes.Clone(header[:little.Uint64(header[40:])+little.Uint64(header[48:])]) // the data's offset and size
+	little.PutUint64(killed[48:], 0)
+	noteOf(t, read(t, killed, withProgram()), "part-of-folder")
 }
 
 func TestCutAndKilledCapturesGiveTheirWholeRecords(t *testing.T) {

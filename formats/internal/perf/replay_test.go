@@ -122,6 +122,15 @@ func TestAMemfdHoldsABinaryIfItIsMappedPrivately(t *testing.T) {
 	}
 }
 
+func TestUnmappedSamplesAreCountedButNotUnmappedCallers(t *testing.T) {
+	s := newScript(little)
+	s.mmap(5, 0x1000, 0x1000, "/main")
+	s.sample(5, userMark, 0x1001, 0x9000)
+	s.sample(5, userMark, 0x9000, 0x1001)
+	s.sample(5, userMark, 0x9000, 0x1001)
+	check(t, "count", noteOf(t, s.read(t), "unmapped-samples").Count, 2)
+}
+
 func TestBPFLivesAndLines(t *testing.T) {
 	const code = uint64(0xffffffffc0001000)
 	s := newScript(little)

@@ -74,6 +74,7 @@ func (info *Info) readHeader(file []byte) (start, end uint64, err error) {
 	if err := info.readAttrs(attrs, attrSize, file); err != nil {
 		return 0, 0, fmt.Errorf("header: %w", err)
 	}
+	info.Gaps.PartOfFolder = features[0]&(1<<featureFolder) != 0 // a killed perf sets the bit, but writes no section
 	switch {
 	case size == 0:
 		info.Gaps.Unfinished = true

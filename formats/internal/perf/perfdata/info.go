@@ -85,8 +85,6 @@ func (info *Info) readFeature(feature uint64, section []byte) {
 		info.Arch = sizedText(&c)
 	case featureEventDesc:
 		info.readEventNames(&c)
-	case featureFolder:
-		info.Gaps.PartOfFolder = true
 	case featureBPFPrograms:
 		info.readBPFPrograms(&c)
 	case featureBTF:
