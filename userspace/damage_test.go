@@ -77,6 +77,19 @@ func TestAbsurdDWARF(t *testing.T) {
 	}
 }
 
+func TestDamagedDWARFDoesNotHideASoundCopy(t *testing.T) {
+	sound := whole.read(t, "orchard")
+	folders := []string{
+		files{"orchard": testenv.WithSection(t, sound, ".debug_abbrev", []byte{0})}.write(t), files{"orchard.debug": sound}.write(t),
+	}
+	for _, id := range []symbol.BuildID{whole.buildID(t), ""} {
+		result := symbolize(t, search.Options{SymbolPaths: folders}, whole.request(t, id))
+		whole.compare(t, result.Frames)
+		wantAttempt(t, result.Attempts, "orchard", symbol.ParseError)
+		namesOnly.compare(t, symbolize(t, search.Options{SymbolPaths: folders[:1]}, whole.request(t, id)).Frames)
+	}
+}
+
 func TestCompressedSectionsAreBounded(t *testing.T) {
 	for _, f := range []form{"zlib", "zlib-gnu", "zstd"} {
 		b := open(t, f.program(), search.Options{MaxDecompressed: 100})

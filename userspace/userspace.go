@@ -78,10 +78,30 @@ func (s *Symbolizer) Symbolize(ctx context.Context, request symbol.Request) (sym
 	}
 	var result symbol.Result
 	err := s.with(ctx, request, func(b *Binary) (err error) {
-		result, err = b.symbolize(ctx, request)
+		if result, err = b.symbolize(ctx, request); err == nil && b.image != nil && b.image.Damaged() {
+			result, err = s.tryAnotherCopy(ctx, request, b, result)
+		}
 		return err
 	})
 	return result, err
+}
+
+// tryAnotherCopy searches on past a debug file, whose damage only its use could show.
+func (s *Symbolizer) tryAnotherCopy(ctx context.Context, request symbol.Request, damaged *Binary, first symbol.Result) (symbol.Result, error) {
+	query := s.query(request)
+	if query.BuildID, query.Avoid = locate.Telling(damaged.BuildID()), damaged.image.RichestPath(); query.BuildID == "" {
+		return first, nil
+	}
+	b := s.find(ctx, request.Binary, query)
+	if b.image == nil || !b.image.HasDWARF() {
+		return first, b.Close()
+	}
+	result, err := b.symbolize(ctx, request)
+	if err != nil || b.image.Damaged() {
+		return first, errors.Join(err, b.Close())
+	}
+	result.Attempts = append(first.Attempts, slices.DeleteFunc(result.Attempts, func(a symbol.Attempt) bool { return slices.Contains(first.Attempts, a) })...)
+	return result, b.Close()
 }
 
 // SymbolizeData implements symbol.DataSymbolizer.

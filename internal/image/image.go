@@ -110,6 +110,12 @@ func (im *Image) Attempts() []symbol.Attempt {
 	return attempts
 }
 
+// Damaged reports whether lookups have met a fault in the debug file's DWARF.
+func (im *Image) Damaged() bool {
+	data := im.dwarf.Load()
+	return data != nil && data.Problem() != nil
+}
+
 func (im *Image) record(attempts ...symbol.Attempt) {
 	im.mu.Lock()
 	defer im.mu.Unlock()

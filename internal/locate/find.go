@@ -22,6 +22,7 @@ type Query struct {
 	Paths     []string // local files to try before any other
 	Roots     []Root   // further roots that may hold Name, tried before the finder's
 	DSYMHints []string
+	Avoid     string // a file that is known to be damaged
 
 	// Fits may refuse, with the reason, a file that no build ID vouches for.
 	Fits func(*object.File) error
@@ -69,6 +70,9 @@ func (f Files) Close() error {
 // Find returns the files of a binary, which the caller closes, and all that it tried.
 func (f *Finder) Find(ctx context.Context, query Query) (Files, []symbol.Attempt) {
 	s := &search{Finder: f, ctx: ctx, query: query, id: Telling(query.BuildID), tried: map[string]bool{}}
+	if query.Avoid != "" {
+		s.tried[query.Avoid] = true
+	}
 	s.run()
 	return s.files, s.attempts
 }
