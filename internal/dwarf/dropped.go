@@ -9,13 +9,14 @@ const droppedReach = 4 << 20
 func (d *Data) mayOverlap() bool { return d.links.InsideFunction != nil && d.code.low < droppedReach }
 
 // dropped reports whether the extent of a function, or of several, cuts through a live function.
+// A live one ends with a function, but may begin inside: gcc leaves out patchable entries, Go some prologues.
 func (d *Data) dropped(e extent) bool {
-	return d.mayOverlap() && (d.links.InsideFunction(e.low) || d.links.InsideFunction(e.high))
+	inside := d.links.InsideFunction
+	return d.mayOverlap() && (inside(e.high) || inside(e.low) && !inside(e.high-1))
 }
 
 // droppedSequences returns the numbers of a line program's sequences that are of dropped code.
-// Only its end may give one away, so this takes a run of its own. They follow the one at the start
-// of their section; others, such as Go's, may well begin inside a function.
+// Only its end may give one away, so this takes a run of its own. They follow the one at the start of their section.
 func (d *Data) droppedSequences(m *lineMachine, t *lineTable) map[int]bool {
 	if !d.mayOverlap() {
 		return nil

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Rebuilds the fixtures: one folder for each form of debug info, with the program as "orchard" and
 # what other tools say of it as "frames". A transformed program has the frames of its plain twin.
-# Needs g++, binutils, clang-22, lld-22, llvm-22, rustc, dwz, elfutils, xz and python3.
+# Needs g++, aarch64-linux-gnu-gcc, binutils, clang-22, lld-22, llvm-22, rustc, dwz, elfutils, xz and python3.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 work=/opt/demo/orchard
@@ -45,6 +45,7 @@ build clang-lines $clang -gline-tables-only
 build clang-offsets $clang -g -mllvm -minimize-addr-in-v5=Form
 sources=windfall.cc build gcc-gold gcc -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
 sources=windfall.cc build clang-gold clang-22 -O2 -g -fuse-ld=gold -Wl,--build-id,--gc-sections
+sources=graft.cc disassembler=llvm-objdump-22 build aarch64-gold aarch64-linux-gnu-gcc -xc -O2 -fno-ipa-icf -g -fuse-ld=gold -fpatchable-function-entry=2 -Wl,--build-id,-z,max-page-size=4096
 sources=graft.cc build clang-folded $clang -g -Wl,--icf=all
 llvm-objcopy-22 -N _Z5scioni unpadded && expect clang-folded unpadded # or it pairs that name with the other's lines
 
