@@ -28,7 +28,9 @@ type fit struct {
 // chooseKallsyms returns the first list that fits the request, or nil. Only for the core kernel may it be of
 // another boot. The caller may add a check of its own.
 func (j *job) chooseKallsyms(check func(kallsyms.Outline) error) *names {
-	if path := j.options.Kallsyms; path != "" {
+	if path := j.options.Kallsyms; path == j.machine.kallsyms && j.machine.hasOtherBuild(j.Env) {
+		j.refuse(path, symbol.RoleKallsyms, "it is of the kernel that runs here, which has another build ID")
+	} else if path != "" {
 		if n := j.tryList(listCandidate{candidate{path: path, noteAbsence: true}, given}, check); n != nil {
 			return n
 		}

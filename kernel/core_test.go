@@ -236,7 +236,25 @@ func TestRecordedEndRefusesAnotherBuild(t *testing.T) {
 			p := coreProbe(t)
 			p.Env.Kernel.End, p.Mappings[0].Limit = c.end+kaslr, addressOf(t, "vmlinux.syms", "start_kernel")+kaslr+2
 			p.check(t, setup{Options: Options{Kallsyms: save(t, c.list)}}.run(t, p.Request), c.want)
+			if p.Env.Kernel.End < p.Mappings[0].Limit { // a converted trace tells the end by a second mapping
+				p.Mappings = append(p.Mappings, symbol.Mapping{Start: p.Mappings[0].Start, Limit: p.Env.Kernel.End})
+				p.Env.Kernel.End = 0
+				p.check(t, setup{Options: Options{Kallsyms: save(t, c.list)}}.run(t, p.Request), c.want)
+			}
 		})
+	}
+}
+
+func TestRunningKernelIsRefusedEvenIfNamed(t *testing.T) {
+	for running, want := range map[string]depth{"vmlinux": namesOnly, "rebuilt.vmlinux": nothing} {
+		path, p := save(t, kallsymsOf(t, kaslr, 0)), coreProbe(t)
+		p.Env.Kernel.BuildID = buildID(t, "vmlinux")
+		s := setup{Options: Options{Kallsyms: path}}.open(t)
+		s.machine.kallsyms = path
+		s.machine.env = func() symbol.Environment {
+			return symbol.Environment{Kernel: symbol.Kernel{BuildID: buildID(t, running)}}
+		}
+		p.check(t, run(t, s, p.Request), want)
 	}
 }
 

@@ -40,6 +40,11 @@ func (m machine) hasBuild(env symbol.Environment) bool {
 	return env.Kernel.BuildID.Matches(m.env().Kernel.BuildID)
 }
 
+// hasOtherBuild reports whether they prove that it does not.
+func (m machine) hasOtherBuild(env symbol.Environment) bool {
+	return env.Kernel.BuildID != "" && m.env().Kernel.BuildID != "" && !m.hasBuild(env)
+}
+
 // inBoot tells what host names and clocks say of whether a recording was made here since the last boot.
 func (m machine) inBoot(env symbol.Environment) (yes, no bool) {
 	if env.Hostname != "" && env.Hostname != m.env().Hostname {

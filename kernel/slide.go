@@ -40,16 +40,17 @@ func endsAtSymbol(m symbol.Mapping) bool {
 }
 
 // recordedEnd returns the end of the mapping that begins at the anchor, if that is a symbol's address.
-func (j *job) recordedEnd() (uint64, bool) {
+// Of several such mappings, the longer ones were stretched.
+func (j *job) recordedEnd() (end uint64, known bool) {
 	if k := j.Env.Kernel; k.End != 0 {
 		return k.End, endsAtSymbol(symbol.Mapping{Start: k.AnchorAddress, Limit: k.End})
 	}
 	for _, m := range j.Mappings {
-		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && endsAtSymbol(m) {
-			return m.Limit, true
+		if j.Binary.Kind == symbol.KernelImage && m.Start == j.Env.Kernel.AnchorAddress && endsAtSymbol(m) && (!known || m.Limit < end) {
+			end, known = m.Limit, true
 		}
 	}
-	return 0, false
+	return end, known
 }
 
 // checkBuild returns why a file cannot be of the recorded kernel, or else whether its size proves that it is.

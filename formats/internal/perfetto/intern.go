@@ -85,6 +85,9 @@ func (w *frameWriter) place(l *model.Location) traceFrame {
 	case m.Binary.Kind == symbol.KernelImage:
 		if kernel := w.profile.Envs[m.Env].Kernel; kernel.Anchor != "" && kernel.AnchorAddress == m.Start {
 			name = kernelName + kernel.Anchor
+			if l.Address < kernel.End { // the size as recorded tells a kallsyms of another build; only later code needs more
+				out.end = kernel.End
+			}
 		} else if kernel.Anchor != "" || !strings.HasPrefix(name, kernelName) {
 			name = kernelName
 		}

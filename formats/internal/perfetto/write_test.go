@@ -163,3 +163,17 @@ func TestLeftOut(t *testing.T) {
 	equal(t, "weights", totals{"": 3}, weights(t, back, ""))
 	equal(t, "labels, a name and a negative value", totals{"left-out": 3, "no-timeline": 1}, codes(leftOut))
 }
+
+func TestKernelKeepsItsRecordedEnd(t *testing.T) {
+	const text, end, initCode uint64 = 0xffffffff9a000000, 0xffffffff9ae01ef2, 0xffffffff9c000010
+	s := modeltest.NewStacker()
+	s.Envs[0].Kernel = symbol.Kernel{Anchor: "_text", AnchorAddress: text, End: end}
+	stretched := s.Mapping(model.Mapping{Binary: symbol.Binary{Kind: symbol.KernelImage}, Mapping: symbol.Mapping{Start: text, Limit: initCode + 1}})
+	s.Values(s.Stacks.Intern([]model.LocationID{s.Location(stretched, text+5, 0), s.Location(stretched, initCode, 0)}), s.Task(model.Task{}))[0]++
+	back, _ := convert(t, s.Profile)
+	limits := map[uint64]uint64{}
+	for _, l := range back.Locations {
+		limits[l.Address] = back.Mappings[l.Mapping].Limit
+	}
+	equal(t, "limits by address", map[uint64]uint64{text + 5: end, initCode: initCode + 1}, limits)
+}

@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -35,7 +36,21 @@ func (r *reader) readMappings() error {
 	}
 	adoptRemappedCode(r.Mappings)
 	describeKernels(r.Profile)
+	r.restoreKernelEnd()
 	return err
+}
+
+// restoreKernelEnd gives back to a converted profile the kernel's size, by which a kallsyms of another build is told.
+func (r *reader) restoreKernelEnd() {
+	var start, end uint64
+	if _, err := fmt.Sscanf(r.kernelExtent, "0x%x-0x%x", &start, &end); err != nil {
+		return
+	}
+	for i := range r.Envs {
+		if kernel := &r.Envs[i].Kernel; kernel.Anchor != "" && kernel.AnchorAddress == start {
+			kernel.End = end
+		}
+	}
 }
 
 // mappingOf returns the mapping of a location that names this one.

@@ -79,6 +79,7 @@ type reader struct {
 
 	mappingIDs, functionIDs, locationIDs idTable
 	firstSample                          []int // of each stack
+	kernelExtent                         string
 }
 
 // read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.
@@ -182,6 +183,7 @@ func (r *reader) readHeader() error {
 		return errors.New("a sample type or comment is damaged")
 	}
 	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
+	r.kernelExtent = commentValue(texts, extentComment)
 
 	r.DefaultColumn = max(0, len(r.Columns)-1) // as in pprof
 	if at := slices.IndexFunc(r.Columns, func(c model.ValueType) bool { return c.Name == defaultType }); at >= 0 {
@@ -194,6 +196,7 @@ func (r *reader) readHeader() error {
 const (
 	releaseComment = "os_release: "
 	archComment    = "arch: "
+	extentComment  = "kernel_extent: " // START-END as recorded, where the mapping was stretched beyond that
 )
 
 // commentValue returns the text after a prefix, unless comments disagree, as in a merged profile.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math/bits"
 	"slices"
@@ -92,6 +93,12 @@ func (e *encoder) header(defaultColumn int) {
 				written[comment] = true
 				e.out = appendNumber(e.out, profileComment, e.text(comment))
 			}
+		}
+	}
+	for i := range e.Mappings {
+		m := &e.Mappings[i]
+		if kernel := &e.Envs[m.Env].Kernel; m.Binary.Kind == symbol.KernelImage && kernel.End != 0 && kernel.End != m.Limit {
+			e.out = appendNumber(e.out, profileComment, e.text(fmt.Sprintf("%s%#x-%#x", extentComment, kernel.AnchorAddress, kernel.End)))
 		}
 	}
 }

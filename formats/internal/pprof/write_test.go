@@ -106,7 +106,7 @@ func TestWriteMergesAndLeavesOut(t *testing.T) {
 func TestOutputCanBeSymbolizedLater(t *testing.T) {
 	const text = 0xffffffff9a000000
 	s := modeltest.NewStacker()
-	s.Envs[0] = symbol.Environment{OSRelease: "6.1.0-9", Arch: "aarch64", Kernel: symbol.Kernel{BuildID: "cc", Anchor: "_text", AnchorAddress: text}}
+	s.Envs[0] = symbol.Environment{OSRelease: "6.1.0-9", Arch: "aarch64", Kernel: symbol.Kernel{BuildID: "cc", Anchor: "_text", AnchorAddress: text, End: text + 0x21}}
 	at := func(binary symbol.Binary, m symbol.Mapping, address uint64) model.LocationID {
 		return s.Location(s.Mapping(model.Mapping{Binary: binary, Mapping: m}), address, 0)
 	}
