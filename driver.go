@@ -100,6 +100,9 @@ func keyOf(from *sources, request symbol.Request) jobKey {
 	switch {
 	case request.Binary.Kind.InKernel(): // the same boot
 		key.osRelease, key.arch, key.hostname, key.kernel = env.OSRelease, env.Arch, env.Hostname, fmt.Sprint(env.Kernel)
+		if env.Kernel.AnchorAddress == 0 { // then only the time tells boots apart
+			key.start, key.end = env.Start, env.End
+		}
 	case request.Binary.Kind == symbol.UserFile && locate.Telling(request.Binary.BuildID) != "": // the same build
 		key.hostname = env.Hostname
 	case request.Binary.Kind == symbol.UserFile: // the same file of the same machine

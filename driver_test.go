@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -122,6 +124,30 @@ func TestEachBinaryIsAskedForOnce(t *testing.T) {
 	for i, want := range []string{"app+10 1\n", "lib+20 1\n", "app+30 1\n", "lib+40 1\n"} {
 		if got := folded(t, profiles[i]); got != want {
 			t.Errorf("profile %d is %q, want %q", i, got, want)
+		}
+	}
+}
+
+func TestKernelsThatMayBeOfTwoBootsAreAskedForApart(t *testing.T) {
+	for name, want := range map[string]int{"[kernel.kallsyms]_text": 1, "[kernel.kallsyms]": 2} {
+		own, asked := byOffset(1)
+		s := newSymbolizer(t, profsym.Options{First: []symbol.Symbolizer{own}})
+		var profiles []*profsym.Profile
+		for _, nanoseconds := range []int64{1e18, 2e18} {
+			p, err := profile.ParseData(oneSample(t, name, "", 0xffffffff81000000, 0x10))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var content bytes.Buffer
+			p.TimeNanos, p.Mapping[0].Offset = nanoseconds, p.Mapping[0].Start
+			if err := p.Write(&content); err != nil {
+				t.Fatal(err)
+			}
+			profiles = append(profiles, read(t, s, content.Bytes()))
+		}
+		symbolize(t, s, profiles...)
+		if got := slices.Collect(maps.Values(asked)); !slices.Equal(got, []int{want}) {
+			t.Errorf("%s: the requests are %v, want %d", name, asked, want)
 		}
 	}
 }

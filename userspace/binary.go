@@ -35,6 +35,9 @@ type Target struct {
 // Open opens a binary and finds its debug files. For a missing one the error is an fs.ErrNotExist.
 func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
 	identity := symbol.Binary{Name: target.Path, BuildID: symbol.ParseBuildID(string(target.BuildID))}
+	if target.BuildID != "" && identity.BuildID == "" {
+		return nil, fmt.Errorf("%q is not a build ID", string(target.BuildID))
+	}
 	query := locate.Query{BuildID: identity.BuildID, Arch: cmp.Or(target.Arch, s.options.DefaultArch), DSYMHints: s.hints(identity)}
 	if target.Path != "" {
 		query.Paths = []string{target.Path}

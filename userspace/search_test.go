@@ -115,6 +115,9 @@ func TestWrongBuildIsNeverUsed(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), string(stranger.buildID(t))) {
 		t.Errorf("opening another build: %v", err)
 	}
+	if _, err := newSymbolizer(t, options).Open(t.Context(), userspace.Target{Path: whole.program(), BuildID: "abc"}); err == nil {
+		t.Error("a file was opened as that of a malformed build ID")
+	}
 	if _, err := newSymbolizer(t, options).Open(t.Context(), userspace.Target{Path: whole.path("absent")}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening a missing file: %v", err)
 	}
