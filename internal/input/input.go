@@ -81,7 +81,7 @@ func From(r io.Reader, maxDecompressed int64) (*Input, error) {
 			in.file, in.size, in.modified = file, info.Size(), info.ModTime()
 		}
 	}
-	for range limit.Nesting {
+	for range limit.Nesting + 1 {
 		plain, err := in.decompress()
 		if err != nil {
 			return nil, errors.Join(err, in.Close())

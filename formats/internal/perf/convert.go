@@ -86,7 +86,7 @@ func (c *converter) record(r *perfdata.Record) error {
 		m, err := r.Mmap()
 		switch r.Mode() {
 		case perfdata.ModeKernel:
-			c.kernel.mmap(m)
+			return errors.Join(err, c.kernel.mmap(m))
 		case perfdata.ModeUser, perfdata.ModeUnknown:
 			c.tasks.mmap(m)
 		}

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -13,6 +14,11 @@ import (
 
 // upperHalf is where the kernels of nearly all 64-bit machines live, and no user code.
 const upperHalf = 1 << 63
+
+const (
+	maxModules = 1 << 14 // a distribution builds fewer than half as many
+	maxLoading = 1 << 10 // a BPF program has at most 256 functions
+)
 
 // kernel follows the code in the kernel's address space.
 type kernel struct {
@@ -31,7 +37,7 @@ func newKernel() kernel {
 	return kernel{image: image, loading: map[int32][]*mapping{}}
 }
 
-func (k *kernel) mmap(m perfdata.Mmap) {
+func (k *kernel) mmap(m perfdata.Mmap) error {
 	name, limit := string(m.Name), endOf(m.Start, m.Size)
 	if anchor, isImage := strings.CutPrefix(name, perfdata.KernelName); isImage {
 		// Old files have nonsense for the start. The offset is always the anchor's address.
@@ -42,6 +48,10 @@ func (k *kernel) mmap(m perfdata.Mmap) {
 		binary := symbol.Binary{Kind: symbol.KernelModule, Name: name, BuildID: m.BuildID}
 		k.modules, k.sorted = append(k.modules, newMapping(binary, m.Start, limit, 0)), false
 	}
+	if len(k.modules) > maxModules {
+		return fmt.Errorf("more than %d kernel modules are mapped", maxModules)
+	}
+	return nil
 }
 
 func (k *kernel) ksymbol(s perfdata.Ksymbol, tid int32) {
@@ -50,7 +60,8 @@ func (k *kernel) ksymbol(s perfdata.Ksymbol, tid int32) {
 	if !s.Removed {
 		life = newMapping(symbol.Binary{Kind: symbol.KernelJIT, Name: s.Name}, s.Start, limit, 0)
 		life.Code = &symbol.Code{Name: s.Name}
-		k.loading[tid] = append(k.loading[tid], life)
+		waiting := k.loading[tid] // no event ever comes for a trampoline
+		k.loading[tid] = append(waiting[max(0, len(waiting)-maxLoading):], life)
 	}
 	k.generated = k.generated.with(s.Start, limit, life)
 }

@@ -72,6 +72,9 @@ func convertLegacy(ctx context.Context, data []byte, f form) (proto []byte, cutO
 	} else if samples, memoryMap, err = splitText(ctx, data); err != nil {
 		return nil, false, err
 	}
+	if f == legacyText && bytes.Count(samples, []byte{'\n'}) > maxLegacyLines {
+		return nil, false, fmt.Errorf("legacy pprof profile: it has more than %d lines of samples", maxLegacyLines)
+	}
 	// gperftools and jemalloc always end with the map; Go and Java write none.
 	cutOff = len(memoryMap) == 0 && (f == binaryCPU && !isJavaCPU(data) || f == jemallocText || bytes.Contains(samples, []byte("@ heapprofile")))
 	if memoryMap, err = cleanMap(ctx, memoryMap); err != nil {
@@ -157,6 +160,7 @@ const (
 
 const (
 	maxLegacyMappings = 1 << 13 // the profile package tries each for each address
+	maxLegacyLines    = 1 << 20 // and takes most of a kilobyte for each sample
 	maxPath           = 4096
 )
 

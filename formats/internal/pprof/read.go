@@ -24,6 +24,10 @@ import (
 const (
 	headSize     = 4 << 10
 	mostReserved = 1 << 20 // entries of a table, before they have proved valid
+
+	// An empty entry takes two bytes of a file, and many times that in memory.
+	maxStrings     = 1 << 24
+	maxSampleTypes = 1 << 16
 )
 
 // Read reads a profile. The result's mappings and locations are those of the input, in its order.
@@ -99,6 +103,8 @@ func (r *reader) index() error {
 		switch start := len(r.data) - len(f.rest) - len(f.raw); {
 		case f.number <= profileString && f.kind != protowire.BytesType:
 			return fmt.Errorf("at byte %d: %w", start, errWire)
+		case f.number == profileString && len(r.strings) == maxStrings:
+			return fmt.Errorf("it has more than %d strings", maxStrings)
 		case f.number == profileString:
 			r.strings = append(r.strings, binread.View(f.payload))
 		case f.number == profileSampleType || f.number > profileString:
@@ -155,8 +161,8 @@ func (r *reader) readHeader() error {
 			valueType := model.ValueType{Name: r.text(v[valueTypeName]), Unit: r.text(v[valueTypeUnit])}
 			if f.number == profilePeriodType {
 				r.PeriodType = valueType
-			} else {
-				r.Columns = append(r.Columns, valueType)
+			} else if r.Columns = append(r.Columns, valueType); len(r.Columns) > maxSampleTypes {
+				return fmt.Errorf("it has more than %d sample types", maxSampleTypes)
 			}
 		case profileTime:
 			if !r.Start.IsZero() {

@@ -189,12 +189,17 @@ type eventTable struct {
 	lastEvent *Event
 }
 
-func (t *eventTable) add(e *Event, ids binread.Cursor) {
+func (t *eventTable) add(e *Event, ids binread.Cursor) error {
+	const maxEvents = 1 << 16 // a kernel has a few thousand tracepoints
+	if len(t.Events) == maxEvents {
+		return fmt.Errorf("there are more than %d events", maxEvents)
+	}
 	e.Index = len(t.Events)
 	t.Events = append(t.Events, e)
 	for ids.Len() >= 8 {
 		t.byID[ids.U64()] = e
 	}
+	return nil
 }
 
 // EventByID returns the event that has a counter with this ID, or nil.

@@ -124,7 +124,9 @@ func (info *Info) readAttrs(attrs binread.Cursor, attrSize uint64, file []byte) 
 		if room -= ids.Len(); ids.Failed() || room < 0 {
 			return fmt.Errorf("the IDs of event %d lie outside the file", len(info.Events))
 		}
-		info.add(event, ids)
+		if err := info.add(event, ids); err != nil {
+			return err
+		}
 	}
 	return nil
 }

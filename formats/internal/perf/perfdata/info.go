@@ -164,7 +164,7 @@ func (info *Info) readPerfRecord(r *Record) error {
 		if err != nil {
 			return err
 		}
-		info.add(event, c)
+		return info.add(event, c)
 	case typeEventName:
 		config := c.U64()
 		unnamed := func(e *Event) bool { return e.kind == kindTracepoint && e.config == config && e.name == "" }
