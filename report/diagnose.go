@@ -129,7 +129,8 @@ func withoutFile(binary symbol.Binary) (cause, remedy string) {
 	case binary.Kind == symbol.KernelJIT:
 		return "the recording has no source lines for this generated code", ""
 	case isVDSO(binary):
-		return "the recording does not say which vdso it ran", "run profsym bundle on the recording machine, which saves its vdso"
+		return "the recording does not say which vdso it ran",
+			"record with perf and let it end normally, then run profsym bundle on that machine, which saves its vdso"
 	case binary.Name == "" && binary.BuildID == "":
 		return "no mapped file holds these addresses; code without frame pointers leaves such values in stacks",
 			"build with -fno-omit-frame-pointer, or record with perf record --call-graph dwarf"

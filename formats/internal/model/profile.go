@@ -4,6 +4,7 @@ package model
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,11 @@ type Mapping struct {
 	Env    int // index into Profile.Envs
 	Binary symbol.Binary
 	symbol.Mapping
+}
+
+// IsModuleFile reports whether a recorded path is named like a kernel module.
+func IsModuleFile(path string) bool {
+	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(end string) bool { return strings.HasSuffix(path, end) })
 }
 
 // IsAnonymous reports whether this is a name for memory that no file on disk backs.

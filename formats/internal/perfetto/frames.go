@@ -200,9 +200,7 @@ func isKernelModule(name string, start uint64) bool {
 	if strings.HasPrefix(name, "[") { // perf's name for a module whose file it did not find
 		return start >= 1<<63 && name != "[vsyscall]" && name != "[bpf]"
 	}
-	return start >= lowestKernelStart && slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(ending string) bool {
-		return strings.HasSuffix(name, ending)
-	})
+	return start >= lowestKernelStart && model.IsModuleFile(name)
 }
 
 // buildID reads the bytes of a GNU note, or the text that some producers write instead.

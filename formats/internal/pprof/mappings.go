@@ -74,7 +74,7 @@ func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
 	switch {
 	case strings.HasPrefix(name, kernelName):
 		binary.Kind = symbol.KernelImage
-	case isModuleFile(name), inKernel && strings.HasPrefix(name, "[") && name != "[bpf]":
+	case model.IsModuleFile(name), inKernel && strings.HasPrefix(name, "[") && name != "[bpf]":
 		binary.Kind = symbol.KernelModule
 	case inKernel && strings.HasPrefix(name, "bpf_"):
 		binary.Kind, m.Code = symbol.KernelJIT, &symbol.Code{Name: name}
@@ -88,10 +88,6 @@ func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
 		m.Space = symbol.LinkTime
 	}
 	return model.Mapping{Binary: binary, Mapping: m}
-}
-
-func isModuleFile(name string) bool {
-	return slices.ContainsFunc([]string{".ko", ".ko.xz", ".ko.zst", ".ko.gz"}, func(end string) bool { return strings.HasSuffix(name, end) })
 }
 
 // perfMapPID returns the process in a name like /tmp/perf-123.map, or 0.
