@@ -100,7 +100,7 @@ func (s *Symbolizer) tryAnotherCopy(ctx context.Context, request symbol.Request,
 	if err != nil || b.image.Damaged() {
 		return first, errors.Join(err, b.Close())
 	}
-	result.Attempts = append(first.Attempts, slices.DeleteFunc(result.Attempts, func(a symbol.Attempt) bool { return slices.Contains(first.Attempts, a) })...)
+	result.Attempts = slices.Concat(first.Attempts, slices.DeleteFunc(result.Attempts, func(a symbol.Attempt) bool { return slices.Contains(first.Attempts, a) }))
 	return result, b.Close()
 }
 
