@@ -112,6 +112,12 @@ func (b *Binary) Variable(ctx context.Context, address uint64) (symbol.Variable,
 	return variables[0], err
 }
 
+// Demangle is [symbol.Demangle] for the binary's own names. An index holds them in the style
+// [symbol.DemangleLLVM], which is then many times as fast.
+func (b *Binary) Demangle(name string, style symbol.DemangleStyle) string {
+	return b.image.Demangle(name, style)
+}
+
 // request asks the binary's sources for link-time addresses.
 func (b *Binary) request(addresses []uint64) symbol.Request {
 	request := symbol.Request{

@@ -26,6 +26,9 @@ func exercise(t *testing.T, options search.Options, target userspace.Target, add
 		return
 	}
 	batch := framesOf(t, b, addresses...)
+	for _, f := range slices.Concat(batch...) {
+		b.Demangle(f.LinkageName, symbol.DemangleLLVM)
+	}
 	var single [][]symbol.Frame
 	for i := 0; i < len(addresses); i += 37 {
 		single = append(single, framesOf(t, b, addresses[i])...)

@@ -97,6 +97,16 @@ func (im *Image) useIndex() {
 // indexed reports whether lookups are answered by an index.
 func (im *Image) indexed() bool { return im.index != nil && !im.indexDamaged.Load() }
 
+// Demangle is [symbol.Demangle], but takes what it can from the index.
+func (im *Image) Demangle(name string, style symbol.DemangleStyle) string {
+	if style == index.SpelledStyle && im.indexed() {
+		if spelled := im.index.Spelling(name); spelled != "" {
+			return spelled
+		}
+	}
+	return symbol.Demangle(name, style)
+}
+
 // discardIndex gives up an index that turned out damaged, so that it is rebuilt.
 func (im *Image) discardIndex(cause error) {
 	if im.indexDamaged.Swap(true) {
@@ -194,5 +204,5 @@ func (im *Image) writeIndex(ctx context.Context, w io.Writer) error {
 	if err := im.incomplete(); err != nil {
 		return err
 	}
-	return index.Write(w, content)
+	return index.Write(ctx, w, content)
 }

@@ -10,7 +10,9 @@
 //	symbol     name, source file, address, size
 //	block      rows: a step from the address before, a mask of the fields that change, and their changes
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
-//	header     the build ID, the source's signature, the binary's layout, the directory's place
+//	spelling   a linkage name, then the length and bytes of its readable form, compressed as S2
+//	slots      a hash table of spellings by the CRC-32C of the linkage name: offsets (4 bytes)
+//	header     the build ID, the source's signature, the places of directory and slots, the binary's layout
 //	trailer    the header's offset (4 bytes), the body's size (4 bytes), the magic with the version
 //
 // Unless a size is given, a number is a varint. A scope or symbol precedes the first block that uses it,
@@ -18,7 +20,7 @@
 package index
 
 const (
-	// magic changes with the format, and whenever the engine would give other answers.
+	// magic changes with the format, and whenever the engine or the demangler would give other answers.
 	magic       = "profsym index 2\n"
 	trailerSize = 8 + len(magic)
 
@@ -39,3 +41,6 @@ const (
 )
 
 type rowFields [fieldCount]uint32
+
+// An array is where entries of one size lie in the body.
+type array struct{ at, count uint64 }

@@ -35,6 +35,7 @@ type File struct {
 	table      *crc32.Table
 	directory  uint64
 	blocks     int
+	slots      array // of spellings
 }
 
 // Open maps an index.
@@ -71,6 +72,7 @@ func Parse(path string, data []byte) (*File, error) {
 		f.Layout = &object.File{Path: path, BuildID: symbol.BuildID(own())}
 		f.Signature, f.Layout.Arch = own(), own()
 		f.directory, f.blocks = c.ULEB(), int(min(c.ULEB(), size/directoryEntry))
+		f.slots = array{c.ULEB(), c.ULEB()}
 		f.Layout.Type, f.Layout.DebugOnly = object.Type(c.ULEB()), c.ULEB() != 0
 		for count := c.ULEB(); count > 0 && !c.Failed(); count-- {
 			f.Layout.Segments = append(f.Layout.Segments, object.Segment{

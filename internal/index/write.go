@@ -1,6 +1,7 @@
 package index
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -24,15 +25,17 @@ type Content struct {
 }
 
 // Write writes an index. The content's views are read, so it runs under mmap.Guard.
-func Write(w io.Writer, content Content) error {
+func Write(ctx context.Context, w io.Writer, content Content) error {
 	e := encoder{
 		body: make([]byte, 1, 1+16*len(content.Bounds)), strings: map[string]uint32{}, files: map[*string]uint32{},
 		functions: map[[4]uint32]uint32{}, scopes: map[*dwarf.Scope]uint32{},
 	}
-	directory := e.rows(content)
-	directoryAt := e.offset()
-	e.body = append(e.body, directory...)
-	headerAt := e.header(content, directoryAt, len(directory)/directoryEntry)
+	directory := e.array(e.rows(content), directoryEntry)
+	slots, err := e.spellings(ctx)
+	if err != nil {
+		return err
+	}
+	headerAt := e.header(content, directory, e.array(slots, slotSize))
 	if uint64(len(e.body)) > math.MaxUint32 {
 		return errors.New("the index would be larger than 4 GiB")
 	}
@@ -46,7 +49,7 @@ func Write(w io.Writer, content Content) error {
 	if _, err := w.Write(e.body); err != nil {
 		return err
 	}
-	_, err := w.Write(tail)
+	_, err = w.Write(tail)
 	return err
 }
 
@@ -66,6 +69,12 @@ func (e *encoder) record(numbers ...uint64) uint32 {
 		e.body = binary.AppendUvarint(e.body, number)
 	}
 	return at
+}
+
+func (e *encoder) array(entries []byte, entrySize int) array {
+	a := array{uint64(e.offset()), uint64(len(entries) / entrySize)}
+	e.body = append(e.body, entries...)
+	return a
 }
 
 // rows writes the blocks and returns their directory.
@@ -174,10 +183,10 @@ func (e *encoder) scope(s *dwarf.Scope) uint32 {
 	return at
 }
 
-func (e *encoder) header(content Content, directoryAt uint32, blocks int) uint32 {
+func (e *encoder) header(content Content, directory, slots array) uint32 {
 	layout := content.Layout
 	id, signature, arch := e.string(string(layout.BuildID)), e.string(content.Signature), e.string(layout.Arch)
-	at := e.record(uint64(id), uint64(signature), uint64(arch), uint64(directoryAt), uint64(blocks),
+	at := e.record(uint64(id), uint64(signature), uint64(arch), directory.at, directory.count, slots.at, slots.count,
 		uint64(layout.Type), number(layout.DebugOnly), uint64(len(layout.Segments)))
 	for _, s := range layout.Segments {
 		e.record(s.Addr, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))

@@ -35,7 +35,7 @@ func (p printer) demangled(linkage string) string {
 	if p.Tool == Addr2line {
 		return p.escape(symbol.Demangle(linkage, symbol.DemangleFull))
 	}
-	return p.escape(symbol.Demangle(linkage, symbol.DemangleLLVM))
+	return p.escape(p.module.binary.Demangle(linkage, symbol.DemangleLLVM))
 }
 
 // escape keeps text from a file on its line, or inside its JSON string.
