@@ -31,7 +31,6 @@ func (b *bench) tables() []table {
 		}
 	}
 	cold.rows = append(cold.rows, b.lookupRow(ceph(), 100000, false, "--no-demangle"))
-	indexed.rows = append(indexed.rows, b.lookupRow(ceph(), 100000, true, "--no-demangle"))
 	framePointers := row{"frame pointers", b.converting(b.framePointerCapture, framePointerSamples)}
 	copiedStacks := row{"DWARF stacks", b.converting(b.dwarfCapture, dwarfSamples)}
 	return []table{
@@ -70,9 +69,9 @@ func (b *bench) lookupRow(t target, count int, indexed bool, flags ...string) ro
 }
 
 // symbolizing is our command for some inputs. It starts without an earlier output, as the peers do.
-func (b *bench) symbolizing(out string, inputs ...string) command {
+func (b *bench) symbolizing(out string, arguments ...string) command {
 	return command{
-		words:  append([]string{b.profsym, "--no-cache", "-s", b.debugFolder(), "-o", out}, inputs...),
+		words:  append([]string{b.profsym, "--no-cache", "-o", out}, arguments...),
 		before: func() error { return os.RemoveAll(out) },
 	}
 }
@@ -95,7 +94,7 @@ func (b *bench) pprofRow(t target, throughLink bool) row {
 			}}
 		}
 		ourOutput := b.path("ours.pb.gz")
-		if ours, theirs = b.symbolizing(ourOutput, paths[0]), pprof("llvm", b.path("theirs.pb.gz")); throughLink {
+		if ours, theirs = b.symbolizing(ourOutput, "-s", b.debugFolder(), paths[0]), pprof("llvm", b.path("theirs.pb.gz")); throughLink {
 			ours = pprof("link", ourOutput)
 		}
 		return ours, theirs, func() (string, error) { return compareProfiles(ourOutput, theirs.stdout) }, nil
@@ -108,7 +107,8 @@ func (b *bench) manyRow(t target, files int) row {
 		if err != nil {
 			return together, single, nil, err
 		}
-		together, single = b.symbolizing(b.path("many")+"/", paths...), b.symbolizing(b.path("ours.pb.gz"), paths[0])
+		together = b.symbolizing(b.path("many")+"/", append([]string{"-s", b.debugFolder()}, paths...)...)
+		single = b.symbolizing(b.path("ours.pb.gz"), "-s", b.debugFolder(), paths[0])
 		single.scale = files
 		first := filepath.Join(b.path("many"), strings.TrimSuffix(filepath.Base(paths[0]), ".pb.gz")+".symbolized.pb.gz")
 		return together, single, func() (string, error) { return compareProfiles(first, b.path("ours.pb.gz")) }, nil
