@@ -122,7 +122,10 @@ func (s *script) format(l *model.Location) string {
 	for i := range frames {
 		name, place := unknown, "inlined"
 		if frames[i].LinkageName != "" {
-			name = fmt.Sprintf("%s+%#x", text.Printable(s.names.Of(&frames[i])), frames[outermost].Offset)
+			name = text.Printable(s.names.Of(&frames[i]))
+			if l.Resolved { // names from the input come without an offset
+				name += fmt.Sprintf("+%#x", frames[outermost].Offset)
+			}
 		}
 		if i == outermost {
 			place = binary

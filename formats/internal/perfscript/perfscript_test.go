@@ -13,7 +13,7 @@ func TestWrite(t *testing.T) {
 	b := model.NewBuilder()
 	frame := func(binary symbol.Binary, address uint64, frames ...symbol.Frame) model.LocationID {
 		m := b.Mapping(model.Mapping{Binary: binary, Mapping: symbol.Mapping{Start: 0x5000, Offset: 0x1000, PID: 7}})
-		return b.NewLocation(model.Location{Mapping: m, Address: address, Frames: frames})
+		return b.NewLocation(model.Location{Mapping: m, Address: address, Frames: frames, Resolved: true})
 	}
 	stack := b.Stacks.Intern([]model.LocationID{
 		frame(symbol.Binary{Kind: symbol.KernelModule, Name: "/lib/sha-fast.ko.xz"}, 0xffffffffc0000010),
@@ -34,6 +34,12 @@ func TestWrite(t *testing.T) {
 	var out strings.Builder
 	if err := Write(&out, b.Profile, modeltest.WriteOptions(t)); err != nil || out.String() != want {
 		t.Errorf("error %v, text:\n%s\nwant:\n%s", err, &out, want)
+	}
+
+	out.Reset()
+	b.Locations[2].Resolved = false
+	if err := Write(&out, b.Profile, modeltest.WriteOptions(t)); err != nil || !strings.Contains(out.String(), " main (/bin/a)") {
+		t.Errorf("error %v; a name from the input has no offset:\n%s", err, &out)
 	}
 
 	out.Reset()
