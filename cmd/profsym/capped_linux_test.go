@@ -77,6 +77,11 @@ func (c caps) run(t *testing.T, folder, line string) outcome {
 	return o
 }
 
+// uncapped runs a line like caps.run, but also under the race detector.
+func uncapped(t *testing.T, folder, line string) outcome {
+	return caps{memory: 1 << 50, time: time.Minute}.run(t, folder, "export GORACE="+quickExit+"; "+line)
+}
+
 func TestCapsCatchFaults(t *testing.T) {
 	skipUnderRaceDetector(t)
 	t.Parallel()

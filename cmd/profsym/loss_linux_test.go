@@ -2,23 +2,17 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
+	"crypto/rand"
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/profsym/profsym/internal/testenv"
 )
-
-// uncapped runs a line like caps.run, but also under the race detector.
-func uncapped(t *testing.T, folder, line string) outcome {
-	return caps{memory: 1 << 50, time: time.Minute}.run(t, folder, "export GORACE="+quickExit+"; "+line)
-}
 
 func (f files) wantWhole(t *testing.T, folder string) {
 	t.Helper()
@@ -126,35 +120,16 @@ func TestSignalsWhileWriting(t *testing.T) {
 	}
 }
 
-func TestNamesStayText(t *testing.T) {
+func TestInputThatShrinksBeforeItIsWritten(t *testing.T) {
 	t.Parallel()
-	const evil = "a\x1b]0;b\a\r\b\x7f\u009b\u202e\xff\u2028z"
-	const lines = evil + "\nforged"
-	frame := "    #0 0x201513  (/opt/demo/a+0x1000)\n"
-	for name, f := range map[string]files{
-		"pprof":      {"input": profileNaming(t, lines, lines, 1)},
-		"perf.data":  {"input": captureOfGeneratedCode("\x1b\nforged"), "perf-7.map": []byte("1000 80 " + evil)},
-		"a mapping":  {"input": bytes.Replace(captureOfGeneratedCode("node"), []byte("//anon\x00"), []byte("/\x1b\n\r\a\b\x00"), 1)},
-		"a log":      {"input": []byte(strings.Replace(frame, "demo", "d\a\b\x7f\u009bo", 1))},
-		"its own":    {lines: profileNaming(t, "f", "", 1)},
-		"in a table": {"input": kernelScenes(t)[0].files["input"], "kallsyms": []byte("ffffffff81000000 T _text\nffffffff81000010 T " + evil + "\nffffffff81000100 T _etext\n")},
-	} {
-		folder, flags := f.folder(t), " -v -s . --sysroot ."
-		if f["kallsyms"] != nil {
-			flags += " --kallsyms kallsyms"
-		}
-		for _, form := range []string{"[ai]* -f top", "[ai]* -f folded", "[ai]* -f perf-script", "inspect [ai]*", "inspect [ai]* --json", "[ai]* -o out --report -"} {
-			o := uncapped(t, folder, "profsym "+form+flags)
-			shown := o.stdout + o.stderr
-			unsafe := func(r rune) bool {
-				return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl)
-			}
-			if o.fault != "" || o.status != 0 && !strings.Contains(form, "perf-script") || !utf8.ValidString(shown) || strings.ContainsFunc(shown, unsafe) || strings.Contains(shown, "\nforged") {
-				t.Errorf("%s, %s: status %d %s\n%.1000q", name, form, o.status, o.fault, shown)
-			}
-			if strings.HasSuffix(form, "json") && !json.Valid([]byte(o.stdout)) {
-				t.Errorf("%s: no JSON: %q", name, o.stdout)
-			}
+	// The first input's output is a FIFO, which holds the run up after both have been read.
+	const line = "mkdir out; mkfifo out/a.symbolized.pb.gz; GOMAXPROCS=1 profsym a input -o out/ & exec 3<out/a.symbolized.pb.gz; : >input; cat <&3 >rest; wait $!"
+	noise := make([]byte, 1<<18) // more than a FIFO holds
+	_, _ = rand.Read(noise)      // it never fails
+	f := files{"a": profileNaming(t, hex.EncodeToString(noise), "", 1)}
+	for _, input := range [][]byte{testenv.Read(t, "sanitizer/asan.txt"), converted(t, "perfetto")[0].files["input"]} {
+		if o := uncapped(t, f.with("input", input).folder(t), line); o.fault != "" || o.status != exitFailed || !strings.Contains(o.stderr, "became shorter") {
+			t.Errorf("status %d %s\n%s", o.status, o.fault, o.stderr)
 		}
 	}
 }

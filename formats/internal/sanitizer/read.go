@@ -68,8 +68,12 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	r.profile.WriteOwn = func(w io.Writer, options model.WriteOptions) error {
 		p := newPrinter(w, options)
 		s := splitter{plain: p.plain, block: func(lines []line) error { return p.block(lines, r.resolved) }}
-		if err := s.run(options.Context, io.NewSectionReader(file, 0, size)); err != nil {
+		log := &io.LimitedReader{R: io.NewSectionReader(file, 0, size), N: size}
+		if err := s.run(options.Context, log); err != nil {
 			return err
+		}
+		if log.N > 0 {
+			return errors.New("the log became shorter after it was read")
 		}
 		return p.out.Flush()
 	}
