@@ -75,6 +75,9 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) 
 	if format == p.format && p.model.WriteOwn != nil {
 		return p.model.WriteOwn(w, inner)
 	}
+	if err := p.model.CheckInlining(); err != nil && format != Pprof && !options.NoInline {
+		return err
+	}
 	switch format {
 	case Pprof:
 		return pprof.Write(w, p.model, inner)

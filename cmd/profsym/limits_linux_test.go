@@ -103,6 +103,7 @@ func TestInputsPastALimit(t *testing.T) {
 		"a heap's stacks":    {input([]byte("heap profile: 1: 1 [1: 1] @ heap/1\n"), bytes.Repeat([]byte("1: 1 [1: 1] @ 0x1\n"), 1<<20)), symbolize, "more than 1048576 lines"},
 		"events":             {input(jit["input"], bytes.Repeat(jit["input"][16:96], 1<<16)), symbolize, "more than 65536 events"},
 		"modules":            {input(jit["input"], bytes.Repeat(packed(uint32(1), [2]uint16{1, 48}, [4]uint64{}, "[a]"), 1<<14+1)), symbolize, "more than 16384 kernel modules"},
+		"inlining":           {input(deeplyInlined(t)), symbolize, "inlined frames"},
 		"a deep report":      {input([]byte("==1==ERROR: AddressSanitizer: SEGV\n"), frameLines(1<<16+1)), symbolize, "innermost 65536 frames"},
 		"a kallsyms line":    {kernel.with("kallsyms", slices.Concat(kernel["kallsyms"], longLine)), ofKernel, "line is longer than"},
 		"a perf map's line":  {jit.with("perf-7.map", slices.Concat(jit["perf-7.map"], longLine)), symbolize, "line is longer than"},
@@ -116,6 +117,25 @@ func TestInputsPastALimit(t *testing.T) {
 				t.Errorf("%s\nwant %q in: %.600s", o.fault, c.want, o.stderr)
 			}
 		})
+	}
+}
+
+func deeplyInlined(t *testing.T) []byte {
+	p, err := profile.ParseData(profileNaming(t, "f", "", 1<<16))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Location[0].Line = slices.Repeat(p.Location[0].Line, 1024)
+	return encoded(t, p)
+}
+
+func TestOutputLargerThanMemory(t *testing.T) {
+	skipUnderRaceDetector(t)
+	t.Parallel()
+	folder := files{"input": profileNaming(t, strings.Repeat("f", 1<<13-1), "", 1<<16)}.folder(t)
+	o := caps{memory: 512 << 20, time: time.Minute}.run(t, folder, "profsym input -f folded | wc -c")
+	if want := fmt.Sprintln(1<<29 + len("1\n")); o.fault != "" || o.stdout != want {
+		t.Errorf("%s\ngot %q, want %q: %.600s", o.fault, o.stdout, want, o.stderr)
 	}
 }
 

@@ -32,6 +32,12 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	err = captions.EachPath(options.Context, []int{column}, func(path []model.CaptionID, values []int64) error {
 		line = line[:0]
 		for _, id := range path {
+			if len(line) > out.Size() { // a long name in a deep stack could fill the memory
+				if _, err := out.Write(line); err != nil {
+					return err
+				}
+				line = line[:0]
+			}
 			line = append(line, names[id]...)
 		}
 		line[len(line)-1] = ' '
