@@ -23,14 +23,14 @@ func pick[T any](v vandal, among ...T) T { return among[v.IntN(len(among))] }
 // damage returns a changed copy of a file.
 func (v vandal) damage(data []byte) []byte {
 	data = slices.Clone(data)
-	switch {
+	switch chance := v.IntN(12); {
 	case len(data) == 0:
 		return []byte{byte(v.Uint32())}
-	case v.IntN(12) == 0:
+	case chance == 0:
 		return data[:v.IntN(pick(v, len(data), len(data), min(len(data), 128)))]
-	case v.IntN(12) == 0:
+	case chance == 1:
 		return v.splice(data)
-	case v.IntN(12) == 0: // whatever its kind
+	case chance == 2: // whatever its kind
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		if r, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
 			plain, _ := io.ReadAll(r) // what there is of it

@@ -65,6 +65,17 @@ func TestFIFOAsInput(t *testing.T) {
 	}
 }
 
+func TestInterruptWhileTheOutputStalls(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []string{"TERM", "HUP"} {
+		// The reader takes one byte of far more than a FIFO holds. The bundle's folder must not be left behind.
+		line := "mkfifo fifo; env --default-signal profsym v1-perf.tar.gz -f perf-script -o fifo & exec 3<fifo; head -c 1 <&3; kill -" + signal + " $!; wait $!"
+		if o := uncapped(t, fixtures(t, "bundle/v1-perf.tar.gz").folder(t), line); o.fault != "" || !strings.Contains(o.stderr, "interrupted") {
+			t.Errorf("%s: status %d %s\n%s", signal, o.status, o.fault, o.stderr)
+		}
+	}
+}
+
 func TestInterruptLeavesNothingBehind(t *testing.T) {
 	bundle := testenv.Read(t, "bundle/v1-perf.tar.gz")
 	for name, c := range map[string]struct {
