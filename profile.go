@@ -111,7 +111,8 @@ func (p *Profile) newReport() *report.Report {
 	summary := p.content.Summary()
 	r := &report.Report{
 		Input: summary.Name, Format: string(summary.Format),
-		Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit, Notes: summary.Notes,
+		Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit,
+		Notes: slices.Concat(summary.Notes, p.sources.notes),
 	}
 	r.Assess(p.usages(summary))
 	return r

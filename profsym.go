@@ -57,6 +57,9 @@ func New(options Options) (*Symbolizer, error) {
 			return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		}
 	}
+	if info, err := os.Stat(options.Sysroot); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s: a sysroot is a folder; unpack or mount an image first", options.Sysroot)
+	}
 	if err := options.Filter.Validate(); err != nil {
 		return nil, err
 	}
@@ -88,6 +91,7 @@ type sources struct {
 	finder    *search.Finder
 	userspace *userspace.Symbolizer
 	chain     symbol.Chain
+	notes     []symbol.Note // about the options, for every report
 }
 
 func newSources(o Options) (*sources, error) {
@@ -100,7 +104,8 @@ func newSources(o Options) (*sources, error) {
 		return nil, err
 	}
 	// Each of the two answers only its own kinds of code.
-	return &sources{finder, user, slices.Concat(o.First, symbol.Chain{kernel.New(finder, o.Kernel), user}, o.Last)}, nil
+	chain := slices.Concat(o.First, symbol.Chain{kernel.New(finder, o.Kernel), user}, o.Last)
+	return &sources{finder, user, chain, packedNotes(slices.Concat(o.SymbolPaths, o.Userspace.DSYMHints))}, nil
 }
 
 func (s *sources) flush() error { return errors.Join(s.chain.Flush(), s.finder.Flush()) }

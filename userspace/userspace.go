@@ -64,7 +64,7 @@ func New(finder *search.Finder, options Options) (*Symbolizer, error) {
 	for _, path := range options.ExternalTools {
 		tool, err := external.New(path, external.Options{DefaultArch: options.DefaultArch, DSYMHints: options.DSYMHints})
 		if err != nil {
-			return nil, fmt.Errorf("external tool: %w", err)
+			return nil, err
 		}
 		s.tools = append(s.tools, tool)
 	}
