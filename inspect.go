@@ -3,8 +3,8 @@ package profsym
 import (
 	"context"
 	"slices"
-	"strings"
 
+	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
@@ -55,7 +55,7 @@ func statusOf(u symbol.Usage) (report.Status, string) {
 		return report.FoundLines, u.Attempts[lines].Path
 	case names >= 0:
 		return report.FoundNames, u.Attempts[names].Path
-	case len(u.Attempts) > 0, strings.HasSuffix(u.Binary.Name, "[vdso]"):
+	case len(u.Attempts) > 0, locate.IsVDSO(u.Binary.Name):
 		return report.NotFound, ""
 	}
 	return report.NoFile, ""

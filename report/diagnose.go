@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/symbol"
@@ -56,7 +55,7 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return describe(used, u.Binary), "for lines, have the runtime write a jitdump with them (node --perf-prof), and record with perf record -k mono"
 	case found && u.Binary.Kind != symbol.UserFile:
 		return describe(used, u.Binary), ""
-	case found && isVDSO(u.Binary):
+	case found && locate.IsVDSO(u.Binary.Name):
 		return "the vdso has no lines, and names only its entry points", ""
 	case found:
 		return describe(used, u.Binary) + withID(u.Binary), "give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again"
@@ -113,7 +112,7 @@ func remedyFor(a symbol.Attempt, binary symbol.Binary) string {
 	switch {
 	case a.Role == symbol.RoleTool:
 		return ""
-	case isVDSO(binary):
+	case locate.IsVDSO(binary.Name):
 		return "run profsym bundle on the recording machine, which saves its vdso"
 	case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
 		return "give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot"
@@ -128,7 +127,7 @@ func withoutFile(binary symbol.Binary) (cause, remedy string) {
 	switch {
 	case binary.Kind == symbol.KernelJIT:
 		return "the recording has no source lines for this generated code", ""
-	case isVDSO(binary):
+	case locate.IsVDSO(binary.Name):
 		return "the recording does not say which vdso it ran",
 			"record with perf and let it end normally, then run profsym bundle on that machine, which saves its vdso"
 	case binary.Name == "" && binary.BuildID == "":
@@ -137,8 +136,6 @@ func withoutFile(binary symbol.Binary) (cause, remedy string) {
 	}
 	return "no file is behind this mapping", ""
 }
-
-func isVDSO(binary symbol.Binary) bool { return strings.HasSuffix(binary.Name, "[vdso]") }
 
 func withID(binary symbol.Binary) string {
 	if binary.BuildID == "" {

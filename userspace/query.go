@@ -38,7 +38,7 @@ func (s *Symbolizer) query(request symbol.Request) locate.Query {
 	if s.finder.Config().Root != "" {
 		return query
 	}
-	if isVDSO(binary.Name) && (binary.BuildID != "" || host.Recorded(request.Env) && !inLowMemory(request.Mappings)) {
+	if locate.IsVDSO(binary.Name) && (binary.BuildID != "" || host.Recorded(request.Env) && !inLowMemory(request.Mappings)) {
 		query.Paths = append(query.Paths, object.OwnVDSO)
 	}
 	if host.Recorded(request.Env) {
@@ -53,11 +53,6 @@ func (s *Symbolizer) hints(binary symbol.Binary) []string {
 		return s.options.DSYMHints
 	}
 	return slices.Concat(s.options.DSYMHintsFor(binary), s.options.DSYMHints)
-}
-
-func isVDSO(name string) bool {
-	base := locate.BaseName(name)
-	return base == "[vdso]" || base == "linux-vdso.so.1"
 }
 
 // inLowMemory tells a 32-bit process, whose vdso is not ours.

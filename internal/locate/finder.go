@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/profsym/profsym/internal/cache"
@@ -125,12 +124,6 @@ func (f *Finder) PerfCache(id symbol.BuildID) string {
 
 func buildIDPath(id symbol.BuildID) string {
 	return ".build-id/" + string(id[:2]) + "/" + string(id[2:])
-}
-
-// BaseName returns the file name in a recorded path, without what the kernel or an archive added to it.
-func BaseName(recorded string) string {
-	name := strings.TrimSuffix(recorded, " (deleted)")
-	return name[strings.LastIndexAny(name, `/\!`)+1:]
 }
 
 // Failure describes a file that could not be opened or read.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/host"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -15,7 +16,7 @@ import (
 
 // recordedPath returns the query's path without the kernel's mark, or "" if it is a pseudo-name.
 func (s *search) recordedPath() string {
-	name := strings.TrimSuffix(s.query.Name, " (deleted)")
+	name := strings.TrimSuffix(s.query.Name, host.DeletedMark)
 	if strings.HasPrefix(BaseName(name), "[") && strings.HasSuffix(name, "]") {
 		return ""
 	}
@@ -39,9 +40,16 @@ func (s *search) byNameInSymbolPaths() {
 		// A library mapped from an archive, dir/base.apk!lib.so, is unpacked as dir/lib.so.
 		for _, candidate := range []string{name, path.Join(path.Dir(name), base), base, base + ".debug"} {
 			if s.byName() {
-				s.try(under(place, candidate))
+				s.tryUnlessFolder(under(place, candidate))
 			}
 		}
+	}
+}
+
+// tryUnlessFolder passes over a folder that is named after the binary, as in a build tree or a Breakpad store.
+func (s *search) tryUnlessFolder(path string) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		s.try(path)
 	}
 }
 
@@ -153,7 +161,7 @@ func (s *search) byDebugLink() {
 		dirs = append(dirs, path.Dir(inside))
 	}
 	for _, folder := range s.folders {
-		s.try(under(folder, name))
+		s.tryUnlessFolder(under(folder, name))
 		for _, dir := range dirs {
 			s.tryIfThere(under(folder, dir+"/"+name))
 			s.tryIfThere(under(folder, debugRoot+dir+"/"+name))

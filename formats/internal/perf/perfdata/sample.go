@@ -9,7 +9,6 @@ import (
 // Values of a sample's register ABI.
 const (
 	ABINone = 0 // a kernel thread has no user registers
-	ABI32   = 1
 	ABI64   = 2
 )
 
