@@ -34,7 +34,7 @@ func (f *sourceFlags) define(set *pflag.FlagSet, withShort bool) {
 	set.StringVar(&o.Sysroot, "sysroot", "", "the recording machine's root `DIR`; also --symfs")
 	set.StringVar(&o.Sysroot, "symfs", "", "")
 	set.Lookup("symfs").Hidden = true
-	set.StringVar(&o.Kernel.Kallsyms, "kallsyms", "", "a kallsyms or System.map `FILE`; plain, gzip or zlib")
+	set.StringVar(&o.Kernel.Kallsyms, "kallsyms", "", "a kallsyms or System.map `FILE`; plain or compressed")
 	set.StringVarP(&o.Kernel.Vmlinux, "vmlinux", short("k"), "", "the kernel's `FILE` with debug info")
 	set.StringVar(&o.Kernel.OSRelease, "os-release", "", "the kernel's `RELEASE`, where the input does not say")
 	set.StringArrayVar(&o.Userspace.DSYMHints, "dsym-hint", nil, "`PATH` of a dSYM bundle or a folder of them; repeatable")

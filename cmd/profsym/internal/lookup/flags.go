@@ -54,7 +54,7 @@ func Define(set *pflag.FlagSet, tool Tool) *Options {
 			set.Lookup(name).Hidden = true
 		}
 	}
-	set.StringVarP(&o.object, "obj", "e", o.object, "the binary; without it, each request names one")
+	set.StringVarP(&o.object, "obj", "e", o.object, "the `BINARY`; without it, each request names one")
 	set.StringVar(&o.object, "exe", o.object, "")
 	set.StringVar(&o.buildID, "build-id", "", "find the binary by this build `ID`")
 	set.Var(&choice{&o.style, []string{"LLVM", "GNU", "JSON"}}, "output-style", "LLVM, GNU or JSON")
