@@ -244,7 +244,7 @@ func (d *Data) decompressAhead(ctx context.Context, infoNeeded uint64) (stop fun
 		if s == d.main.info {
 			needed = infoNeeded
 		}
-		if !s.Compressed() {
+		if s.Ready(needed) {
 			continue
 		}
 		group.Go(func() {

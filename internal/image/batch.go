@@ -77,15 +77,18 @@ func (im *Image) fillRowsAndSymbols(ctx context.Context, b *Batch) (err error) {
 		}
 		im.discardIndex(err)
 	}
-	err = work.All(ctx,
-		func() (err error) {
-			b.rows, err = im.lookupDWARF(ctx, b.addresses)
-			return err
-		},
-		func() error {
+	lookup, workers := (*dwarf.Data).Lookup, 2
+	if im.lookups.Add(1) > 1 && len(b.addresses) <= fewAddresses {
+		lookup, workers = (*dwarf.Data).LookupAgain, 1 // waking a thread would take longer than the work
+	}
+	err = work.Each(ctx, 2, workers, func(_, job int) (err error) {
+		if job == 0 {
+			b.rows, err = im.lookupDWARF(ctx, lookup, b.addresses)
+		} else {
 			b.symbols = im.code().FindAll(b.addresses)
-			return nil
-		})
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -115,17 +118,11 @@ func (im *Image) matchFolded(rows []dwarf.Row, symbols []*symtab.Symbol) {
 	}
 }
 
-func (im *Image) lookupDWARF(ctx context.Context, addresses []uint64) (rows []dwarf.Row, err error) {
+type dwarfLookup func(*dwarf.Data, context.Context, []uint64) ([]dwarf.Row, error)
+
+func (im *Image) lookupDWARF(ctx context.Context, lookup dwarfLookup, addresses []uint64) (rows []dwarf.Row, err error) {
 	if im.dwarf.Load() == nil {
 		return make([]dwarf.Row, len(addresses)), nil
-	}
-	im.mu.Lock()
-	im.lookups++
-	again := im.lookups > 1
-	im.mu.Unlock()
-	lookup := (*dwarf.Data).Lookup
-	if again && len(addresses) <= fewAddresses {
-		lookup = (*dwarf.Data).LookupAgain
 	}
 	err = im.withDWARF(ctx, func(data *dwarf.Data) (err error) {
 		rows, err = lookup(data, ctx, addresses)

@@ -29,6 +29,7 @@ type Image struct {
 
 	index                    *index.File // nil without one
 	indexDamaged, remembered atomic.Bool
+	lookups                  atomic.Int64
 
 	// Each table is built when it is first needed, by a caller that is under mmap.Guard.
 	code, data, stubs func() *symtab.Table
@@ -36,7 +37,6 @@ type Image struct {
 	symbolFiles       func() []*object.File
 
 	mu       sync.Mutex
-	lookups  int
 	attempts []symbol.Attempt
 }
 

@@ -46,6 +46,11 @@ func (s *Section) Len() uint64 {
 // Compressed reports whether reading the content costs decompressing it.
 func (s *Section) Compressed() bool { return s != nil && s.unpacker != nil }
 
+// Ready reports whether the first n bytes can be read without decompressing.
+func (s *Section) Ready(n uint64) bool {
+	return !s.Compressed() || s.unpacker.ready.Load() >= min(n, s.Size)
+}
+
 // Prefix returns the start of the content: at least n bytes, or all if there are fewer.
 // Callers that need less than another goroutine is decompressing go on as soon as their part is there.
 func (s *Section) Prefix(n uint64) ([]byte, error) {

@@ -40,8 +40,3 @@ func Each(ctx context.Context, jobs, workers int, do func(worker, job int) error
 	}
 	return group.Wait()
 }
-
-// All runs unlike jobs side by side, as [Each] does.
-func All(ctx context.Context, jobs ...func() error) error {
-	return Each(ctx, len(jobs), len(jobs), func(_, job int) error { return jobs[job]() })
-}
