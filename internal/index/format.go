@@ -10,7 +10,7 @@
 //	symbol     name, source file, address, size
 //	block      rows: a step from the address before, a mask of the fields that change, and their changes
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
-//	spelling   a linkage name, then the length and bytes of its readable form, compressed as S2
+//	spelling   a linkage name, then the length and bytes of its readable form, compressed as Snappy
 //	slots      a hash table of spellings by the CRC-32C of the linkage name: offsets (4 bytes)
 //	header     the build ID, the source's signature, the places of directory and slots, the binary's layout
 //	trailer    the header's offset (4 bytes), the body's size (4 bytes), the magic with the version

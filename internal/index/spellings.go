@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/profsym/profsym/internal/binread"
 	"github.com/profsym/profsym/internal/mmap"
@@ -38,7 +38,7 @@ func (e *encoder) spellings(ctx context.Context) ([]byte, error) {
 	scratch := make([][]byte, work.Workers(len(names)))
 	err := work.Each(ctx, len(names), len(scratch), func(worker, i int) error {
 		if spelled := symbol.Demangle(names[i], SpelledStyle); spelled != names[i] && len(spelled) <= longestSpelling {
-			scratch[worker] = s2.Encode(scratch[worker][:cap(scratch[worker])], []byte(spelled))
+			scratch[worker] = snappy.Encode(scratch[worker][:cap(scratch[worker])], []byte(spelled))
 			packed[i] = slices.Clone(scratch[worker])
 		}
 		return nil
@@ -88,9 +88,9 @@ func (f *File) Spelling(name string) (spelled string) {
 }
 
 func unpack(packed []byte) string {
-	if size, err := s2.DecodedLen(packed); err != nil || size > longestSpelling {
+	if size, err := snappy.DecodedLen(packed); err != nil || size > longestSpelling {
 		return ""
 	}
-	spelled, _ := s2.Decode(nil, packed) // nil after an error
+	spelled, _ := snappy.Decode(nil, packed) // nil after an error
 	return binread.View(spelled)
 }
