@@ -37,10 +37,14 @@ func ownStack() (s sample) {
 	}
 	at = unsafe.Add(at, skip)
 	s.Registers[sp] = uint64(uintptr(at))
-	for done := false; !done; at = unsafe.Add(at, 8) {
-		s.Stack, done = append(s.Stack, (*[8]byte)(at)[:]...), *(*uintptr)(at) == callers[len(callers)-1]
+	// The outermost address may have a stale copy just below its place, so the copy runs on to the stack's aligned top.
+	const stackAlignment = 2048
+	for outermost := false; ; at = unsafe.Add(at, 8) {
+		s.Stack, outermost = append(s.Stack, (*[8]byte)(at)[:]...), outermost || *(*uintptr)(at) == callers[len(callers)-1]
+		if outermost && (uintptr(at)+8)%stackAlignment == 0 {
+			return s
+		}
 	}
-	return s
 }
 
 //go:noinline
