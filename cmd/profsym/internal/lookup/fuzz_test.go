@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +29,7 @@ func FuzzRequests(f *testing.F) {
 		return s.OpenBinary(ctx, userspace.Target{Path: testenv.Path("dwarf/forms/gcc-5/orchard")})
 	}
 	f.Add("-output-style=JSON -a", "orchard 0x690\r\nDATA \"a b\" 0x4010\n\nFRAME BUILDID:abcd 12\nCODE a:x86_64 0x680 x")
+	f.Add("-output-style=JSON -pa", "orchard 0x690\xff\nDATA \"a b\" \norchard 0x690")
 	f.Add("--obj a -pi --adjust-vma=0x10 --relative-address --verbose", "\ufeff0x6a0\n1700\n")
 	f.Fuzz(func(t *testing.T, flags, requests string) {
 		for _, tool := range []Tool{LLVMSymbolizer, Addr2line} {
@@ -42,18 +45,22 @@ func FuzzRequests(f *testing.F) {
 			if server.Close(t.Context()); err != nil || options.style != "JSON" {
 				continue
 			}
-			unanswered := 0
-			for range strings.Lines(requests) {
-				unanswered++
-			}
-			for answer := range bytes.Lines(out.Bytes()) {
-				if unanswered--; !json.Valid(answer) {
-					t.Errorf("%q is not JSON", answer)
-				}
-			}
-			if unanswered != 0 {
+			asked := len(slices.Collect(strings.Lines(requests)))
+			if countValues(t, out.String()) != asked || !options.pretty && strings.Count(out.String(), "\n") != asked {
 				t.Errorf("%q got the answers %q", requests, &out)
 			}
 		}
 	})
+}
+
+// countValues counts JSON values, which pretty printing spreads over lines.
+func countValues(t *testing.T, answers string) int {
+	decoder := json.NewDecoder(strings.NewReader(answers))
+	for count := 0; ; count++ {
+		if err := decoder.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
+			return count
+		} else if err != nil {
+			t.Fatalf("%q is not JSON: %v", answers, err)
+		}
+	}
 }
