@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/limit"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
@@ -65,7 +65,7 @@ func (s *Symbolizer) run(ctx context.Context, jobs []*job) error {
 	const waitingForDownloads = 4 // so that a small machine, too, fetches a few files at a time
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(b.weight, a.weight) })
 	var started atomic.Int64
-	return work.Each(ctx, len(jobs), max(runtime.GOMAXPROCS(0), waitingForDownloads), func(_, i int) (err error) {
+	return parallel.Each(ctx, len(jobs), max(runtime.GOMAXPROCS(0), waitingForDownloads), func(_, i int) (err error) {
 		j := jobs[i]
 		s.options.Progress(fmt.Sprintf("symbolizing %s (%d of %d)", locate.BaseName(j.request.Binary.Name), started.Add(1), len(jobs)))
 		j.result, err = j.sources.chain.Symbolize(ctx, j.request)

@@ -19,7 +19,7 @@ import (
 
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )

@@ -14,9 +14,9 @@ import (
 	"github.com/profsym/profsym/formats/internal/perfetto"
 	"github.com/profsym/profsym/formats/internal/pprof"
 	"github.com/profsym/profsym/formats/internal/sanitizer"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -9,10 +9,10 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/base/spool"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/spool"
 	"github.com/profsym/profsym/kernel/internal/unpack"
 	"github.com/profsym/profsym/symbol"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 )

@@ -1,8 +1,8 @@
 package kernel
 
 import (
-	"github.com/profsym/profsym/internal/image"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -12,7 +12,7 @@ func (j *job) lookUp(file *opened, which []int, addresses []uint64) bool {
 	if len(which) == 0 {
 		return false
 	}
-	im := image.New(j.finder, locate.Files{Debug: file.File})
+	im := native.New(j.finder, locate.Files{Debug: file.File})
 	file.taken = true
 	defer im.Close()
 	frames, err := im.Frames(j.ctx, addresses)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/kernel/internal/unpack"
 )

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/profsym/profsym/internal/host"
+	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/kernel/internal/ko"

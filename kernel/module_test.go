@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 )

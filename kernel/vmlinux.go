@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/kernel/internal/unpack"

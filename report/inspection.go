@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/text"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/profsym/profsym/internal/cache"
-	"github.com/profsym/profsym/internal/debuginfod"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/cache"
+	"github.com/profsym/profsym/internal/locate/debuginfod"
 )
 
 // Options lists the places to search. The zero value is this machine's own files, with no network and no cache.

@@ -45,6 +45,7 @@ type Kernel struct {
 	AnchorAddress uint64
 	End           uint64   // where the recorder ended the kernel's mapping, which a reader may have stretched; 0 if unknown
 	Modules       []Module // those loaded when the recording began
+	Kallsyms      string   // a local copy of /proc/kallsyms that the recorder saved with the input, if any
 }
 
 // A Module is a loaded kernel module.
@@ -59,7 +60,11 @@ type Binary struct {
 	Kind    Kind
 	Name    string // the path or pseudo-name that the profile records
 	BuildID BuildID
-	Inode   uint64 // tells apart files of one name that have no build ID; 0 if unknown
+
+	// These tell apart files of one name that have no build ID. Each is 0 if unknown.
+	Inode      uint64
+	Device     uint64 // the major number in the upper 32 bits, and the minor in the lower
+	Generation uint64 // of the inode, whose number a file system may reuse
 }
 
 // Kind says what sort of code a [Binary] is.
@@ -134,6 +139,7 @@ type Result struct {
 type Frame struct {
 	LinkageName   string // the linker's name, mangled; Function stands in where there is none
 	Function      string // the bare source name, where debug info has one
+	QualifiedName string // Function with its namespaces and classes, where debug info has no linkage name to tell them
 	File          string
 	Line          int // 0 if unknown
 	Column        int

@@ -3,8 +3,8 @@ package userspace
 import (
 	"context"
 
-	"github.com/profsym/profsym/internal/image"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -23,7 +23,7 @@ func (b *Binary) Visit(ctx context.Context, addresses []uint64, visit func(index
 
 // Answers is a batch that has been looked up. It is safe for concurrent use until its binary is closed.
 type Answers struct {
-	batch  *image.Batch
+	batch  *native.Batch
 	others map[int][]symbol.Frame // what the fallbacks say, by index
 }
 
@@ -65,7 +65,7 @@ func (a *Answers) Visit(from, to int, visit func(index int, frames []symbol.Fram
 	return mmap.Guard(func() error {
 		frames := make([]symbol.Frame, 0, 32)
 		for i := from; i < to; i++ {
-			if (i-from)%image.PrefetchSize == 0 {
+			if (i-from)%native.PrefetchSize == 0 {
 				a.batch.Prefetch(i, to)
 			}
 			frames = a.batch.AppendFrames(frames[:0], i)

@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/profsym/profsym/internal/breakpad"
-	"github.com/profsym/profsym/internal/image"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/source/breakpad"
+	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -19,7 +19,7 @@ import (
 // Its addresses are link-time ones. It is safe for concurrent use until it is closed.
 type Binary struct {
 	identity symbol.Binary
-	image    *image.Image     // nil if no file was found
+	image    *native.Image    // nil if no file was found
 	breakpad *breakpad.Source // nil where DWARF leaves it nothing to add
 	tools    symbol.Chain
 	searched []symbol.Attempt
@@ -56,7 +56,7 @@ func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
 func (s *Symbolizer) find(ctx context.Context, identity symbol.Binary, query locate.Query) *Binary {
 	b := &Binary{identity: identity, tools: s.tools}
 	var layout *object.File
-	if b.image, b.searched = image.Find(ctx, s.finder, query); b.image != nil {
+	if b.image, b.searched = native.Find(ctx, s.finder, query); b.image != nil {
 		layout = b.image.Layout()
 		b.identity.BuildID = layout.BuildID
 	}
@@ -180,7 +180,7 @@ func (b *Binary) linkAddresses(request symbol.Request) (addresses []uint64, plac
 }
 
 // imageSource is an image as the first link of a chain.
-type imageSource struct{ image *image.Image }
+type imageSource struct{ image *native.Image }
 
 func (s imageSource) Symbolize(ctx context.Context, request symbol.Request) (symbol.Result, error) {
 	if len(request.Addresses) == 0 {

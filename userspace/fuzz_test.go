@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/profsym/profsym/internal/host"
-	"github.com/profsym/profsym/internal/image"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -26,7 +26,7 @@ func (s *Symbolizer) query(request symbol.Request) locate.Query {
 		NeedsCode: func(debug *object.File) bool {
 			return slices.ContainsFunc(request.Addresses, func(a symbol.Address) bool {
 				address, ok := debug.LinkAddress(&request.Mappings[a.Mapping], a.Value)
-				return ok && image.InPLT(debug, address)
+				return ok && native.InPLT(debug, address)
 			})
 		},
 	}

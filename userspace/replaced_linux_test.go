@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/profsym/profsym/internal/host"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 )

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/profsym/profsym/internal/external"
-	"github.com/profsym/profsym/internal/jit"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/source/external"
+	"github.com/profsym/profsym/internal/source/jit"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 )

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 func TestBundleOfGeneratedCode(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/profsym/profsym"
-	"github.com/profsym/profsym/internal/cache"
+	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/userspace"
 )

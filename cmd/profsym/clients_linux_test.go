@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 // compareTools runs a client with a real tool and with our link in its place. Both must give want, and all else alike.

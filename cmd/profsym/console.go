@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // A console is standard error: messages, and on a terminal one line of progress below them.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 // interrupts turns Ctrl-C into the end of a context, so that temporary files are removed.
@@ -59,9 +59,9 @@ func interruptible(ctx context.Context, file *os.File) io.ReadWriter {
 }
 
 func (s stream) Read(p []byte) (int, error) {
-	return work.Blocking(s.ctx, func() (int, error) { return s.file.Read(p) })
+	return parallel.Blocking(s.ctx, func() (int, error) { return s.file.Read(p) })
 }
 
 func (s stream) Write(p []byte) (int, error) {
-	return work.Blocking(s.ctx, func() (int, error) { return s.file.Write(p) })
+	return parallel.Blocking(s.ctx, func() (int, error) { return s.file.Write(p) })
 }

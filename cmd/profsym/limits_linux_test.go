@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 func zstdPacked(plain []byte) []byte {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 func (f files) wantWhole(t *testing.T, folder string) {

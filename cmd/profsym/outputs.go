@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats"
-	"github.com/profsym/profsym/internal/atomicfile"
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/atomicfile"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 // standard is the name of standard input and output.
@@ -185,7 +185,7 @@ func (p *program) writeTo(ctx context.Context, path string, write func(io.Writer
 	if err := atomicfile.Write(path, write); !errors.Is(err, atomicfile.ErrStream) {
 		return err
 	}
-	file, err := work.Blocking(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) }) // a FIFO waits for its reader
+	file, err := parallel.Blocking(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) }) // a FIFO waits for its reader
 	if err != nil {
 		return err
 	}

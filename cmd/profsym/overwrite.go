@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/text"
 )
 
 var errOverSymbols = usage("an output would overwrite a file that symbols are read from: give another name")

@@ -19,7 +19,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 // sceneKinds is how many shares the cases are dealt into.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 func TestClosedPipeEndsTheRunQuietly(t *testing.T) {

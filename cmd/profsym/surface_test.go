@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/profsym/profsym/cmd/profsym/internal/lookup"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/surface.txt")

@@ -18,8 +18,8 @@ import (
 
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/text"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )

@@ -19,7 +19,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

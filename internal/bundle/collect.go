@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )

@@ -6,7 +6,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -44,7 +44,7 @@ func (m *Memo) Demangle(ctx context.Context, names []string, style symbol.Demang
 		}
 	})
 	readable := make([]string, len(missing))
-	err := work.Each(ctx, len(missing), work.Workers(len(missing)/64), func(_, i int) error {
+	err := parallel.Each(ctx, len(missing), parallel.Workers(len(missing)/64), func(_, i int) error {
 		readable[i] = symbol.Demangle(names[missing[i]], style)
 		return nil
 	})

@@ -16,10 +16,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/mmap"
-	"github.com/profsym/profsym/internal/spool"
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/base/parallel"
+	"github.com/profsym/profsym/internal/base/spool"
 )
 
 // headSize is how much of an input its format is told by.
@@ -58,7 +58,7 @@ func Open(ctx context.Context, path string, maxDecompressed int64) (*Input, erro
 
 func openPath(ctx context.Context, path string) (file *os.File, folder string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		file, err = work.Blocking(ctx, func() (*os.File, error) { return os.Open(path) }) // a FIFO waits for its writer
+		file, err = parallel.Blocking(ctx, func() (*os.File, error) { return os.Open(path) }) // a FIFO waits for its writer
 		return file, "", err
 	}
 	if file, _, err = mmap.OpenRegular(filepath.Join(path, "data")); err != nil {

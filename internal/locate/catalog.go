@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -140,8 +140,8 @@ func appendFiles(ctx context.Context, files []string, place string, visited map[
 func (c *catalog) identify(ctx context.Context) {
 	const waitingOnDisk = 2 // workers for each processor
 	ids := make([][]symbol.BuildID, len(c.files))
-	heads := make([][object.HeadSize]byte, waitingOnDisk*work.Workers(len(c.files)))
-	err := work.Each(ctx, len(c.files), len(heads), func(worker, i int) error {
+	heads := make([][object.HeadSize]byte, waitingOnDisk*parallel.Workers(len(c.files)))
+	err := parallel.Each(ctx, len(c.files), len(heads), func(worker, i int) error {
 		ids[i] = object.IdentifyRegular(c.files[i], heads[worker][:])
 		return nil
 	})

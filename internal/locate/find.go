@@ -8,7 +8,7 @@ import (
 	"hash/crc32"
 	"time"
 
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )

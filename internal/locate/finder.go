@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/profsym/profsym/internal/cache"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )

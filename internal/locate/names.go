@@ -3,7 +3,7 @@ package locate
 import (
 	"strings"
 
-	"github.com/profsym/profsym/internal/host"
+	"github.com/profsym/profsym/internal/locate/host"
 )
 
 // BaseName returns the file name in a recorded path, without what the kernel or an archive added to it.

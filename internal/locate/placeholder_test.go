@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

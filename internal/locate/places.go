@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/internal/host"
+	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )

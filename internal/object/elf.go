@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -12,8 +12,8 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 

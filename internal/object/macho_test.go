@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/symbol"
 )
 

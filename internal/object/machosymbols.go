@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 )
 
 // The bits of a symbol, from <mach-o/nlist.h>.

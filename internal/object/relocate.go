@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 // Relocate makes the debug info of a relocatable file true for the addresses that the caller has given
@@ -36,7 +36,7 @@ func (f *File) Relocate(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = work.Each(ctx, len(tables), work.Workers(len(tables)), func(_, i int) error {
+		err = parallel.Each(ctx, len(tables), parallel.Workers(len(tables)), func(_, i int) error {
 			target := f.Sections[tables[i].info]
 			if err := f.relocate(ctx, target, tables[i]); err != nil {
 				return fmt.Errorf("%s: %w", tables[i].Name, err)

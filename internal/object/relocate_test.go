@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 // The standard library relocates too, with every section at 0.

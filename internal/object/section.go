@@ -9,9 +9,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/profsym/profsym/internal/inflate"
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/object/inflate"
 )
 
 // A Section is a named part of a file. A compressed one is decompressed as far as it is asked for.

@@ -3,7 +3,7 @@ package unwind
 import (
 	"unsafe"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 )
 
 // The DWARF operations that make sense in call frame information.

@@ -1,8 +1,8 @@
 package unwind
 
 import (
-	"github.com/profsym/profsym/internal/gopcln"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/source/gopcln"
 )
 
 // goRuntime gives the rules of Go code from the runtime's own tables. Unlike .debug_frame they

@@ -4,7 +4,7 @@ import (
 	"math"
 	"sort"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 )
 
 // A function holds the rules of one FDE. Its program is run once, whatever is asked of it later.

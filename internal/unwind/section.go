@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/object"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/object"
 )
 

@@ -7,7 +7,7 @@ package unwind
 import (
 	"encoding/binary"
 
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 )
 
 // Registers are a thread's general registers.

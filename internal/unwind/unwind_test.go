@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/testenv"
 )
 
 // A sample is one instruction of a program, as testdata/unwind/record.py saw it.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 )
 
 const markup = `</script><img onerror=document.title=1 src=x><!--{{data}}/*script*/`

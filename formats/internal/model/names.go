@@ -71,6 +71,15 @@ func (n *Names) Of(frame *symbol.Frame) string {
 	return n.shown[at]
 }
 
+// Qualified is Of for the views and pprof's Function.name. They show a function that has
+// no mangled name with its namespaces and classes.
+func (n *Names) Qualified(frame *symbol.Frame) string {
+	if frame.QualifiedName != "" && frame.LinkageName == frame.Function && n.style != symbol.DemangleNone {
+		return frame.QualifiedName
+	}
+	return n.Of(frame)
+}
+
 // place returns where a name is in shown. A new one is put there as it is.
 func (n *Names) place(name string) (at int, isNew bool) {
 	at, known := n.places[RefOf(name)]

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/spool"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/spool"
 )
 
 // A Tick is one sample at its time.

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/testenv"
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -142,7 +142,7 @@ func (c *converter) finish() error {
 	}
 	if exact, fallbacks := c.locator.exact, c.locator.fallbacks; len(exact)+len(fallbacks) > 0 {
 		p.Settle = func() {
-			settleInterrupts(p, exact)
+			model.SettleInterrupts(p, exact)
 			settleFallbacks(p, fallbacks)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"sort"
 
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/internal/jit"
+	"github.com/profsym/profsym/internal/source/jit"
 	"github.com/profsym/profsym/symbol"
 )
 

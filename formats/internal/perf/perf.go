@@ -11,7 +11,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/mmap"
 )
 
 // Recognize reports whether an input that starts with head is a perf.data file.

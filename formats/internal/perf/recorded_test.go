@@ -15,7 +15,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
 	"github.com/profsym/profsym/formats/internal/perfscript"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

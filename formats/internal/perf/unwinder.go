@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-	"github.com/profsym/profsym/internal/host"
+	"github.com/profsym/profsym/internal/base/parallel"
+	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/unwind"
-	"github.com/profsym/profsym/internal/work"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -144,7 +144,7 @@ func (u *unwinder) canUnwind(job *stackJob) bool {
 
 func (u *unwinder) unwindAll(jobs []*stackJob) error {
 	shares := (len(jobs) + share - 1) / share
-	return work.Each(u.finder.ctx, shares, len(u.workers), func(worker, i int) error {
+	return parallel.Each(u.finder.ctx, shares, len(u.workers), func(worker, i int) error {
 		if u.workers[worker] == nil {
 			u.workers[worker] = &stackWorker{unwinder: unwind.New(u.order.arch)}
 		}

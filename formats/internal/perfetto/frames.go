@@ -1,12 +1,11 @@
 package perfetto
 
 import (
-	"encoding/hex"
 	"slices"
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -201,24 +200,6 @@ func isKernelModule(name string, start uint64) bool {
 		return start >= 1<<63 && name != "[vsyscall]" && name != "[bpf]"
 	}
 	return start >= lowestKernelStart && model.IsModuleFile(name)
-}
-
-// buildID reads the bytes of a GNU note, or the text that some producers write instead.
-func buildID(raw string) symbol.BuildID {
-	const guid = 16
-	if len(raw) == 2*guid+1 { // Breakpad's: the first bytes as a GUID, then an age
-		if id, err := hex.DecodeString(raw[:2*guid]); err == nil {
-			slices.Reverse(id[0:4])
-			slices.Reverse(id[4:6])
-			slices.Reverse(id[6:8])
-			return symbol.BuildIDOf(id)
-		}
-	}
-	// No hash of 32 bytes or more consists of hex digits by chance.
-	if id, err := hex.DecodeString(raw); err == nil && len(id) >= guid {
-		return symbol.BuildIDOf(id)
-	}
-	return symbol.BuildIDOf([]byte(raw))
 }
 
 // listModules tells each kernel which modules the trace shows it to have.

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/spool"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/spool"
 )
 
 // A sample is a stack at a time, before its thread has a name.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 )
 
 // losses counts what a trace should have held and does not, and what could not be used.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 

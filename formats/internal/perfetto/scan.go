@@ -11,7 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 )
 
 const (

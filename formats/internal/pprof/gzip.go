@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 const (
@@ -35,7 +35,7 @@ func piecesOf(data []byte) (pieces []piece) {
 // writeGzip makes and deflates a few pieces at a time, so that the whole is never in memory.
 // They form one gzip member, since some readers of profiles stop after the first.
 func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
-	deflaters := make([]*flate.Writer, work.Workers(len(pieces)))
+	deflaters := make([]*flate.Writer, parallel.Workers(len(pieces)))
 	slots := make([]struct {
 		scratch, plain []byte
 		deflated       bytes.Buffer
@@ -46,7 +46,7 @@ func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
 	}
 	for len(pieces) > 0 {
 		count := min(len(pieces), len(slots))
-		err := work.Each(ctx, count, len(deflaters), func(worker, i int) error {
+		err := parallel.Each(ctx, count, len(deflaters), func(worker, i int) error {
 			slots[i].plain = pieces[i](&slots[i].scratch)
 			return deflate(&deflaters[worker], &slots[i].deflated, slots[i].plain)
 		})

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // form is one of the formats that came before profile.proto.

@@ -17,7 +17,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
 	"github.com/profsym/profsym/formats/internal/top"
-	"github.com/profsym/profsym/internal/testenv"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 

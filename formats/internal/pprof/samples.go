@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 

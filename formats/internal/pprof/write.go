@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -47,8 +47,8 @@ type encoder struct {
 // countUses returns how often each location occurs in the samples.
 func (e *encoder) countUses(ctx context.Context) ([]int, error) {
 	const mostParts = 4 // each has counts of its own
-	parts := make([][]int, min(work.Workers(len(e.Samples)/samplesPerPiece), mostParts))
-	err := work.Each(ctx, len(parts), len(parts), func(_, part int) error {
+	parts := make([][]int, min(parallel.Workers(len(e.Samples)/samplesPerPiece), mostParts))
+	err := parallel.Each(ctx, len(parts), len(parts), func(_, part int) error {
 		uses := make([]int, len(e.Locations))
 		for _, sample := range e.Samples[part*len(e.Samples)/len(parts) : (part+1)*len(e.Samples)/len(parts)] {
 			for _, location := range e.Stacks.At(sample.Stack) {

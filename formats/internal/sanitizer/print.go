@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
 

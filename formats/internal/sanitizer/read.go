@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 const (

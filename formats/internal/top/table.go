@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 const (

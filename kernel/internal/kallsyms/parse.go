@@ -11,8 +11,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // A large kernel with all its modules has some 400,000 symbols in 20 MB.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/profsym/profsym/internal/spans"
+	"github.com/profsym/profsym/internal/base/spans"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/profsym/profsym/internal/work"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 // pageRequests is enough to be worth a write, and little enough to stay in the cache.
@@ -21,11 +21,11 @@ type page struct {
 // Whoever finishes the page that is due emits it, so a printer sleeps only if it is far ahead.
 func printPages(ctx context.Context, count int, fill func(g *page, from, to int) error, emit emitter) error {
 	pages := (count + pageRequests - 1) / pageRequests
-	workers := work.Workers(pages)
+	workers := parallel.Workers(pages)
 	q := pageQueue{ring: make([]page, min(pages, 4*workers)), emit: emit}
 	q.printed, q.moved.L = make([]bool, len(q.ring)), &q.mu
 	// A page that is skipped would keep the others waiting, so only the queue ends the work.
-	return work.Each(context.WithoutCancel(ctx), pages, workers, func(_, number int) error {
+	return parallel.Each(context.WithoutCancel(ctx), pages, workers, func(_, number int) error {
 		g, err := q.take(number)
 		if err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/profsym/profsym/internal/binread"
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/text"
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 type kind uint8

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/spool"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/spool"
 )
 
 // Input returns an input with this content.

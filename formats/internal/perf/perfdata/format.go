@@ -6,7 +6,7 @@ package perfdata
 import (
 	"encoding/binary"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 )
 
 // Type is the type of a record.

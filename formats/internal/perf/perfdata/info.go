@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/symbol"
 )
 

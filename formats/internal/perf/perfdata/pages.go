@@ -1,6 +1,6 @@
 package perfdata
 
-import "github.com/profsym/profsym/internal/mmap"
+import "github.com/profsym/profsym/internal/base/mmap"
 
 // releaseStep is how much of a mapped file is read between two releases of its pages.
 const releaseStep = 8 << 20

@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/profsym/profsym/internal/limit"
-	"github.com/profsym/profsym/internal/mmap"
+	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/mmap"
 )
 
 const (

@@ -1,7 +1,7 @@
 package perfdata
 
 import (
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/symbol"
 )
 

@@ -3,7 +3,7 @@ package perfdata
 import (
 	"math/bits"
 
-	"github.com/profsym/profsym/internal/binread"
+	"github.com/profsym/profsym/internal/base/binread"
 )
 
 // Values of a sample's register ABI.

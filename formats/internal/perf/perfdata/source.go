@@ -7,7 +7,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/profsym/profsym/internal/limit"
+	"github.com/profsym/profsym/internal/base/limit"
 )
 
 // A source yields the records of one file in the order written, with compressed ones unpacked.

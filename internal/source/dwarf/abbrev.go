@@ -1,0 +1,155 @@
+package dwarf
+
+import "github.com/profsym/profsym/internal/base/binread"
+
+// maxAttributes bounds an abbreviation. Attributes can be empty, so without it a byte could cost any time.
+const maxAttributes = 255
+
+// A role is what the walker makes of an entry.
+type role uint8
+
+const (
+	roleOther     role = iota
+	roleNamespace      // holds definitions
+	roleDeclared       // a function without code: a declaration or the abstract form of an inline one
+	roleFunction       // a function with code
+	roleInlined        // an inlined call with code
+	roleBlock          // may hold inlined calls
+	roleVariable
+)
+
+// An abbreviation is the layout that entries share, with the quickest way past one.
+type abbreviation struct {
+	first, end  uint32 // its fields in abbreviations.fields
+	size        int16  // of an entry's attributes, or variable
+	siblingAt   int16  // where among them a four-byte DW_AT_sibling is, or variable
+	role        role
+	hasChildren bool
+	hasSibling  bool
+}
+
+type field struct {
+	form      form
+	attribute attribute
+	size      int8
+	constant  uint32 // of DW_FORM_implicit_const; those that we read are files, lines and columns
+}
+
+// abbreviations is one table, decoded only as far as its codes are asked for. Its memory is reused.
+type abbreviations struct {
+	source   *file
+	offset   uint64
+	encoding encoding
+	rest     binread.Cursor
+	dense    []abbreviation // code i+1, as compilers number them
+	sparse   map[uint64]*abbreviation
+	fields   []field
+
+	// What the usual codes mean under the encoding. A table has no branch to mispredict.
+	attributes [0x80]attribute
+	sizes      [0x80]int8
+}
+
+func (t *abbreviations) reset(source *file, offset uint64, e encoding) error {
+	if t.source == source && t.offset == offset && t.encoding == e {
+		return nil
+	}
+	data, err := source.abbrev.Data()
+	if err != nil {
+		return err
+	}
+	if t.encoding != e {
+		for code := range t.sizes {
+			t.attributes[code], t.sizes[code] = attributeOf(uint64(code)), int8(e.sizeOf(form(code)))
+		}
+	}
+	t.source, t.offset, t.encoding, t.rest = source, offset, e, binread.At(data, offset, false)
+	t.dense, t.sparse, t.fields = t.dense[:0], nil, t.fields[:0]
+	return nil
+}
+
+// get returns the abbreviation with a code, or nil.
+func (t *abbreviations) get(code uint64) *abbreviation {
+	if code-1 < uint64(len(t.dense)) {
+		return &t.dense[code-1]
+	}
+	return t.decodeUpTo(code)
+}
+
+func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
+	if a := t.sparse[wanted]; a != nil {
+		return a
+	}
+	for {
+		code := t.rest.ULEB()
+		if code == 0 {
+			t.rest.Fail()
+			return nil
+		}
+		t.dense = append(t.dense, abbreviation{})
+		last := len(t.dense) - 1
+		if t.decode(&t.dense[last]); t.rest.Failed() {
+			t.dense = t.dense[:last]
+			return nil
+		}
+		if code != uint64(len(t.dense)) {
+			if t.sparse == nil {
+				t.sparse = map[uint64]*abbreviation{}
+			}
+			t.sparse[code], t.dense = new(t.dense[last]), t.dense[:last]
+		}
+		if code == wanted {
+			return t.get(code)
+		}
+	}
+}
+
+func (t *abbreviations) decode(a *abbreviation) {
+	c := &t.rest
+	tag := c.ULEB()
+	a.first, a.siblingAt, a.hasChildren = uint32(len(t.fields)), variable, c.U8() != 0
+	var present uint32
+	var size, signs int16 // the size is variable if any field's is negative
+	for count := 0; ; count++ {
+		code, f := c.ULEB(), c.ULEB()
+		if code|f == 0 {
+			break
+		}
+		if count == maxAttributes {
+			c.Fail()
+		}
+		t.fields = append(t.fields, field{form: form(f)})
+		next := &t.fields[len(t.fields)-1]
+		if code|f < uint64(len(t.sizes)) {
+			next.attribute, next.size = t.attributes[code], t.sizes[f]
+		} else {
+			next.attribute, next.size = attributeOf(code), int8(t.encoding.sizeOf(form(f)))
+		}
+		if form(f) == formImplicitConst {
+			next.constant = uint32(c.SLEB())
+		}
+		if next.attribute == atSibling && form(f) == formRef4 && signs >= 0 {
+			a.siblingAt = size
+		}
+		present, size, signs = present|1<<(next.attribute%32), size+int16(next.size), signs|int16(next.size)
+	}
+	if a.size = size; signs < 0 {
+		a.size = variable
+	}
+	a.end, a.hasSibling = uint32(len(t.fields)), present&(1<<atSibling) != 0
+	hasCode := present&(1<<atHighPC|1<<atRanges) != 0
+	switch {
+	case tag == tagSubprogram && hasCode:
+		a.role = roleFunction
+	case tag == tagSubprogram:
+		a.role = roleDeclared
+	case tag == tagInlinedSubroutine && hasCode:
+		a.role = roleInlined
+	case tag == tagNamespace, tag == tagModule:
+		a.role = roleNamespace
+	case tag == tagLexicalBlock, tag == tagTryBlock, tag == tagCatchBlock, tag == tagInlinedSubroutine:
+		a.role = roleBlock
+	case tag == tagVariable:
+		a.role = roleVariable
+	}
+}

@@ -1,0 +1,128 @@
+package dwarf
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/spans"
+)
+
+// coverage says which unit has the code at an address. .debug_aranges tells without touching the
+// units, but clang writes none, so the units that it leaves out are asked when it has no answer.
+// Where units share code, as those with copies of one inline function do, the first has it.
+type coverage struct {
+	listed      spans.Table
+	listedUnits map[uint64]bool // nil until listed is read
+	unlisted    spans.Table     // nil until the units are asked
+}
+
+// listedUnits returns the table that .debug_aranges gives. A damaged one counts for nothing.
+func (d *Data) listedUnits() spans.Table {
+	d.coverageMu.Lock()
+	defer d.coverageMu.Unlock()
+	if d.coverage.listedUnits == nil {
+		list, units, err := d.readAranges()
+		if err != nil {
+			list, units = nil, map[uint64]bool{}
+		}
+		d.coverage.listed, d.coverage.listedUnits = spans.Flatten(list), units
+	}
+	return d.coverage.listed
+}
+
+func (d *Data) readAranges() ([]spans.Span, map[uint64]bool, error) {
+	data, err := d.aranges.Data()
+	if err != nil {
+		return nil, nil, err
+	}
+	list, units := make([]spans.Span, 0, len(data)/32), map[uint64]bool{}
+	for c := binread.New(data, d.main.bigEndian); c.Len() > 0; {
+		start := c.Pos()
+		length, offsetSize := initialLength(&c)
+		lengthSize := c.Pos() - start
+		set := c.Sub(length)
+		set.Skip(2) // version
+		unit, addrSize, segmentSize := set.Uint(offsetSize), int(set.U8()), set.U8()
+		if set.Failed() || addrSize != 4 && addrSize != 8 || segmentSize != 0 || unit >= d.main.info.Len() {
+			return nil, nil, fmt.Errorf("a damaged set at %#x", start)
+		}
+		set.Skip(-(lengthSize + set.Pos()) % uint64(2*addrSize))
+		for set.Len() >= 2*addrSize {
+			low, size := set.Uint(addrSize), set.Uint(addrSize)
+			if size > 0 && d.code.holds(low) && !d.dropped(extent{low, low + size}) {
+				list = append(list, spans.Span{Low: low, High: low + size, Value: unit})
+				units[unit] = true
+			}
+		}
+	}
+	return list, units, nil
+}
+
+// unlistedUnits returns the table of the units that .debug_aranges leaves out. listedUnits comes first.
+func (d *Data) unlistedUnits(ctx context.Context, w *worker) (spans.Table, error) {
+	d.coverageMu.Lock()
+	defer d.coverageMu.Unlock()
+	if d.coverage.unlisted != nil {
+		return d.coverage.unlisted, nil
+	}
+	var list []spans.Span
+	err := d.eachUnit(ctx, func(offset uint64) {
+		if d.coverage.listedUnits[offset] {
+			return
+		}
+		for _, r := range w.unitRanges(offset) {
+			list = append(list, spans.Span{Low: r.low, High: r.high, Value: offset})
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.coverage.unlisted = spans.Flatten(list)
+	return d.coverage.unlisted, nil
+}
+
+// eachUnit visits the offset of every unit, as far as their lengths can be followed.
+func (d *Data) eachUnit(ctx context.Context, visit func(offset uint64)) error {
+	const releaseStep = 4 << 20
+	var released uint64
+	for offset := uint64(0); offset < d.main.info.Len() && ctx.Err() == nil; {
+		_, end, err := d.main.unitAt(offset)
+		if err != nil {
+			d.report(err)
+			break
+		}
+		const emptyUnit = 4 // padding between units
+		if end-offset > emptyUnit {
+			visit(offset)
+		}
+		if offset = end; offset-released > releaseStep {
+			d.main.info.Release(released, offset)
+			released = offset
+		}
+	}
+	return ctx.Err()
+}
+
+// unitRanges returns the code of a unit, valid until the worker's next job.
+func (w *worker) unitRanges(offset uint64) []extent {
+	u := &w.main
+	if err := u.open(w.data, w.data.main, placement{info: offset}, nil); err != nil {
+		w.data.report(unitError(offset, err))
+		return nil
+	}
+	w.ranges = u.appendRanges(w.ranges[:0], &u.root)
+	if !u.root.has(atRanges) && !u.root.has(atHighPC) && u.root.has(atLowPC) {
+		// Before DWARF 3 a unit in several pieces could not say so.
+		w.eachEntry(u, 1<<roleFunction, func(binread.Cursor, *abbreviation) bool {
+			w.ranges = u.appendRanges(w.ranges, &w.entry)
+			return true
+		})
+	}
+	if u.err != nil {
+		w.data.report(unitError(offset, u.err))
+		return nil
+	}
+	return slices.DeleteFunc(w.ranges, w.data.dropped)
+}

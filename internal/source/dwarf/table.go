@@ -1,0 +1,123 @@
+package dwarf
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/base/spans"
+	"github.com/profsym/profsym/internal/source"
+)
+
+// maxTableRows bounds the tables that one Data keeps, at about 60 bytes a row.
+const maxTableRows = 2 << 20
+
+// A unitTable answers any address of a unit. It is the batch lookup of every address at which the
+// answer can change, so the two ways of asking cannot disagree.
+type unitTable struct {
+	bounds []uint64
+	rows   []source.Row
+}
+
+// LookupAgain is Lookup for a caller that will come back with more addresses:
+// it builds the whole table of a unit on its first hit, and keeps it.
+func (d *Data) LookupAgain(ctx context.Context, addresses []uint64) ([]source.Row, error) {
+	rows := make([]source.Row, len(addresses))
+	err := d.eachUnitOf(ctx, addresses, func(w *worker, runs []run) error {
+		table, err := d.tableOf(w, runs[0].unit)
+		for _, r := range runs {
+			for i := r.from; i < r.to; i++ {
+				if at := spans.Search(table.bounds, addresses[i]+1); at > 0 {
+					rows[i] = table.rows[at-1]
+				}
+			}
+		}
+		return err
+	})
+	return rows, err
+}
+
+func (d *Data) tableOf(w *worker, offset uint64) (*unitTable, error) {
+	d.mu.Lock()
+	table := d.tables[offset]
+	d.mu.Unlock()
+	if table != nil {
+		return table, nil
+	}
+	table = new(unitTable)
+	err := w.findBounds(offset)
+	if err == nil {
+		err = w.answer(offset)
+		table.bounds, table.rows = slices.Clone(w.addresses), slices.Clone(w.rows)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tableRows += len(table.rows); d.tableRows > maxTableRows {
+		clear(d.tables)
+		d.tableRows = len(table.rows)
+	}
+	d.tables[offset] = table
+	return table, err
+}
+
+// Bounds returns, in no order and with repeats, every address at which the answer of Lookup can change.
+func (d *Data) Bounds(ctx context.Context) ([]uint64, error) {
+	bounds := []uint64{d.code.low, d.code.high}
+	var units []uint64
+	err := mmap.Guard(func() error {
+		listed, w := d.listedUnits(), d.takeWorker()
+		unlisted, err := d.unlistedUnits(ctx, w)
+		d.returnWorker(w)
+		for _, span := range slices.Concat(listed, unlisted) {
+			bounds, units = append(bounds, span.Low, span.High), append(units, span.Value)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	units = spans.Sort(units)
+	lists := make([][]uint64, len(units))
+	err = d.each(ctx, len(units), func(w *worker, job int) error {
+		err := w.findBounds(units[job])
+		lists[job] = slices.Clone(w.addresses)
+		return err
+	})
+	return slices.Concat(append(lists, bounds)...), err
+}
+
+// findBounds sets w.addresses to where a unit's functions, inlined calls and line rows begin and end.
+func (w *worker) findBounds(offset uint64) error {
+	w.addresses = w.addresses[:0]
+	u, err := w.open(offset)
+	if err != nil {
+		return unitError(offset, err)
+	}
+	w.eachEntry(u, 1<<roleFunction|1<<roleInlined, func(binread.Cursor, *abbreviation) bool {
+		w.ranges = u.appendRanges(w.ranges[:0], &w.entry)
+		for _, r := range w.ranges {
+			w.addresses = append(w.addresses, r.low, r.high)
+		}
+		return u.err == nil
+	})
+	w.main.runLines(&w.machine, (*boundsConsumer)(w))
+	w.addresses = spans.Sort(w.addresses)
+	if err := cmp.Or(u.err, w.main.err); err != nil {
+		return unitError(offset, err)
+	}
+	return nil
+}
+
+// A boundsConsumer is a worker that wants every row, for its addresses alone.
+type boundsConsumer worker
+
+func (b *boundsConsumer) seek(address uint64) uint64 {
+	b.addresses = append(b.addresses, address)
+	return address
+}
+
+func (b *boundsConsumer) take(_ *lineRow, end uint64) (wanted uint64, done bool) {
+	return b.seek(end), false
+}

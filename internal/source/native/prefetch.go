@@ -1,0 +1,52 @@
+package native
+
+import (
+	"runtime"
+
+	"github.com/profsym/profsym/internal/source"
+)
+
+// PrefetchSize is how many addresses one call of Prefetch prepares.
+const PrefetchSize = 32
+
+// Prefetch brings the frames of the addresses from an index on into the processor's cache.
+// Answers lie in address order and are read in the caller's, so each step along a chain of scopes
+// misses the cache. Taking one step in many chains at a time lets the misses overlap.
+func (b *Batch) Prefetch(from, to int) {
+	var scopes [PrefetchSize]*source.Scope
+	var functions [PrefetchSize]*source.Function
+	var texts [3 * PrefetchSize]*string
+	var sum byte
+	places := b.places[from:min(from+PrefetchSize, to)]
+	for i, place := range places {
+		scopes[i], texts[2*i], texts[2*i+1] = b.rows[place].Scope, b.rows[place].File, nil
+		if linked := b.symbols[place]; linked != nil {
+			texts[2*i+1] = &linked.Name
+		}
+		sum += byte(b.addresses[place])
+	}
+	sum += touch(texts[:2*len(places)])
+	for left := len(places); left > 0; {
+		count := 0
+		for _, scope := range scopes[:left] {
+			if scope != nil {
+				scopes[count], functions[count], texts[count] = scope.Caller, scope.Function, scope.Call.File
+				count++
+			}
+		}
+		for i, function := range functions[:count] {
+			texts[count+2*i], texts[count+2*i+1] = function.File, &function.Name
+		}
+		sum, left = sum+touch(texts[:3*count]), count
+	}
+	runtime.KeepAlive(sum)
+}
+
+func touch(texts []*string) (sum byte) {
+	for _, text := range texts {
+		if text != nil && *text != "" {
+			sum += (*text)[0]
+		}
+	}
+	return sum
+}
