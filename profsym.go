@@ -32,6 +32,10 @@ type Options struct {
 	Progress        func(status string)
 	Notify          func(message string)
 
+	// MemoryLimit is how many bytes the binaries may take that stay open between calls, vmlinux too.
+	// With 0, a binary is closed as soon as no call uses it.
+	MemoryLimit int64
+
 	Kernel    kernel.Options
 	Userspace userspace.Options
 

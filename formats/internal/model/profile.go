@@ -44,6 +44,8 @@ type Profile struct {
 	Samples   []Sample  // summed by stack and task
 	Timeline  *Timeline // each sample by itself, in time order; nil if the format has no times
 
+	Pruning Pruning // which frames the views leave out
+
 	// Notes tell the user what the reader skipped, lost or had to guess.
 	Notes []Note
 
