@@ -28,8 +28,9 @@ const NoMapping MappingID = -1
 // A Profile is a table of locations, a table of stacks, and the samples that weigh them.
 type Profile struct {
 	Columns       []ValueType
-	DefaultColumn int   // what top and flame graphs show unless told otherwise
-	CountColumns  []int // their sum weighs a sample in the coverage report; empty means DefaultColumn
+	Headings      []Heading // by column; empty for most formats, so use [Profile.Heading]
+	DefaultColumn int       // what top and flame graphs show unless told otherwise
+	CountColumns  []int     // their sum weighs a sample in the coverage report; empty means DefaultColumn
 	Events        []string
 	PeriodType    ValueType
 	Period        int64
@@ -57,6 +58,23 @@ type Profile struct {
 
 // ValueType names a column of sample values.
 type ValueType struct{ Name, Unit string }
+
+// A Heading tells a view what a column measures, beyond its name and unit.
+type Heading struct {
+	// Description is in plain words, such as "time off CPU". It is empty if the name and unit say it all.
+	Description string
+	// Events are those of Profile.Events whose samples the column holds: usually one, and on
+	// a hybrid processor one for each kind of core. It is empty if the format does not say.
+	Events []string
+}
+
+// Heading returns a column's heading, which may be empty.
+func (p *Profile) Heading(column int) Heading {
+	if column < len(p.Headings) {
+		return p.Headings[column]
+	}
+	return Heading{}
+}
 
 // A Mapping is a binary at one place in memory.
 type Mapping struct {
