@@ -38,9 +38,7 @@ func (f *File) parseELF() error {
 	for _, section := range f.Sections {
 		switch elf.SectionType(section.kind) {
 		case elf.SHT_NOTE:
-			if f.BuildID == "" {
-				f.BuildID = f.noteBuildID(section.raw, section.Align)
-			}
+			f.readBuildIDs(section.raw, section.Align)
 		case elf.SHT_SYMTAB:
 			f.HasSymtab = len(section.raw) > 0
 		case elf.SHT_NOBITS:
@@ -120,8 +118,8 @@ func (f *File) parseProgramHeaders(h elfHeader) error {
 			f.Segments = append(f.Segments, s)
 		case kind == elf.PT_GNU_EH_FRAME:
 			f.ehFrameHeader = s
-		case kind == elf.PT_NOTE && f.BuildID == "":
-			f.BuildID = f.noteBuildID(f.slice(s.Offset, s.FileSize), s.Align)
+		case kind == elf.PT_NOTE:
+			f.readBuildIDs(f.slice(s.Offset, s.FileSize), s.Align)
 		}
 	}
 	return nil
@@ -201,9 +199,15 @@ func (f *File) nameSection(s *Section, name []byte) {
 	}
 }
 
-func (f *File) noteBuildID(notes []byte, align uint64) symbol.BuildID {
-	const gnuBuildID = 3
-	return symbol.BuildIDOf(FindNote(notes, align, f.BigEndian, "GNU", gnuBuildID))
+// readBuildIDs takes the IDs that the file still lacks from a list of notes.
+func (f *File) readBuildIDs(notes []byte, align uint64) {
+	const gnuBuildID, goBuildID = 3, 4 // NT_GNU_BUILD_ID, and the type in .note.go.buildid
+	if f.BuildID == "" {
+		f.BuildID = symbol.BuildIDOf(FindNote(notes, align, f.BigEndian, "GNU", gnuBuildID))
+	}
+	if f.GoBuildID == "" {
+		f.GoBuildID = symbol.BuildIDOf(FindNote(notes, align, f.BigEndian, "Go", goBuildID))
+	}
 }
 
 // FindNote returns the content of the first ELF note with this owner and type, or nil.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"iter"
 	"strings"
+	"unsafe"
 
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/mmap"
@@ -44,7 +45,8 @@ type File struct {
 	Path      string
 	Info      fs.FileInfo // nil for a file that is not on disk
 	BuildID   symbol.BuildID
-	Arch      string // as uname -m prints it on Linux: x86_64, i386, aarch64, arm, riscv64, s390x, ...
+	GoBuildID symbol.BuildID // the bytes of the ID that Go's linker writes, in hex
+	Arch      string         // as uname -m prints it on Linux: x86_64, i386, aarch64, arm, riscv64, s390x, ...
 	Type      Type
 	MachO     bool
 	BigEndian bool
@@ -161,6 +163,27 @@ func (f *File) Close() error {
 		errs = append(errs, f.region.Close())
 	}
 	return errors.Join(errs...)
+}
+
+// Size returns the anonymous memory that the file holds now: its sections as far as they are
+// decompressed or relocated, and the data given to [Parse]. A file mapping does not count. A nil file holds none.
+func (f *File) Size() int64 {
+	if f == nil {
+		return 0
+	}
+	size := int64(len(f.Sections)) * int64(unsafe.Sizeof(Section{}))
+	if f.region == nil {
+		size += int64(len(f.data))
+	}
+	for _, s := range f.Sections {
+		switch {
+		case s.Compressed():
+			size += int64(s.unpacker.ready.Load())
+		case s.relocated:
+			size += int64(len(s.raw))
+		}
+	}
+	return size
 }
 
 // Bytes returns the whole file.

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"debug/macho"
 	"errors"
 	"fmt"
@@ -157,7 +158,23 @@ func (f *File) parseMachO() error {
 		}
 	}
 	f.HasSymtab, f.symbols = table.hasLocal(), table.all
+	f.GoBuildID = f.machOGoBuildID()
 	return nil
+}
+
+// machOGoBuildID finds the ID that Go's linker puts, in quotes, near the start of the code.
+func (f *File) machOGoBuildID() symbol.BuildID {
+	const searched = 32 << 10 // as far as `go tool buildid` looks
+	text := f.Section(".text")
+	if text == nil || f.Section(".go.buildinfo") == nil {
+		return ""
+	}
+	_, rest, _ := bytes.Cut(text.raw[:min(len(text.raw), searched)], []byte("\xff Go build ID: \""))
+	id, _, closed := bytes.Cut(rest, []byte("\"\n \xff"))
+	if !closed {
+		return ""
+	}
+	return symbol.BuildIDOf(id)
 }
 
 // parseMachOSegment reads a segment_command and its sections.

@@ -89,7 +89,10 @@ func givesLines(name string) bool {
 // replace gives a section other content. What it was decompressed into is released.
 func (s *Section) replace(content []byte) {
 	_ = s.close() // unmapping our own memory does not fail
-	s.raw, s.unpacker, s.mapped = content, nil, false
+	s.raw = content
+	s.unpacker = nil
+	s.mapped = false
+	s.relocated = true
 }
 
 // relocate applies one table. A large module has a million entries, so the loop calls nothing for most of them.

@@ -27,9 +27,10 @@ type Section struct {
 	// The ELF header's fields.
 	kind, link, info uint32
 
-	raw      []byte
-	mapped   bool      // raw is part of a mapped file
-	unpacker *unpacker // nil unless raw is compressed
+	raw       []byte
+	mapped    bool      // raw is part of a mapped file
+	relocated bool      // raw is a copy on the heap
+	unpacker  *unpacker // nil unless raw is compressed
 }
 
 // Data returns the whole content.

@@ -16,6 +16,7 @@ const (
 	roleInlined        // an inlined call with code
 	roleBlock          // may hold inlined calls
 	roleVariable
+	roleCallSite
 )
 
 // An abbreviation is the layout that entries share, with the quickest way past one.
@@ -151,5 +152,7 @@ func (t *abbreviations) decode(a *abbreviation) {
 		a.role = roleBlock
 	case tag == tagVariable:
 		a.role = roleVariable
+	case tag == tagCallSite, tag == tagGNUCallSite:
+		a.role = roleCallSite
 	}
 }

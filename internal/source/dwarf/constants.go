@@ -64,6 +64,8 @@ const (
 	tagSubprogram        = 0x2e
 	tagVariable          = 0x34
 	tagNamespace         = 0x39
+	tagCallSite          = 0x48
+	tagGNUCallSite       = 0x4109
 )
 
 const (
@@ -102,6 +104,8 @@ const (
 	atGNURangesBase
 	atDwoName
 	atDwoID
+	atCallReturnPC
+	atCallAllCalls
 	attributeCount
 )
 
@@ -147,6 +151,10 @@ func attributeOf(code uint64) attribute {
 		return atRnglistsBase
 	case 0x76, 0x2130:
 		return atDwoName
+	case 0x7a, 0x2117:
+		return atCallAllCalls
+	case 0x7d:
+		return atCallReturnPC
 	case 0x2131:
 		return atDwoID
 	case 0x2132:

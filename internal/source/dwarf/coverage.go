@@ -28,6 +28,7 @@ func (d *Data) listedUnits() spans.Table {
 			list, units = nil, map[uint64]bool{}
 		}
 		d.coverage.listed, d.coverage.listedUnits = spans.Flatten(list), units
+		d.retained.Add(sliceSize(d.coverage.listed) + mapEntrySize*int64(len(units)))
 	}
 	return d.coverage.listed
 }
@@ -80,6 +81,7 @@ func (d *Data) unlistedUnits(ctx context.Context, w *worker) (spans.Table, error
 		return nil, err
 	}
 	d.coverage.unlisted = spans.Flatten(list)
+	d.retained.Add(sliceSize(d.coverage.unlisted))
 	return d.coverage.unlisted, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/parallel"
@@ -38,15 +39,17 @@ type Data struct {
 	links      Links
 	supplement func() *file
 
+	retained atomic.Int64 // the bytes of coverage and variables, for Size to read without their locks
+
 	coverageMu sync.Mutex
 	coverage   coverage
 
-	mu        sync.Mutex
-	idle      []*worker
-	splits    map[uint64]func() splitUnit
-	tables    map[uint64]*unitTable
-	tableRows int
-	problem   error
+	mu         sync.Mutex
+	idle       []*worker
+	splits     map[uint64]func() splitUnit
+	tables     map[uint64]*unitTable
+	tableBytes int64
+	problem    error
 
 	variablesMu sync.Mutex
 	variables   map[uint64]source.Position

@@ -24,6 +24,7 @@ func (w *worker) functionOf(u *unit, e *entry) *source.Function {
 		}
 	}
 	function := cut(&w.functionBlock)
+	w.functionCount++
 	if err := w.describe(function, u, e); err != nil {
 		u.fail(err)
 	}

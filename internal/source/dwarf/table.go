@@ -11,8 +11,8 @@ import (
 	"github.com/profsym/profsym/internal/source"
 )
 
-// maxTableRows bounds the tables that one Data keeps, at about 60 bytes a row.
-const maxTableRows = 2 << 20
+// maxTableBytes bounds the tables that one Data keeps.
+const maxTableBytes = 128 << 20
 
 // A unitTable answers any address of a unit. It is the batch lookup of every address at which the
 // answer can change, so the two ways of asking cannot disagree.
@@ -52,12 +52,17 @@ func (d *Data) tableOf(w *worker, offset uint64) (*unitTable, error) {
 		err = w.answer(offset)
 		table.bounds, table.rows = slices.Clone(w.addresses), slices.Clone(w.rows)
 	}
+	size := mapEntrySize + sliceSize(table.bounds) + sliceSize(table.rows) + w.resultSize()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.tableRows += len(table.rows); d.tableRows > maxTableRows {
-		clear(d.tables)
-		d.tableRows = len(table.rows)
+	if d.tables[offset] != nil { // another caller built it meanwhile
+		return table, err
 	}
+	if d.tableBytes+size > maxTableBytes {
+		clear(d.tables)
+		d.tableBytes = 0
+	}
+	d.tableBytes += size
 	d.tables[offset] = table
 	return table, err
 }

@@ -40,6 +40,11 @@ type entry struct {
 
 func (e *entry) has(a attribute) bool { return e.present&(1<<a) != 0 }
 
+// flag reports whether a flag attribute is present and set.
+func (e *entry) flag(a attribute) bool {
+	return e.has(a) && (e.values[a].form == formFlagPresent || e.values[a].number != 0)
+}
+
 // number returns a constant attribute, or 0 without it.
 func (e *entry) number(a attribute) uint64 {
 	if !e.has(a) {

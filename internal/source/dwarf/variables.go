@@ -19,6 +19,7 @@ func (d *Data) Declaration(ctx context.Context, address uint64) (source.Position
 			return source.Position{}, err
 		}
 		d.variables = variables
+		d.retained.Add(mapEntrySize * int64(len(variables)))
 	}
 	return d.variables[address], nil
 }

@@ -20,13 +20,14 @@ type worker struct {
 	spentInfo, spentLines spent
 
 	// The job: sorted addresses, their rows, and for each the number of its innermost scope or 0.
-	addresses []uint64
-	rows      []source.Row
-	owners    []int32
-	scopes    []*source.Scope
-	homeless  int // addresses in no function yet
-	lineless  int // addresses in no row yet
-	nextLine  int
+	addresses     []uint64
+	rows          []source.Row
+	owners        []int32
+	scopes        []*source.Scope
+	homeless      int // addresses in no function yet
+	lineless      int // addresses in no row yet
+	nextLine      int
+	functionCount int // how many source.Function the job has made
 
 	// Results outlive the job, and are cut from blocks to spare the allocator.
 	scopeBlock    []source.Scope
@@ -46,6 +47,7 @@ func newWorker(d *Data) *worker {
 // open opens a unit of the main file and returns the unit that has its entries: the split one, if any.
 func (w *worker) open(offset uint64) (*unit, error) {
 	clear(w.functions)
+	w.functionCount = 0
 	if err := w.main.open(w.data, w.data.main, placement{info: offset}, nil); err != nil {
 		return nil, err
 	}
