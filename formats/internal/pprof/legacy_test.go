@@ -130,3 +130,12 @@ func TestAnonymousCodeBelowAFile(t *testing.T) {
 		same(t, "files and offsets", c.want, got)
 	}
 }
+
+func TestHeapProfilesDropTheAllocator(t *testing.T) {
+	for _, name := range []string{"pprof/gperftools.heap", "pprof/jemalloc.heap"} {
+		pattern := regexp.MustCompile("^(" + read(t, testenv.Read(t, name), model.Filter{}).Pruning.DropFrames + ")$")
+		for function, want := range map[string]bool{"malloc": true, "operator new[]": true, "main": false, "xmalloc": false} {
+			same(t, name+" drops "+function, want, pattern.MatchString(function))
+		}
+	}
+}

@@ -29,6 +29,7 @@ func (r *reader) readMappings() error {
 			symbol.Binary{Name: strings.TrimSuffix(r.text(v[mappingFile]), " (deleted)"), BuildID: symbol.ParseBuildID(r.text(v[mappingBuildID]))},
 			symbol.Mapping{Start: v[mappingStart], Limit: v[mappingLimit], Offset: v[mappingOffset]},
 		))
+		r.namesOnly = append(r.namesOnly, v[mappingHasFunctions] != 0 && v[mappingHasFilenames] == 0)
 		return r.mappingIDs.add(v[mappingID])
 	})
 	if len(r.starts[profileMapping]) == 0 {

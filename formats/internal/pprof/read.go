@@ -84,6 +84,7 @@ type reader struct {
 	mappingIDs, functionIDs, locationIDs idTable
 	firstSample                          []int // of each stack
 	kernelExtent                         string
+	namesOnly                            []bool // by mapping: it has has_functions without has_filenames
 }
 
 // read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.
@@ -164,6 +165,10 @@ func (r *reader) readHeader() error {
 			} else if r.Columns = append(r.Columns, valueType); len(r.Columns) > maxSampleTypes {
 				return fmt.Errorf("it has more than %d sample types", maxSampleTypes)
 			}
+		case profileDropFrames:
+			r.Pruning.DropFrames = r.text(f.value)
+		case profileKeepFrames:
+			r.Pruning.KeepFrames = r.text(f.value)
 		case profileTime:
 			if !r.Start.IsZero() {
 				return errors.New("several profiles were joined into one file; merge them with pprof -proto instead")
@@ -186,7 +191,7 @@ func (r *reader) readHeader() error {
 		texts[i] = r.text(index)
 	}
 	if f.err != nil || r.badIndex {
-		return errors.New("a sample type or comment is damaged")
+		return errors.New("a sample type, comment or frame pattern is damaged")
 	}
 	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
 	r.kernelExtent = commentValue(texts, extentComment)
@@ -241,6 +246,17 @@ func (f *function) linkageName() string {
 	return f.name
 }
 
+// frame returns the frame at a line of the function.
+func (f *function) frame(line, column int) symbol.Frame {
+	frame := symbol.Frame{LinkageName: f.linkageName(), File: f.file, Line: line, Column: column, StartLine: f.startLine}
+	if scope, ok := strings.CutSuffix(f.name, f.systemName); ok && strings.HasSuffix(scope, "::") {
+		frame.LinkageName = f.systemName
+		frame.Function = f.systemName
+		frame.QualifiedName = f.name
+	}
+	return frame
+}
+
 func isMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
 }
@@ -269,10 +285,23 @@ func (r *reader) readLocations() error {
 		if !symbol.HasName(l.Frames) {
 			l.Frames = nil
 		}
-		l.Mapping, l.Fixed = r.mappingOf(mapping), l.Address == 0
+		l.Mapping = r.mappingOf(mapping)
+		l.Fixed = l.Address == 0
+		if at, known := r.mappingIDs.find(mapping); known && r.namesOnly[at] && !l.Fixed {
+			restoreSymbolFile(l.Frames)
+		}
 		r.NewLocation(l)
 		return r.locationIDs.add(id)
 	})
+}
+
+// restoreSymbolFile takes a file name without any line for the symbol table's STT_FILE entry.
+// That is no source position, so debug info is still looked for.
+func restoreSymbolFile(frames []symbol.Frame) {
+	if len(frames) == 1 && frames[0].Line == 0 && frames[0].StartLine == 0 {
+		frames[0].StartFile = frames[0].File
+		frames[0].File = ""
+	}
 }
 
 func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame, error) {
@@ -293,9 +322,7 @@ func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame
 	if f.linkageName() == "" && f.file == "" { // how Go writes a C frame
 		return frames, nil
 	}
-	return append(frames, symbol.Frame{
-		LinkageName: f.linkageName(), File: f.file, StartLine: f.startLine, Line: int(v[lineNumber]), Column: int(v[lineColumn]),
-	}), nil
+	return append(frames, f.frame(int(v[lineNumber]), int(v[lineColumn]))), nil
 }
 
 // An idTable finds entries by ID. Nearly all producers count from 1, which needs no map.

@@ -25,12 +25,15 @@ type tables struct {
 
 // A frameKey is the part of a frame that goes into its function record.
 type frameKey struct {
-	name, file model.TextRef
-	startLine  int
+	name, qualifiedName, file, startFile model.TextRef
+	startLine                            int
 }
 
 // A functionKey is a function record without its ID.
-type functionKey struct{ name, systemName, file, startLine uint64 }
+type functionKey struct {
+	name, systemName, file, startLine uint64
+	declaredIn                        string // where that is not file; a record cannot say it, but two declarations never share one
+}
 
 // newTables continues the tables of an input, which may be empty. The names have been prepared.
 func newTables(names *model.Names, from *source) *tables {
@@ -59,19 +62,25 @@ func (t *tables) text(s string) uint64 {
 }
 
 func (t *tables) keyOf(f function) functionKey {
-	return functionKey{t.text(f.name), t.text(f.systemName), t.text(f.file), uint64(f.startLine)}
+	return functionKey{name: t.text(f.name), systemName: t.text(f.systemName), file: t.text(f.file), startLine: uint64(f.startLine)}
 }
 
 func (t *tables) function(frame *symbol.Frame) uint64 {
-	place := frameKey{model.RefOf(frame.LinkageName), model.RefOf(frame.File), frame.StartLine}
+	place := frameKey{model.RefOf(frame.LinkageName), model.RefOf(frame.QualifiedName), model.RefOf(frame.File), model.RefOf(frame.StartFile), frame.StartLine}
 	if id, known := t.byFrame[place]; known {
 		return id
 	}
-	f := function{name: t.names.Of(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine}
+	f := function{name: t.names.Qualified(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine}
+	if frame.File == "" && frame.Line == 0 {
+		f.file = frame.StartFile // tells apart static functions that have only a symbol
+	}
 	if f.name == f.systemName && pprofWouldRewrite(f.name) {
 		f.systemName = ""
 	}
 	key := t.keyOf(f)
+	if frame.StartFile != f.file {
+		key.declaredIn = frame.StartFile
+	}
 	id, known := t.functionIDs[key]
 	if !known {
 		t.lastFunctionID++

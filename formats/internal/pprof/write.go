@@ -81,6 +81,8 @@ func (e *encoder) header(defaultColumn int) {
 	if defaultColumn < len(e.Columns) {
 		e.out = appendNumber(e.out, profileDefaultSampleType, e.text(e.Columns[defaultColumn].Name))
 	}
+	e.out = appendNumber(e.out, profileDropFrames, e.text(e.Pruning.DropFrames))
+	e.out = appendNumber(e.out, profileKeepFrames, e.text(e.Pruning.KeepFrames))
 	if !e.Start.IsZero() {
 		e.out = appendNumber(e.out, profileTime, uint64(e.Start.UnixNano()))
 	}

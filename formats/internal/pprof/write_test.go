@@ -207,3 +207,43 @@ func BenchmarkReadAndWriteOwn(b *testing.B) {
 		}
 	}
 }
+
+func TestConversionKeepsWhatTellsFunctionsApart(t *testing.T) {
+	frames := []symbol.Frame{
+		{LinkageName: "helper", File: "a.c", Line: 5, StartLine: 3},
+		{LinkageName: "helper", File: "a.c", Line: 9, StartLine: 8},
+		{LinkageName: "helper", File: "b.c", Line: 5, StartLine: 3},
+		{LinkageName: "step", Function: "step", QualifiedName: "left::step", File: "c.cc", Line: 2},
+		{LinkageName: "step", Function: "step", QualifiedName: "right::step", File: "c.cc", Line: 2},
+		{LinkageName: "_Z1fi", File: "c.cc", Line: 7},
+		{LinkageName: "_Z1fd", File: "c.cc", Line: 7},
+		{LinkageName: "helper", StartFile: "d.c"},
+		{LinkageName: "helper", StartFile: "e.c"},
+	}
+	s := modeltest.NewStacker()
+	s.Pruning = model.Pruning{DropFrames: "malloc|free", KeepFrames: "free"}
+	var stack []model.LocationID
+	for i, frame := range frames {
+		binary := symbol.Binary{Name: "/bin/app"}
+		if frame.File == "" {
+			binary.Name = "/lib/symbols-only.so"
+		}
+		mapping := s.Mapping(model.Mapping{Binary: binary, Mapping: symbol.Mapping{Start: 1, Limit: 99}})
+		stack = append(stack, s.NewLocation(model.Location{Mapping: mapping, Address: uint64(1 + i), Frames: frames[i : i+1]}))
+	}
+	s.Values(s.Stacks.Intern(stack), s.Task(model.Task{}))[0]++
+
+	parsed, data := convert(t, s.Profile, modeltest.WriteOptions(t))
+	same(t, "function records", len(frames), len(parsed.Function))
+	qualified := parsed.Sample[0].Location[3].Line[0].Function
+	same(t, "name and system_name", []string{"left::step", "step"}, []string{qualified.Name, qualified.SystemName})
+	same(t, "patterns", s.Pruning, model.Pruning{DropFrames: parsed.DropFrames, KeepFrames: parsed.KeepFrames})
+
+	back := read(t, gunzip(t, data), model.Filter{})
+	var got []symbol.Frame
+	for _, id := range back.Stacks.At(0) {
+		got = append(got, back.Locations[id].Frames...)
+	}
+	same(t, "frames read back", frames, got)
+	same(t, "patterns read back", s.Pruning, back.Pruning)
+}
