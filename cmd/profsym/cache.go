@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -91,7 +90,7 @@ func (p *program) cacheCommand(sources *sourceFlags) *cobra.Command {
 			if sources.cacheDir() == "" {
 				return errNoCache
 			}
-			return do(cache.Cache{Dir: sources.cacheDir(), MaxSize: cmp.Or(sources.options.CacheSize, cache.DefaultSize)})
+			return do(cache.Cache{Dir: sources.cacheDir(), MaxSize: sources.options.CacheSize})
 		}
 	}
 	command := &cobra.Command{
@@ -109,14 +108,16 @@ func (p *program) showCache(c cache.Cache) error {
 	var indexes, downloads struct{ count, size int64 }
 	for _, entry := range c.Entries() {
 		switch {
-		case entry.IsIndex():
-			indexes.count, indexes.size = indexes.count+1, indexes.size+entry.Size
-		case entry.Download && entry.Size > 0:
-			downloads.count, downloads.size = downloads.count+1, downloads.size+entry.Size
+		case entry.Kind == cache.Index:
+			indexes.count++
+			indexes.size += entry.Size
+		case entry.Kind.IsDownload():
+			downloads.count++
+			downloads.size += entry.Size
 		}
 	}
 	return p.print("folder     "+c.Dir,
 		fmt.Sprintf("indexes    %d, %.1f MiB", indexes.count, float64(indexes.size)/mib),
 		fmt.Sprintf("downloads  %d, %.1f MiB", downloads.count, float64(downloads.size)/mib),
-		fmt.Sprintf("limit      %.1f MiB", float64(c.MaxSize)/mib))
+		fmt.Sprintf("limit      %.1f MiB", float64(c.Limit())/mib))
 }

@@ -1,13 +1,13 @@
 // Package cache lays out the folder of indexes and downloads, and keeps it within its size.
-// Everything in it is disposable: a failure here only costs speed.
+// Everything in it is disposable: a failure here only costs speed. Processes may share one folder.
 package cache
 
 import (
-	"errors"
-	"io/fs"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,121 +17,64 @@ import (
 // DefaultSize is the size above which files are evicted.
 const DefaultSize = 10 << 30
 
-// A Cache is a folder and its size limit. Without a folder, nothing is kept.
+// A Cache is a folder and its size limit. Without a folder, nothing is kept. It is safe for concurrent use.
 type Cache struct {
 	Dir     string
-	MaxSize int64
+	MaxSize int64 // 0 means DefaultSize
 }
 
-// The only subfolders that are ever listed or emptied, as the folder may be one that holds more.
-const (
-	indexes   = "index"
-	downloads = "debuginfod"
-)
+const keyDigits = 32
+
+// Key returns the key of a build: the part of its ID that survives every recorder's cutting and padding.
+func Key(id symbol.BuildID) string {
+	return (string(symbol.ParseBuildID(string(id))) + strings.Repeat("0", keyDigits))[:keyDigits]
+}
+
+// HashKey returns a key that stands for any strings.
+func HashKey(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:])[:keyDigits]
+}
+
+// Path returns where an entry is kept. The key comes from [Key] or [HashKey], unless the kind says otherwise.
+func (c Cache) Path(key string, kind Kind) string {
+	return filepath.Join(c.Dir, kinds[kind].folder, key+"."+kinds[kind].extension)
+}
 
 // IndexPath returns where the index of a build is kept.
-func (c Cache) IndexPath(id symbol.BuildID) string {
-	return filepath.Join(c.Dir, indexes, key(id)+".index")
+func (c Cache) IndexPath(id symbol.BuildID) string { return c.Path(Key(id), Index) }
+
+// Mark writes an empty entry, or renews it.
+func (c Cache) Mark(key string, kind Kind) error {
+	return c.Write(c.Path(key, kind), func(io.Writer) error { return nil })
 }
 
-// key is the part of an ID that survives every recorder's cutting and padding.
-func key(id symbol.BuildID) string {
-	const digits = 32
-	return (string(symbol.ParseBuildID(string(id))) + strings.Repeat("0", digits))[:digits]
+// Marked reports whether a mark exists and is within its kind's lifetime.
+func (c Cache) Marked(key string, kind Kind) bool {
+	age, exists := c.Age(key, kind)
+	return exists && age < kinds[kind].lifetime
 }
 
-// Meet records that a build was met, and reports whether it had been before.
+// Age returns how long ago an entry was written or touched.
+func (c Cache) Age(key string, kind Kind) (age time.Duration, exists bool) {
+	if c.Dir == "" {
+		return 0, false
+	}
+	info, err := os.Stat(c.Path(key, kind))
+	if err != nil {
+		return 0, false
+	}
+	return time.Since(info.ModTime()).Abs(), true
+}
+
+// Meet records that a build was used, and reports whether it had been before.
 func (c Cache) Meet(id symbol.BuildID) bool {
-	mark := filepath.Join(c.Dir, indexes, key(id)+".seen")
-	if _, err := os.Stat(mark); err == nil {
+	if c.Marked(Key(id), Seen) {
 		return true
 	}
-	if os.MkdirAll(filepath.Dir(mark), 0o755) == nil {
-		_ = os.WriteFile(mark, nil, 0o644)
-	}
+	_ = c.Mark(Key(id), Seen)
 	return false
 }
 
 // Forget undoes Meet.
-func (c Cache) Forget(id symbol.BuildID) {
-	_ = os.Remove(filepath.Join(c.Dir, indexes, key(id)+".seen"))
-}
-
-// Touch marks a file as just used.
-func Touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
-
-// An Entry is a file in the cache.
-type Entry struct {
-	Path     string
-	Size     int64
-	Used     time.Time
-	Download bool
-}
-
-// IsIndex reports whether the entry is an index, and not a download or a mark.
-func (e Entry) IsIndex() bool { return !e.Download && strings.HasSuffix(e.Path, ".index") }
-
-// Entries lists the cache, the least recently used first.
-func (c Cache) Entries() []Entry {
-	var entries []Entry
-	for _, folder := range []string{indexes, downloads} {
-		_ = filepath.WalkDir(filepath.Join(c.Dir, folder), func(path string, file fs.DirEntry, err error) error {
-			if err != nil || !file.Type().IsRegular() || c.Dir == "" {
-				return nil
-			}
-			ours := folder == downloads || slices.Contains([]string{".index", ".seen", ".tmp"}, filepath.Ext(path))
-			if info, err := file.Info(); err == nil && ours {
-				entries = append(entries, Entry{path, info.Size(), info.ModTime(), folder == downloads})
-			}
-			return nil
-		})
-	}
-	slices.SortFunc(entries, func(a, b Entry) int { return a.Used.Compare(b.Used) })
-	return entries
-}
-
-// lifetime returns how long a mark or an unfinished file is kept, or 0 for an index or a download.
-func (e Entry) lifetime() time.Duration {
-	switch extension := filepath.Ext(e.Path); {
-	case extension == ".tmp":
-		return time.Hour
-	case strings.HasPrefix(extension, ".miss-"):
-		return 24 * time.Hour
-	case extension == ".seen":
-		return 30 * 24 * time.Hour
-	}
-	return 0
-}
-
-// Trim removes old marks and what killed processes left behind, and evicts the least recently used
-// files until the rest fit. The newest stays whatever its size.
-func (c Cache) Trim() {
-	var files []Entry
-	var total int64
-	for _, e := range c.Entries() {
-		if e.lifetime() == 0 {
-			files, total = append(files, e), total+e.Size
-		} else if time.Since(e.Used) > e.lifetime() {
-			_ = os.Remove(e.Path)
-		}
-	}
-	for ; len(files) > 1 && total > c.MaxSize; files = files[1:] {
-		if os.Remove(files[0].Path) == nil {
-			total -= files[0].Size
-		}
-	}
-}
-
-// Clean removes every entry.
-func (c Cache) Clean() error {
-	var errs []error
-	for _, e := range c.Entries() {
-		if err := os.Remove(e.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			errs = append(errs, err)
-		}
-		if e.Download {
-			_ = os.Remove(filepath.Dir(e.Path)) // once it is empty
-		}
-	}
-	return errors.Join(errs...)
-}
+func (c Cache) Forget(id symbol.BuildID) { _ = os.Remove(c.Path(Key(id), Seen)) }

@@ -1,0 +1,67 @@
+package cache
+
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
+// A Kind is a kind of entry. Its files are named FOLDER/KEY.EXTENSION.
+type Kind int
+
+// The kinds of entry.
+const (
+	Index      Kind = iota
+	Seen            // a mark: the build was used once
+	Failed          // a mark: indexing the build did not finish
+	Hash            // a mark: what a file's content hashed to
+	Pair            // the build that another identity belongs to
+	Debuginfo       // from a debuginfod server; the key is the whole build ID
+	Executable      // likewise
+	Miss            // a mark: a server has nothing, or nothing better, at a URL
+	Damaged         // a mark: a download turned out to be damaged
+	unfinished      // a file that is being written, or that a killed process left
+)
+
+const day = 24 * time.Hour
+
+var (
+	fixedKey       = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	buildIDKey     = regexp.MustCompile(`^([0-9a-f]{2})+$`)
+	unfinishedName = regexp.MustCompile(`^\.profsym-[A-Z2-7]{12}\.tmp$`)
+)
+
+// kinds describes every file that is ours. No other is listed or removed, as the folder may hold more.
+var kinds = [...]struct {
+	folder, extension string
+	key               *regexp.Regexp
+	lifetime          time.Duration // if 0, the entry counts towards the size limit and stays until it is evicted
+	maxCount          int           // if not 0, the oldest beyond this number are removed
+	download          bool
+}{
+	Index:      {folder: "index", extension: "index", key: fixedKey},
+	Seen:       {folder: "index", extension: "seen", key: fixedKey, lifetime: 30 * day},
+	Failed:     {folder: "index", extension: "failed", key: fixedKey, lifetime: 30 * day},
+	Hash:       {folder: "index", extension: "hash", key: fixedKey, lifetime: 30 * day},
+	Pair:       {folder: "index", extension: "pair", key: fixedKey},
+	Debuginfo:  {folder: "debuginfod", extension: "debuginfo", key: buildIDKey, download: true},
+	Executable: {folder: "debuginfod", extension: "executable", key: buildIDKey, download: true},
+	Miss:       {folder: "servers", extension: "miss", key: fixedKey, lifetime: day, maxCount: 10_000},
+	Damaged:    {folder: "servers", extension: "damaged", key: fixedKey, lifetime: 30 * day},
+	unfinished: {lifetime: time.Hour},
+}
+
+// kindOf recognizes a file in one of the cache's folders.
+func kindOf(folder, name string) (kind Kind, ours bool) {
+	key, extension, _ := strings.Cut(name, ".")
+	for kind := range unfinished {
+		row := kinds[kind]
+		if row.folder == folder && row.extension == extension && row.key.MatchString(key) {
+			return kind, true
+		}
+	}
+	return unfinished, unfinishedName.MatchString(name)
+}
+
+// IsDownload reports whether entries of this kind come from a server.
+func (k Kind) IsDownload() bool { return kinds[k].download }
