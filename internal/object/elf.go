@@ -34,6 +34,9 @@ func (f *File) parseELF() error {
 	if err := f.parseSectionHeaders(header); err != nil {
 		return err
 	}
+	if len(f.Sections) <= 1 {
+		f.sectionsFromSegments()
+	}
 	hasCode, hadCode := false, false
 	for _, section := range f.Sections {
 		switch elf.SectionType(section.kind) {
@@ -116,6 +119,8 @@ func (f *File) parseProgramHeaders(h elfHeader) error {
 		switch {
 		case kind == elf.PT_LOAD:
 			f.Segments = append(f.Segments, s)
+		case kind == elf.PT_DYNAMIC:
+			f.dynamic = s
 		case kind == elf.PT_GNU_EH_FRAME:
 			f.ehFrameHeader = s
 		case kind == elf.PT_NOTE:

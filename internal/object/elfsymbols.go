@@ -41,13 +41,14 @@ func (f *File) symbolTable(index uint32) symbolTable {
 	return table
 }
 
-func (t *symbolTable) entrySize() int { return 8 + 2*t.file.AddrSize }
+// symbolSize returns the size of Elf32_Sym or Elf64_Sym.
+func (f *File) symbolSize() int { return 8 + 2*f.AddrSize }
 
-func (t *symbolTable) len() int { return len(t.entries) / t.entrySize() }
+func (t *symbolTable) len() int { return len(t.entries) / t.file.symbolSize() }
 
 // at returns an entry, or zeros if there is none. A section of 0 means that the symbol lies in none.
 func (t *symbolTable) at(index uint64) (s elfSymbol) {
-	c := binread.At(t.entries, index*uint64(t.entrySize()), t.file.BigEndian)
+	c := binread.At(t.entries, index*uint64(t.file.symbolSize()), t.file.BigEndian)
 	t.read(&c, index, &s)
 	return s
 }
@@ -66,6 +67,9 @@ func (t *symbolTable) read(c *binread.Cursor, index uint64, s *elfSymbol) {
 		s.section = large.U32()
 	} else if s.section >= uint32(elf.SHN_LORESERVE) {
 		s.section = 0
+	}
+	if t.file.noSectionHeaders && s.section != 0 {
+		s.section = t.file.segmentSection(s.value)
 	}
 	if int64(s.section) >= int64(len(t.file.Sections)) {
 		s.section = 0
@@ -122,6 +126,7 @@ func (t *symbolTable) defined(entry *elfSymbol, s *Symbol) bool {
 	default:
 		s.Kind = Label
 	}
+	s.Descriptor = s.Kind == Data && elf.ST_TYPE(entry.info) == elf.STT_FUNC && t.file.Arch == "ppc64"
 	if s.Kind >= Resolver && t.file.Arch == "arm" {
 		s.Addr &^= 1 // the bit only says that the code is Thumb
 	}
@@ -137,6 +142,22 @@ func (t *symbolTable) defined(entry *elfSymbol, s *Symbol) bool {
 	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the tools' own.
 	marker := s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
 	return s.Name != "" && !marker
+}
+
+// EntryPoint returns the code that a function descriptor leads to, and its section, or nil if the file
+// does not hold the descriptor. In ppc64's ELFv1 ABI a function's symbol names one in .opd.
+func (f *File) EntryPoint(descriptor uint64) (uint64, *Section) {
+	c := f.cursor(f.Loaded(descriptor))
+	address := c.U64()
+	if c.Failed() {
+		return 0, nil
+	}
+	for _, s := range f.Sections {
+		if s.Executable && address-s.Addr < s.Size {
+			return address, s
+		}
+	}
+	return 0, nil
 }
 
 // elfRelocation mirrors Elf64_Rela.
@@ -175,5 +196,5 @@ func (f *File) SymbolCount() int {
 			size += len(s.raw)
 		}
 	}
-	return size / (8 + 2*f.AddrSize)
+	return size / f.symbolSize()
 }

@@ -64,7 +64,9 @@ type File struct {
 	options Options
 	symbols func(yield func(Symbol) bool)
 	// The place of the program header that leads to the unwind tables; size 0 without one.
-	ehFrameHeader Segment
+	ehFrameHeader    Segment
+	dynamic          Segment // PT_DYNAMIC
+	noSectionHeaders bool    // Sections is made from the program headers
 }
 
 // A Segment is a part of the file that is loaded into memory.
@@ -84,6 +86,7 @@ type Symbol struct {
 	Kind       SymbolKind
 	Binding    Binding
 	Exported   bool // it comes from the table of exports, whose neighbours say nothing of its end
+	Descriptor bool // Addr is that of a function descriptor; see [File.EntryPoint]
 }
 
 // SymbolKind is what a symbol names, the better name for code last.

@@ -27,21 +27,10 @@ func (f *File) Stubs() []Stub {
 		bySlot[slot] = append(bySlot[slot], len(stubs))
 		stubs = append(stubs, Stub{Addr: address, Size: size})
 	}
-	var lazySlots []uint64
-	for _, name := range []string{".rela.plt", ".rel.plt"} {
-		for r := range f.relocations(f.Section(name)) {
-			lazySlots = append(lazySlots, r.offset)
-		}
-	}
+	lazySlots := f.lazySlots()
 	for _, s := range f.Sections {
-		switch {
-		case !s.IsPLT() || s.Compressed():
-		case f.Arch == "x86_64", f.Arch == "i386":
-			f.decodeX86Stubs(s, lazySlots, add)
-		case f.Arch == "aarch64":
-			decodeARM64Stubs(s, add)
-		case s.Name == ".plt":
-			countStubs(s, f.Arch, lazySlots, add)
+		if s.IsPLT() && !s.Compressed() {
+			f.decodeStubs(s, lazySlots, add)
 		}
 	}
 	for _, s := range f.Sections {
@@ -61,6 +50,29 @@ func (f *File) Stubs() []Stub {
 		}
 	}
 	return stubs
+}
+
+// lazySlots returns the slots of the global offset table that DT_JMPREL relocates, in its order.
+func (f *File) lazySlots() []uint64 {
+	var slots []uint64
+	for _, name := range []string{".rela.plt", ".rel.plt"} {
+		for r := range f.relocations(f.Section(name)) {
+			slots = append(slots, r.offset)
+		}
+	}
+	return slots
+}
+
+// decodeStubs calls add for each stub in a section, with the slot that it jumps through.
+func (f *File) decodeStubs(s *Section, lazySlots []uint64, add func(address, size, slot uint64)) {
+	switch {
+	case f.Arch == "x86_64", f.Arch == "i386":
+		f.decodeX86Stubs(s, lazySlots, add)
+	case f.Arch == "aarch64":
+		decodeARM64Stubs(s, add)
+	case s.Name == ".plt":
+		countStubs(s, f.Arch, lazySlots, add)
+	}
 }
 
 // decodeX86Stubs reads each entry's jump, since linkers order the entries differently from the relocations.

@@ -15,6 +15,7 @@ const (
 	roleFunction       // a function with code
 	roleInlined        // an inlined call with code
 	roleBlock          // may hold inlined calls
+	roleType           // a class, structure, union or enumeration, which may hold methods
 	roleVariable
 	roleCallSite
 )
@@ -150,6 +151,8 @@ func (t *abbreviations) decode(a *abbreviation) {
 		a.role = roleNamespace
 	case tag == tagLexicalBlock, tag == tagTryBlock, tag == tagCatchBlock, tag == tagInlinedSubroutine:
 		a.role = roleBlock
+	case tag == tagClassType, tag == tagStructureType, tag == tagUnionType, tag == tagEnumerationType:
+		a.role = roleType
 	case tag == tagVariable:
 		a.role = roleVariable
 	case tag == tagCallSite, tag == tagGNUCallSite:

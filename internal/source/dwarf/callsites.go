@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/spans"
@@ -19,7 +20,11 @@ const (
 	// CallFound means that a call returns exactly there.
 	CallFound
 	// CallAbsent means that the function there lists all its calls, and none returns there.
+	// gcc's lists lack only the calls in inline assembly and those that -pg and thread-local variables add.
 	CallAbsent
+	// CallUnlisted is CallAbsent from any other compiler. clang makes the same promise, but leaves out
+	// calls to memcpy and other functions that it has no declaration for, so this is a weak sign.
+	CallUnlisted
 )
 
 // CallSites returns a verdict for each of the sorted link-time return addresses.
@@ -50,6 +55,10 @@ func (w *worker) judgeCalls(offset uint64, calls []uint64) ([]CallSite, error) {
 		return nil, err
 	}
 	verdicts := make([]CallSite, len(calls))
+	absent := CallUnlisted
+	if strings.HasPrefix(u.textOf(&u.root, atProducer), "GNU ") {
+		absent = CallAbsent
+	}
 	mark := func(r extent, verdict CallSite) {
 		for i := spans.Search(calls, r.low); i < len(calls) && calls[i] < r.high; i++ {
 			if verdicts[i] != CallFound {
@@ -64,7 +73,7 @@ func (w *worker) judgeCalls(offset uint64, calls []uint64) ([]CallSite, error) {
 			w.ranges = u.appendRanges(w.ranges[:0], e)
 			if !slices.ContainsFunc(w.ranges, w.data.dropped) {
 				for _, r := range w.ranges {
-					mark(r, CallAbsent)
+					mark(r, absent)
 				}
 			}
 		case a.role == roleFunction:

@@ -2,6 +2,7 @@ package dwarf
 
 // The numbers of DWARF 5, chapter 7, and of the GNU extensions that compilers use.
 
+// A form is a DW_FORM_*, section 7.5.6.
 type form uint16
 
 const (
@@ -55,19 +56,25 @@ const (
 	formAddrxOffset   form = 0x2001 // LLVM's
 )
 
+// DW_TAG_*, section 7.5.3.
 const (
+	tagClassType         = 0x02
+	tagEnumerationType   = 0x04
 	tagLexicalBlock      = 0x0b
-	tagCatchBlock        = 0x25
-	tagTryBlock          = 0x32
+	tagStructureType     = 0x13
+	tagUnionType         = 0x17
 	tagInlinedSubroutine = 0x1d
 	tagModule            = 0x1e
+	tagCatchBlock        = 0x25
 	tagSubprogram        = 0x2e
+	tagTryBlock          = 0x32
 	tagVariable          = 0x34
 	tagNamespace         = 0x39
 	tagCallSite          = 0x48
 	tagGNUCallSite       = 0x4109
 )
 
+// DW_UT_*, section 7.5.1.
 const (
 	unitCompile      = 1
 	unitType         = 2
@@ -76,90 +83,119 @@ const (
 	unitSplitType    = 6
 )
 
-// An attribute is one of the few that symbolizing reads, as an index into an entry's values.
+// DW_LANG_*, section 7.12.
+const (
+	langCPlusPlus    = 0x04
+	langObjCPlusPlus = 0x11
+	langCPlusPlus03  = 0x19
+	langCPlusPlus11  = 0x1a
+	langRust         = 0x1c
+	langCPlusPlus14  = 0x21
+	langCPlusPlus17  = 0x2a
+	langCPlusPlus20  = 0x2b
+)
+
+// An attribute is one of the few DW_AT_* that symbolizing reads, as an index into an entry's values.
+// There is room for 32, the bits of entry.present.
 type attribute uint8
 
 const (
 	atOther attribute = iota
 	atSibling
+	atLocation
 	atName
-	atLinkageName
+	atStmtList
 	atLowPC
 	atHighPC
-	atRanges
+	atLanguage
+	atCompDir
+	atProducer
 	atAbstractOrigin
-	atSpecification
+	atDeclColumn
 	atDeclFile
 	atDeclLine
+	atExternal
+	atSpecification
+	atRanges
+	atCallColumn
 	atCallFile
 	atCallLine
-	atCallColumn
-	atDiscriminator
-	atLocation
-	atStmtList
-	atCompDir
+	atSignature
+	atLinkageName
 	atStrOffsetsBase
 	atAddrBase
 	atRnglistsBase
-	atGNURangesBase
 	atDwoName
-	atDwoID
-	atCallReturnPC
 	atCallAllCalls
+	atCallReturnPC
+	atDwoID
+	atGNURangesBase
+	atDiscriminator
 	attributeCount
 )
 
+// attributeOf translates the codes of section 7.5.4.
 func attributeOf(code uint64) attribute {
 	switch code {
-	case 0x01:
+	case 0x01: // DW_AT_sibling
 		return atSibling
-	case 0x02:
+	case 0x02: // DW_AT_location
 		return atLocation
-	case 0x03:
+	case 0x03: // DW_AT_name
 		return atName
-	case 0x10:
+	case 0x10: // DW_AT_stmt_list
 		return atStmtList
-	case 0x11:
+	case 0x11: // DW_AT_low_pc
 		return atLowPC
-	case 0x12:
+	case 0x12: // DW_AT_high_pc
 		return atHighPC
-	case 0x1b:
+	case 0x13: // DW_AT_language
+		return atLanguage
+	case 0x1b: // DW_AT_comp_dir
 		return atCompDir
-	case 0x31:
+	case 0x25: // DW_AT_producer
+		return atProducer
+	case 0x31: // DW_AT_abstract_origin
 		return atAbstractOrigin
-	case 0x3a:
+	case 0x39: // DW_AT_decl_column
+		return atDeclColumn
+	case 0x3a: // DW_AT_decl_file
 		return atDeclFile
-	case 0x3b:
+	case 0x3b: // DW_AT_decl_line
 		return atDeclLine
-	case 0x47:
+	case 0x3f: // DW_AT_external
+		return atExternal
+	case 0x47: // DW_AT_specification
 		return atSpecification
-	case 0x55:
+	case 0x55: // DW_AT_ranges
 		return atRanges
-	case 0x57:
+	case 0x57: // DW_AT_call_column
 		return atCallColumn
-	case 0x58:
+	case 0x58: // DW_AT_call_file
 		return atCallFile
-	case 0x59:
+	case 0x59: // DW_AT_call_line
 		return atCallLine
-	case 0x6e, 0x2007:
+	case 0x69: // DW_AT_signature
+		return atSignature
+	case 0x6e, 0x2007: // DW_AT_linkage_name, DW_AT_MIPS_linkage_name
 		return atLinkageName
-	case 0x72:
+	case 0x72: // DW_AT_str_offsets_base
 		return atStrOffsetsBase
-	case 0x73, 0x2133:
+	case 0x73, 0x2133: // DW_AT_addr_base, DW_AT_GNU_addr_base
 		return atAddrBase
-	case 0x74:
+	case 0x74: // DW_AT_rnglists_base
 		return atRnglistsBase
-	case 0x76, 0x2130:
+	case 0x76, 0x2130: // DW_AT_dwo_name, DW_AT_GNU_dwo_name
 		return atDwoName
-	case 0x7a, 0x2117:
+	case 0x7a, 0x2117: // DW_AT_call_all_calls, DW_AT_GNU_all_call_sites
 		return atCallAllCalls
-	case 0x7d:
+	case 0x7d: // DW_AT_call_return_pc
 		return atCallReturnPC
-	case 0x2131:
+	case 0x2131: // DW_AT_GNU_dwo_id
 		return atDwoID
-	case 0x2132:
+	case 0x2132: // DW_AT_GNU_ranges_base
 		return atGNURangesBase
-	case 0x2136:
+	case 0x2136: // DW_AT_GNU_discriminator
 		return atDiscriminator
 	}
 	return atOther

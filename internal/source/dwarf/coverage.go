@@ -115,16 +115,34 @@ func (w *worker) unitRanges(offset uint64) []extent {
 		return nil
 	}
 	w.ranges = u.appendRanges(w.ranges[:0], &u.root)
-	if !u.root.has(atRanges) && !u.root.has(atHighPC) && u.root.has(atLowPC) {
-		// Before DWARF 3 a unit in several pieces could not say so.
+	switch {
+	case u.root.has(atRanges), u.root.has(atHighPC):
+	case u.root.has(atLowPC):
+		// Before DWARF 3 there was no DW_AT_ranges for a unit in several pieces.
 		w.eachEntry(u, 1<<roleFunction, func(binread.Cursor, *abbreviation) bool {
 			w.ranges = u.appendRanges(w.ranges, &w.entry)
 			return true
 		})
+	case u.kind == unitCompile && u.entries.Len() <= 1:
+		// `perf inject --jit` writes a unit with nothing but DW_AT_stmt_list.
+		u.runLines(&w.machine, (*rangesConsumer)(w))
 	}
 	if u.err != nil {
 		w.data.report(unitError(offset, u.err))
 		return nil
 	}
 	return slices.DeleteFunc(w.ranges, w.data.dropped)
+}
+
+// A rangesConsumer is a worker that wants every row of a line program, for the addresses that they cover.
+type rangesConsumer worker
+
+func (r *rangesConsumer) seek(address uint64) uint64 {
+	r.ranges = append(r.ranges, extent{address, address})
+	return address
+}
+
+func (r *rangesConsumer) take(_ *lineRow, end uint64) (wanted uint64, done bool) {
+	r.ranges[len(r.ranges)-1].high = end
+	return end, false
 }

@@ -20,6 +20,7 @@ const (
 
 	opEndSequence      = 1
 	opSetAddress       = 2
+	opDefineFile       = 3
 	opSetDiscriminator = 4
 )
 
@@ -88,6 +89,7 @@ type lineMachine struct {
 	argumentCounts []byte
 	program        binread.Cursor
 	state          lineRow
+	definedFiles   []pathEntry // by DW_LNE_define_file, so far
 
 	steps [256]lineStep
 	rows  [256]lineRow
@@ -115,6 +117,7 @@ type lineStep struct {
 
 func (m *lineMachine) start(t *lineTable) {
 	m.argumentCounts, m.program, m.state, m.last = t.argumentCounts, t.program, initialRow(), 0
+	m.definedFiles = m.definedFiles[:0]
 	if m.opcodes != t.opcodes {
 		m.opcodes = t.opcodes
 		for op := range m.steps {
@@ -228,7 +231,9 @@ func (m *lineMachine) runOne() (endsSequence bool) {
 }
 
 func (m *lineMachine) runExtended() (endsSequence bool) {
-	arguments := m.program.Sub(m.program.ULEB())
+	length := m.program.ULEB()
+	start := m.program.Pos()
+	arguments := m.program.Sub(length)
 	switch arguments.U8() {
 	case opEndSequence:
 		m.addRow()
@@ -236,6 +241,10 @@ func (m *lineMachine) runExtended() (endsSequence bool) {
 		return true
 	case opSetAddress:
 		m.state.address = arguments.Uint(min(arguments.Len(), 8))
+	case opDefineFile:
+		name := value{number: start + arguments.Pos(), form: formString}
+		arguments.CString()
+		m.definedFiles = append(m.definedFiles, pathEntry{name: name, folder: arguments.ULEB()})
 	case opSetDiscriminator:
 		m.state.discriminator = uint32(arguments.ULEB())
 	}

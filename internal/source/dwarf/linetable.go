@@ -11,7 +11,8 @@ import (
 
 // A lineTable is the header of a unit's line program.
 type lineTable struct {
-	loaded bool
+	loaded          bool
+	hasDefinedFiles bool // see readDefinedFiles
 	encoding
 	program binread.Cursor // empty if the unit has none
 
@@ -91,6 +92,22 @@ func (t *lineTable) readOldPaths(c *binread.Cursor) {
 	}
 }
 
+// readDefinedFiles adds, once, the files that the program itself defines. DWARF 5 removed
+// DW_LNE_define_file, and compilers never used it, but `perf inject --jit` does.
+func (t *lineTable) readDefinedFiles() {
+	if t.hasDefinedFiles || t.version == 5 || t.program.Len() == 0 {
+		return
+	}
+	t.hasDefinedFiles = true
+	m := new(lineMachine) // the worker's may be running this program
+	m.start(t)
+	for m.program.Len() > 0 {
+		m.nextRows()
+	}
+	t.files = append(t.files, m.definedFiles...)
+}
+
+// readPaths reads a list of version 5, which begins with the format of its entries.
 func (t *lineTable) readPaths(c *binread.Cursor, list []pathEntry) []pathEntry {
 	const contentPath, contentFolder = 1, 2
 	type column struct {
@@ -137,6 +154,9 @@ func (t *lineTable) readPaths(c *binread.Cursor, list []pathEntry) []pathEntry {
 func (u *unit) sourceFile(number uint64) *string {
 	u = u.outer()
 	t := u.lineTable()
+	if number >= uint64(len(t.files)) {
+		t.readDefinedFiles()
+	}
 	if number >= uint64(len(t.files)) || t.files[number].name.form == 0 {
 		return nil
 	}

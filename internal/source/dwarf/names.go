@@ -3,6 +3,7 @@ package dwarf
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/profsym/profsym/internal/source"
 )
@@ -16,60 +17,90 @@ const (
 
 // functionOf returns the names and the declaration of the function that an entry is an instance of.
 func (w *worker) functionOf(u *unit, e *entry) *source.Function {
+	// Instances that add nothing to their origin share one description.
 	const describing = 1<<atName | 1<<atLinkageName | 1<<atDeclFile | 1<<atDeclLine
-	origin, shared := u.reference(e)
-	if shared = shared && e.present&describing == 0; shared {
+	origin, hasOrigin := u.reference(e)
+	shared := hasOrigin && e.present&describing == 0
+	if shared {
 		if known := w.functions[origin]; known != nil {
 			return known
 		}
 	}
-	function := cut(&w.functionBlock)
-	w.functionCount++
-	if err := w.describe(function, u, e); err != nil {
+	function := allocate(&w.functionBlock)
+	declared, err := w.declarationOf(u, e, function)
+	if err != nil {
 		u.fail(err)
 	}
+	// An external function without a linkage name is extern "C" or #[no_mangle]: its name is complete.
+	if err == nil && function.LinkageName == "" && function.Name != "" && !declared.external && declared.unit.hasScopes(u) {
+		function.Qualified = w.qualify(declared)
+	}
+	w.functionBytes += int64(unsafe.Sizeof(*function)) + int64(len(function.Qualified))
 	if shared {
 		w.functions[origin] = function
 	}
 	return function
 }
 
-// describe fills in each part of a function from the first entry that has it, along the chain of
-// origins and specifications. It overwrites no entry of the worker.
-func (w *worker) describe(function *source.Function, u *unit, e *entry) error {
-	var next entry
+// A declaration is the last entry in a chain of DW_AT_abstract_origin and DW_AT_specification.
+// It is the one that lies in the scope of what it declares.
+type declaration struct {
+	unit     *unit
+	offset   uint64 // of its last byte
+	name     string // the first DW_AT_name along the chain
+	external bool
+}
+
+// declarationOf follows an entry's chain. If function is not nil,
+// each of its parts is filled in from the first entry that has it.
+func (w *worker) declarationOf(u *unit, e *entry, function *source.Function) (declaration, error) {
+	var d declaration
+	next := &w.referenced
 	for range maxHops {
-		if function.LinkageName == "" {
-			function.LinkageName = u.textOf(e, atLinkageName)
+		d.unit = u
+		d.offset = e.end - 1
+		d.external = d.external || e.flag(atExternal)
+		if d.name == "" {
+			d.name = u.textOf(e, atName)
 		}
-		if function.Name == "" {
-			function.Name = u.textOf(e, atName)
-		}
-		if function.File == nil && e.has(atDeclFile) {
-			function.File = u.sourceFile(e.number(atDeclFile))
-		}
-		if function.Line == 0 {
-			function.Line = uint32(e.number(atDeclLine))
+		if function != nil {
+			function.Name = d.name
+			u.describe(function, e)
 		}
 		target, ok := u.reference(e)
 		if u.err != nil || !ok {
-			return u.err
+			return d, u.err
 		}
 		var err error
-		if u, err = w.unitHolding(u, target); err != nil {
-			return err
+		u, err = w.unitHolding(u, target)
+		if err != nil {
+			return d, err
 		}
 		c := u.entries.From(target.offset)
 		a := u.next(&c)
 		if a == nil {
-			return fmt.Errorf("a reference leads to %#x, where there is no entry", target.offset)
+			return d, fmt.Errorf("a reference leads to %#x, where there is no entry", target.offset)
 		}
-		if u.read(&c, a, &next); u.check(&c) != nil {
-			return u.err
+		u.read(&c, a, next)
+		if err := u.check(&c); err != nil {
+			return d, err
 		}
-		e = &next
+		e = next
 	}
-	return errors.New("references run in a circle")
+	return d, errors.New("references run in a circle")
+}
+
+// describe fills in the linkage name and the position of a function, where they are still missing.
+func (u *unit) describe(function *source.Function, e *entry) {
+	if function.LinkageName == "" {
+		function.LinkageName = u.textOf(e, atLinkageName)
+	}
+	if function.File == nil && e.has(atDeclFile) {
+		function.File = u.sourceFile(e.number(atDeclFile))
+	}
+	if function.Line == 0 {
+		function.Line = uint32(e.number(atDeclLine))
+	}
 }
 
 // reference returns the place of the entry that e completes, unless there is none or it is missing.

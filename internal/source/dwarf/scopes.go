@@ -120,7 +120,7 @@ func (w *worker) claim(u *unit, parent int32) int32 {
 	if taken == 0 {
 		return 0
 	}
-	scope := cut(&w.scopeBlock)
+	scope := allocate(&w.scopeBlock)
 	if w.scopes = append(w.scopes, scope); parent == 0 {
 		w.homeless -= taken
 		scope.Start = w.ranges[0].low

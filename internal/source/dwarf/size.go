@@ -40,7 +40,7 @@ func (w *worker) size() int64 {
 // resultSize is the size of what the rows of the worker's last job point to.
 func (w *worker) resultSize() int64 {
 	const pathSize = 100 // a typical joined path with its header
-	size := int64(len(w.scopes))*int64(unsafe.Sizeof(source.Scope{})) + int64(w.functionCount)*int64(unsafe.Sizeof(source.Function{}))
+	size := int64(len(w.scopes))*int64(unsafe.Sizeof(source.Scope{})) + w.functionBytes
 	for i := range w.main.lines.files {
 		if w.main.lines.files[i].joined != nil {
 			size += pathSize
@@ -51,5 +51,8 @@ func (w *worker) resultSize() int64 {
 
 func (u *unit) bufferSize() int64 {
 	size := sliceSize(u.abbrevs.dense) + sliceSize(u.abbrevs.fields) + mapEntrySize*int64(len(u.abbrevs.sparse))
+	for _, list := range u.parents {
+		size += mapEntrySize + sliceSize(list)
+	}
 	return size + sliceSize(u.lines.folders) + sliceSize(u.lines.files)
 }

@@ -14,6 +14,7 @@ type unit struct {
 	unitHeader
 	abbrevs abbreviations
 	lines   lineTable
+	parents map[uint64][]parent // see parentsIn
 }
 
 type unitHeader struct {
@@ -34,7 +35,8 @@ type unitHeader struct {
 
 // An entry holds the attributes of one debugging information entry that we have a use for.
 type entry struct {
-	present uint32
+	present uint32 // a bit for each attribute
+	end     uint64 // the offset just past its attributes
 	values  [attributeCount]value
 }
 
@@ -64,6 +66,7 @@ type placement struct {
 func (u *unit) open(d *Data, f *file, at placement, skeleton *unit) error {
 	u.unitHeader = unitHeader{data: d, file: f, skeleton: skeleton, offset: at.info, placement: at}
 	u.lines.loaded = false
+	clear(u.parents)
 	c, offsetSize, err := f.record(f.info, at.info)
 	if err != nil {
 		return err
@@ -186,6 +189,7 @@ func (u *unit) read(c *binread.Cursor, a *abbreviation, e *entry) {
 		}
 		e.values[f.attribute] = v
 	}
+	e.end = c.Pos()
 }
 
 // skip passes over the attributes of an entry.

@@ -43,7 +43,7 @@ func (d *Data) readVariables(ctx context.Context) (map[uint64]source.Position, e
 		w.eachEntry(u, 1<<roleVariable, func(binread.Cursor, *abbreviation) bool {
 			if address, ok := u.fixedAddress(&w.entry); ok {
 				var about source.Function
-				if w.describe(&about, u, &w.entry) == nil {
+				if _, err := w.declarationOf(u, &w.entry, &about); err == nil {
 					lists[job] = append(lists[job], declared{address, source.Position{File: about.File, Line: about.Line}})
 				}
 			}

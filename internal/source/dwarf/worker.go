@@ -14,7 +14,8 @@ type worker struct {
 	main, split           unit
 	others                map[unitKey]*unit // the units that references have led to
 	functions             map[unitKey]*source.Function
-	entry                 entry
+	entry                 entry // the one being visited
+	referenced            entry // the one that a reference leads to
 	ranges                []extent
 	machine               lineMachine
 	spentInfo, spentLines spent
@@ -27,7 +28,7 @@ type worker struct {
 	homeless      int // addresses in no function yet
 	lineless      int // addresses in no row yet
 	nextLine      int
-	functionCount int // how many source.Function the job has made
+	functionBytes int64 // the size of the functions that the job has made
 
 	// Results outlive the job, and are cut from blocks to spare the allocator.
 	scopeBlock    []source.Scope
@@ -47,7 +48,7 @@ func newWorker(d *Data) *worker {
 // open opens a unit of the main file and returns the unit that has its entries: the split one, if any.
 func (w *worker) open(offset uint64) (*unit, error) {
 	clear(w.functions)
-	w.functionCount = 0
+	w.functionBytes = 0
 	if err := w.main.open(w.data, w.data.main, placement{info: offset}, nil); err != nil {
 		return nil, err
 	}
@@ -131,8 +132,8 @@ func (w *worker) take(row *lineRow, end uint64) (wanted uint64, done bool) {
 	return w.wantedLine(), w.lineless == 0
 }
 
-// cut returns a new zero item from a block.
-func cut[T any](block *[]T) *T {
+// allocate returns a new zero item from a block.
+func allocate[T any](block *[]T) *T {
 	if len(*block) == 0 {
 		*block = make([]T, 128)
 	}

@@ -15,7 +15,7 @@ type Symbol struct {
 	Name       string
 	Source     string // as in object.Symbol
 	Addr, Size uint64 // Size is 0 where the end had to be guessed
-	HasTwins   bool   // see [Table.Twin]
+	HasTwins   bool   // other functions may have been folded with it; see [Table.MatchFunctions]
 }
 
 // A Table finds the symbol at an address. It is safe for concurrent use.
@@ -62,12 +62,29 @@ func collect(files []*object.File, wanted func(object.SymbolKind) bool) []object
 	symbols := make([]object.Symbol, 0, count)
 	for _, file := range files {
 		for s := range file.Symbols() {
+			if s.Descriptor {
+				s = entryPoint(s, files)
+			}
 			if wanted(s.Kind) {
 				symbols = append(symbols, s)
 			}
 		}
 	}
 	return symbols
+}
+
+// entryPoint moves the symbol of a function descriptor to the function's code. A separate debug file
+// has the symbol but not the descriptor, so any of the files may give it.
+func entryPoint(s object.Symbol, files []*object.File) object.Symbol {
+	for _, file := range files {
+		if address, section := file.EntryPoint(s.Addr); section != nil {
+			s.Kind = object.Function
+			s.Addr = address
+			s.SectionEnd = section.Addr + section.Size
+			break
+		}
+	}
+	return s
 }
 
 func build(symbols []object.Symbol) *Table {
@@ -138,12 +155,6 @@ func compareAliases(a, b *object.Symbol) int {
 	)
 }
 
-// mayBeFolded reports whether a symbol and the one that won over it may be of two functions with the same
-// code, which were made one. Only C++ and Rust names are taken so: those of C are mostly a library's aliases.
-func mayBeFolded(winner, s *object.Symbol) bool {
-	return s.Size == winner.Size && s.Name != winner.Name && (strings.HasPrefix(winner.Name, "_Z") || strings.HasPrefix(winner.Name, "_R"))
-}
-
 // compareBool puts true first.
 func compareBool(a, b bool) int {
 	switch {
@@ -196,16 +207,6 @@ func (t *Table) FindAll(sorted []uint64) []*Symbol {
 		}
 	}
 	return found
-}
-
-// Twin returns the symbol of a function that may have been folded with s, if it has this name, or else s.
-func (t *Table) Twin(s *Symbol, name string) *Symbol {
-	for twins := t.twins.From(s.Addr); len(twins) > 0 && twins[0].Low == s.Addr; twins = twins[1:] {
-		if t.symbols[twins[0].Value].Name == name {
-			return t.symbol(twins[0].Value)
-		}
-	}
-	return s
 }
 
 // AppendBounds appends every address at which the answer of Find changes.
