@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/view"
 	"github.com/profsym/profsym/internal/base/text"
-	"github.com/profsym/profsym/symbol"
 )
 
 var (
@@ -43,6 +43,7 @@ type data struct {
 
 type column struct {
 	Name, Unit string
+	Measure    string
 	Steps      []model.UnitStep
 }
 
@@ -69,20 +70,25 @@ func collect(p *model.Profile, options model.WriteOptions) (*data, error) {
 	if err != nil {
 		return nil, err
 	}
-	captions, err := p.Captions(options, symbol.DemangleShort, func(c model.Caption) model.Caption { return c })
+	table, err := view.ByFunction(p, options)
 	if err != nil {
 		return nil, err
 	}
 	d := &data{Title: text.Printable(options.Title), Coverage: options.Coverage, Column: shown}
-	columns := make([]int, len(p.Columns))
 	for i, c := range p.Columns {
-		columns[i] = i
-		d.Columns = append(d.Columns, column{text.Printable(c.Name), text.Printable(c.Unit), model.UnitSteps(c.Unit)})
+		d.Columns = append(d.Columns, column{text.Printable(c.Name), text.Printable(c.Unit), text.Printable(view.Measure(p, i)), model.UnitSteps(c.Unit)})
 	}
-	paths := pathEncoder{data: d, captions: captions.All, frames: make([]int64, len(captions.All)), strings: map[string]int{}}
+	paths := pathEncoder{data: d, table: table, frames: make([]int64, len(table.Frames)), strings: map[string]int{}}
 	var negative int64
-	err = captions.EachPath(options.Context, columns, func(path []model.CaptionID, values []int64) error {
-		if paths.add(path, values); slices.Min(values) < 0 {
+	err = table.EachPath(options.Context, func(path []view.FrameID, samples []*model.Sample) error {
+		values := make([]int64, len(p.Columns))
+		for _, sample := range samples {
+			for c, value := range sample.Values {
+				values[c] += value
+			}
+		}
+		paths.add(path, values)
+		if len(values) > 0 && slices.Min(values) < 0 {
 			negative++
 		}
 		return nil
@@ -100,13 +106,13 @@ func collect(p *model.Profile, options model.WriteOptions) (*data, error) {
 // A pathEncoder stores sorted paths, and the frames and strings that they use.
 type pathEncoder struct {
 	*data
-	captions []model.Caption
+	table    *view.Table
 	frames   []int64 // for each caption, its frame's index plus 1 once it is stored
 	strings  map[string]int
-	previous []model.CaptionID
+	previous []view.FrameID
 }
 
-func (e *pathEncoder) add(path []model.CaptionID, values []int64) {
+func (e *pathEncoder) add(path []view.FrameID, values []int64) {
 	shared := 0
 	for shared < min(len(e.previous), len(path)) && e.previous[shared] == path[shared] {
 		shared++
@@ -118,13 +124,14 @@ func (e *pathEncoder) add(path []model.CaptionID, values []int64) {
 	e.Paths, e.previous = append(e.Paths, values...), append(e.previous[:shared], path[shared:]...)
 }
 
-func (e *pathEncoder) frame(id model.CaptionID) int64 {
+func (e *pathEncoder) frame(id view.FrameID) int64 {
 	if e.frames[id] == 0 {
-		c, inline := &e.captions[id], 0
+		c, inline := &e.table.Frames[id], 0
+		f := &e.table.Functions[c.Function]
 		if c.Inline {
 			inline = 1
 		}
-		e.Frames = append(e.Frames, [...]int{e.text(c.Name), e.text(c.Binary), e.text(c.File), c.Line, int(c.Class), inline})
+		e.Frames = append(e.Frames, [...]int{e.text(f.Name), e.text(f.Binary), e.text(c.File), c.Line, int(f.Class), inline})
 		e.frames[id] = int64(len(e.Frames))
 	}
 	return e.frames[id] - 1

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/view"
 	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
@@ -19,17 +20,24 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 		return err
 	}
 	// perf script prints template arguments but no parameters.
-	captions, err := p.Captions(options, symbol.DemangleTemplates, nameOnly)
+	table, err := view.ByName(p, options, symbol.DemangleTemplates, spell)
 	if err != nil {
 		return err
 	}
-	names := make([]string, len(captions.All))
+	names := make([]string, len(table.Frames))
 	for id := range names {
-		names[id] = captions.All[id].Name + ";"
+		names[id] = table.Functions[table.Frames[id].Function].Name + ";"
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
 	var line []byte
-	err = captions.EachPath(options.Context, []int{column}, func(path []model.CaptionID, values []int64) error {
+	err = table.EachPath(options.Context, func(path []view.FrameID, samples []*model.Sample) error {
+		var value int64
+		for _, sample := range samples {
+			value += sample.Value(column)
+		}
+		if value == 0 {
+			return nil
+		}
 		line = line[:0]
 		for _, id := range path {
 			if len(line) > out.Size() { // a long name in a deep stack could fill the memory
@@ -41,7 +49,7 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 			line = append(line, names[id]...)
 		}
 		line[len(line)-1] = ' '
-		line = append(strconv.AppendInt(line, values[0], 10), '\n')
+		line = append(strconv.AppendInt(line, value, 10), '\n')
 		_, err := out.Write(line)
 		return err
 	})
@@ -51,11 +59,11 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	return out.Flush()
 }
 
-// nameOnly keeps a frame's name, without the characters that structure a line.
-func nameOnly(c model.Caption) model.Caption {
-	name := strings.ReplaceAll(text.Printable(c.Name), ";", ":")
-	if c.Class == model.Command {
+// spell returns a name without the characters that structure a line.
+func spell(name string, class view.Class) string {
+	name = strings.ReplaceAll(text.Printable(name), ";", ":")
+	if class == view.Command {
 		name = strings.ReplaceAll(name, " ", "_")
 	}
-	return model.Caption{Name: name}
+	return name
 }

@@ -1,7 +1,6 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/view"
 	"github.com/profsym/profsym/internal/base/text"
 )
 
@@ -20,10 +20,10 @@ const (
 )
 
 type table struct {
-	title       string
-	column      model.ValueType
-	duration    time.Duration
-	shown, rest []function
+	title, measure, others string
+	column                 model.ValueType
+	duration               time.Duration
+	shown, rest            []function
 }
 
 func (t *table) String() string {
@@ -41,11 +41,11 @@ func (t *table) String() string {
 
 	rows := [][]string{{"self", "self%", "total", "total%", "function", "hottest line", "binary"}}
 	for _, f := range t.shown {
-		name := f.hottest.Name
+		name := f.Name
 		if !f.called {
 			name += " (inlined)"
 		}
-		rows = append(rows, []string{amount(f.self), share(f.self), amount(f.total), share(f.total), name, source(f.hottest), f.hottest.Binary})
+		rows = append(rows, []string{amount(f.self), share(f.self), amount(f.total), share(f.total), name, source(f.hottest), f.Binary})
 	}
 	if len(t.rest) > 0 {
 		var self int64
@@ -58,20 +58,20 @@ func (t *table) String() string {
 }
 
 func (t *table) heading(sum int64) string {
-	heading := formatAmount(sum, t.column.Unit) + " " + cmp.Or(t.column.Name, "samples")
-	if model.UnitSteps(t.column.Unit)[0].Suffix == "" && t.column.Unit != "" && t.column.Unit != "count" {
-		heading += " (" + t.column.Unit + ")"
-	}
+	heading := formatAmount(sum, t.column.Unit) + " " + t.measure
 	if t.duration > 0 {
 		heading += " in " + formatAmount(int64(t.duration), "nanoseconds")
 	}
 	if t.title != "" {
 		heading = t.title + ": " + heading
 	}
+	if t.others != "" {
+		return text.Printable(heading) + "\nOther events, for --sample-type: " + text.Printable(t.others)
+	}
 	return text.Printable(heading)
 }
 
-func source(c *model.Caption) string {
+func source(c *view.Frame) string {
 	if c.File == "" || c.Line == 0 {
 		return model.BaseName(c.File)
 	}

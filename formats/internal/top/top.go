@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/symbol"
+	"github.com/profsym/profsym/formats/internal/view"
 )
 
 // The table has the functions that are heaviest by themselves, and the heaviest callers among the rest.
@@ -17,10 +17,11 @@ const (
 	rowsByTotal = 10
 )
 
-// A function is a row: all frames of one name in one binary.
+// A function is a row: all frames of one function.
 type function struct {
+	view.Function
 	self, total  int64
-	hottest      *model.Caption // its heaviest line
+	hottest      *view.Frame // its heaviest line
 	hottestSelf  int64
 	hottestTotal int64
 	called       bool // it also ran without being inlined
@@ -32,15 +33,15 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	if err != nil {
 		return err
 	}
-	captions, err := p.Captions(options, symbol.DemangleShort, func(c model.Caption) model.Caption { return c })
+	frames, err := view.ByFunction(p, options)
 	if err != nil {
 		return err
 	}
-	functions, err := weigh(options.Context, p, captions, column)
+	functions, err := weigh(options.Context, p, frames, column)
 	if err != nil {
 		return err
 	}
-	t := table{title: options.Title, duration: p.Duration}
+	t := table{title: options.Title, duration: p.Duration, measure: view.Measure(p, column), others: view.OtherEvents(p, column)}
 	if column < len(p.Columns) {
 		t.column = p.Columns[column]
 	}
@@ -50,23 +51,17 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 }
 
 // weigh returns the functions that have any weight, in the order of their names.
-func weigh(ctx context.Context, p *model.Profile, captions *model.Captions, column int) ([]function, error) {
-	all := captions.All
-	owner := make([]int, len(all)) // the function of each caption; sorting made those of one adjacent
-	for i := 1; i < len(all); i++ {
-		if owner[i] = owner[i-1]; all[i].Name != all[i-1].Name || all[i].Binary != all[i-1].Binary {
-			owner[i]++
-		}
-	}
+func weigh(ctx context.Context, p *model.Profile, frames *view.Table, column int) ([]function, error) {
+	all := frames.Frames
 	byStack := make([]int64, p.Stacks.Len())
 	for i := range p.Samples {
 		byStack[p.Samples[i].Stack] += p.Samples[i].Value(column)
 	}
 
-	functions := make([]function, owner[len(all)-1]+1)
+	functions := make([]function, len(frames.Functions))
 	lastStack := slices.Repeat([]int{-1}, len(functions)) // so that recursion counts once
 	lines := make([]struct{ self, total int64 }, len(all))
-	var path []model.CaptionID
+	var path []view.FrameID
 	for stack, value := range byStack {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -74,11 +69,11 @@ func weigh(ctx context.Context, p *model.Profile, captions *model.Captions, colu
 		if value == 0 {
 			continue
 		}
-		path = captions.AppendStack(path[:0], model.StackID(stack))
+		path = frames.AppendStack(path[:0], model.StackID(stack))
 		lines[path[len(path)-1]].self += value
 		for _, id := range path {
 			lines[id].total += value
-			if f := owner[id]; lastStack[f] != stack {
+			if f := all[id].Function; lastStack[f] != stack {
 				lastStack[f] = stack
 				functions[f].total += value
 			}
@@ -88,7 +83,8 @@ func weigh(ctx context.Context, p *model.Profile, captions *model.Captions, colu
 		if line.self == 0 && line.total == 0 {
 			continue
 		}
-		f := &functions[owner[id]]
+		f := &functions[all[id].Function]
+		f.Function = frames.Functions[all[id].Function]
 		f.self += line.self
 		f.called = f.called || !all[id].Inline
 		if cmp.Or(heavier(line.self, f.hottestSelf), heavier(line.total, f.hottestTotal)) < 0 {

@@ -34,7 +34,7 @@ function show(column, bottomUp) {
   Object.assign(view, { column, bottomUp, root: Box.root(profile, bottomUp) });
   $("top-down").ariaPressed = !bottomUp;
   $("bottom-up").ariaPressed = bottomUp;
-  $("total").textContent = `${amount(view.root.total)} ${data.Columns?.[column].Name ?? "samples"}`;
+  $("total").textContent = `${amount(view.root.total)} ${data.Columns?.[column].Measure ?? "samples"}`;
   $("empty").hidden = view.root.total > 0;
   $("graph").scrollTop = 0;
   showMatched();

@@ -1,0 +1,187 @@
+package view
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A site is an address with one sample.
+type site struct {
+	frame   symbol.Frame
+	address uint64 // in the file
+	inline  bool
+	binary  symbol.Binary
+	want    string
+}
+
+func declared(name, file string, line int) symbol.Frame {
+	return symbol.Frame{LinkageName: name, File: file, Line: line + 1, StartFile: file, StartLine: line}
+}
+
+func fromPprof(name, file string, line int) symbol.Frame {
+	return symbol.Frame{LinkageName: name, File: file, Line: line + 1, StartLine: line}
+}
+
+func linesOnly(name, file string) symbol.Frame {
+	return symbol.Frame{LinkageName: name, File: file, Line: 7}
+}
+
+func scoped(frame symbol.Frame, function, qualified string) symbol.Frame {
+	frame.Function = function
+	frame.QualifiedName = qualified
+	return frame
+}
+
+func profileOf(sites []site) *model.Profile {
+	b := modeltest.NewStacker()
+	for i, s := range sites {
+		// Each site lies in a process of its own, which loads the binary elsewhere.
+		start := uint64(i+1) << 32
+		mapping := b.Mapping(model.Mapping{Binary: s.binary, Mapping: symbol.Mapping{Start: start, Limit: start + 1<<20}})
+		l := model.Location{Mapping: mapping, Address: start + s.address, Frames: []symbol.Frame{s.frame}, Resolved: s.address != 0}
+		if s.inline {
+			l.Frames = append(l.Frames, symbol.Frame{LinkageName: "caller"})
+		}
+		b.Values(b.Stacks.Intern([]model.LocationID{b.NewLocation(l)}), b.Task(model.Task{}))[0]++
+	}
+	return b.Profile
+}
+
+// checkLeaves checks each site's name, and that sites are in one function exactly if their names are equal.
+func checkLeaves(t *testing.T, p *model.Profile, options model.WriteOptions, sites []site) {
+	t.Helper()
+	table, err := ByFunction(p, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got, want []string
+	ids := map[string]FunctionID{}
+	for i, s := range sites {
+		path := table.AppendStack(nil, p.Samples[i].Stack)
+		id := table.Frames[path[len(path)-1]].Function
+		name := table.Functions[id].Name
+		if binary := table.Functions[id].Binary; binary != "" {
+			name += " in " + binary
+		}
+		if other, known := ids[name]; known && other != id {
+			t.Errorf("two functions are shown as %s", name)
+		}
+		ids[name] = id
+		got = append(got, name)
+		want = append(want, s.want)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestIdentity(t *testing.T) {
+	const lambda = "_ZZ4mainENKUlvE_clEv"
+	for name, sites := range map[string][]site{
+		"statics": {
+			{frame: declared("process", "/src/a.c", 3), want: "process (a.c)"},
+			{frame: declared("process", "/src/x/b.c", 3), want: "process (x/b.c)"},
+			{frame: declared("process", "/src/y/b.c", 3), want: "process (y/b.c)"},
+			{frame: declared("other", "/src/a.c", 9), want: "other"},
+		},
+		"a header that units reach by different paths": {
+			{frame: declared("hash", "/src/lib/../hash.h", 3), want: "hash"},
+			{frame: declared("hash", "/src/hash.h", 3), inline: true, want: "hash"},
+		},
+		"overloads": {
+			{frame: declared("_Z3addi", "a.cc", 1), want: "add(int)"},
+			{frame: declared("_Z3addd", "a.cc", 5), want: "add(double)"},
+			{frame: declared("_Z3addd", "a.cc", 5), inline: true, want: "add(double)"},
+		},
+		"instances of a template": {
+			{frame: declared("_Z3maxIiET_S0_", "a.h", 1), want: "max"},
+			{frame: declared("_Z3maxIdET_S0_", "a.h", 1), want: "max"},
+		},
+		"lambdas": {
+			{frame: declared("operator()", "a.cc", 4), inline: true, want: "operator() (a.cc:4)"},
+			{frame: declared("operator()", "a.cc", 8), inline: true, want: "operator() (a.cc:8)"},
+		},
+		"a lambda that is called and inlined": {
+			{frame: scoped(declared(lambda, "a.cc", 4), "operator()", "main::{lambda}::operator()"), want: "main::{lambda()#1}::operator()"},
+			{frame: scoped(declared("operator()", "a.cc", 4), "operator()", "main::{lambda}::operator()"), inline: true, want: "main::{lambda()#1}::operator()"},
+			{frame: scoped(declared("operator()", "a.cc", 8), "operator()", "main::{lambda}::operator()"), inline: true, want: "main::{lambda}::operator()"},
+		},
+		"clones": {
+			{frame: declared("crc.constprop.0.isra.0", "a.c", 3), want: "crc"},
+			{frame: declared("crc.cold", "a.c", 3), want: "crc"},
+			{frame: declared("crc", "a.c", 3), inline: true, want: "crc"},
+			{frame: symbol.Frame{LinkageName: "sum.part.0"}, want: "sum.part.0"},
+			{frame: declared("main.cold", "main.go", 3), want: "main.cold"},
+		},
+		"line tables only": {
+			{frame: linesOnly("next", "/rust/range.rs"), inline: true, want: "next (range.rs)"},
+			{frame: linesOnly("next", "/rust/macros.rs"), inline: true, want: "next (macros.rs)"},
+			{frame: linesOnly("_Z4stepi", "a.cc"), want: "step"},
+			{frame: linesOnly("step", "a.cc"), inline: true, want: "step"},
+		},
+		"one symbol with lines of two files": {
+			{frame: symbol.Frame{LinkageName: "eval", File: "eval.c", Offset: 8}, address: 0x108, want: "eval"},
+			{frame: symbol.Frame{LinkageName: "eval", File: "cases.h", Offset: 32}, address: 0x120, want: "eval"},
+		},
+		"symbols only": {
+			{frame: symbol.Frame{LinkageName: "show", Offset: 8}, address: 0x108, want: "show (0x100)"},
+			{frame: symbol.Frame{LinkageName: "show"}, address: 0x100, want: "show (0x100)"},
+			{frame: symbol.Frame{LinkageName: "show", Offset: 8}, address: 0x208, want: "show (0x200)"},
+			{frame: symbol.Frame{LinkageName: "init", StartFile: "a.c"}, want: "init (a.c)"},
+			{frame: symbol.Frame{LinkageName: "init", StartFile: "b.c"}, want: "init (b.c)"},
+			{frame: symbol.Frame{LinkageName: "_ZN3BoxIiE3getEv"}, want: "Box<int>::get()"},
+			{frame: symbol.Frame{LinkageName: "_ZN3BoxIdE3getEv"}, want: "Box<double>::get()"},
+			{frame: symbol.Frame{LinkageName: "_ZN3app3run17h0123456789abcdefE"}, want: "app::run (h0123456789abcdef)"},
+			{frame: symbol.Frame{LinkageName: "_ZN3app3run17hfedcba9876543210E"}, want: "app::run (hfedcba9876543210)"},
+		},
+		"a source of names without offsets": {
+			{frame: symbol.Frame{LinkageName: "show"}, address: 0x108, want: "show"},
+			{frame: symbol.Frame{LinkageName: "show"}, address: 0x110, want: "show"},
+		},
+		"pprof": {
+			{frame: fromPprof("process", "a.c", 3), want: "process (a.c)"},
+			{frame: fromPprof("process", "b.c", 3), want: "process (b.c)"},
+			{frame: fromPprof("eval", "eval.c", 70), want: "eval"},
+			{frame: fromPprof("eval", "cases.h", 70), want: "eval"},
+		},
+		"Perfetto": {
+			{frame: linesOnly("_Z3addi", "a.cc"), want: "add(int)"},
+			{frame: linesOnly("_Z3addi", "macros.inc"), want: "add(int)"},
+			{frame: linesOnly("_Z3addd", "a.cc"), want: "add(double)"},
+			{frame: linesOnly("_ZL4helpv", "a.cc"), want: "help (a.cc)"},
+			{frame: linesOnly("_ZL4helpv", "b.cc"), want: "help (b.cc)"},
+		},
+		"binaries": {
+			{frame: linesOnly("main", "a.c"), binary: symbol.Binary{Name: "/opt/v1/app"}, want: "main in v1/app"},
+			{frame: linesOnly("main", "a.c"), binary: symbol.Binary{Name: "/opt/v2/app"}, want: "main in v2/app"},
+			{frame: linesOnly("f", "a.c"), binary: symbol.Binary{Name: "/lib/libc.so", BuildID: "aaaaaaaa11"}, want: "f in libc.so aaaaaaaa"},
+			{frame: linesOnly("f", "a.c"), binary: symbol.Binary{Name: "/lib/libc.so", BuildID: "bbbbbbbb11"}, want: "f in libc.so bbbbbbbb"},
+			{frame: linesOnly("f", "a.c"), binary: symbol.Binary{Name: "/lib/libm.so", BuildID: "cc"}, want: "f in libm.so"},
+			{frame: linesOnly("f", "a.c"), binary: symbol.Binary{Name: "/jail/libm.so", BuildID: "cc"}, want: "f in libm.so"},
+			{frame: linesOnly("f", "a.c"), binary: symbol.Binary{Name: "/lib/libm.so"}, want: "f in libm.so"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) { checkLeaves(t, profileOf(sites), modeltest.WriteOptions(t), sites) })
+	}
+}
+
+func TestFunctionsWithoutSamplesLengthenNoName(t *testing.T) {
+	sites := []site{{frame: declared("process", "a.c", 3), want: "process"}, {frame: declared("process", "b.c", 3)}}
+	p := profileOf(sites)
+	p.Samples = p.Samples[:1]
+	checkLeaves(t, p, modeltest.WriteOptions(t), sites[:1])
+}
+
+func TestManyLookAlikes(t *testing.T) {
+	sites := make([]site, 20_000)
+	for i := range sites {
+		sites[i] = site{frame: declared("init", fmt.Sprintf("/src/%d/unit.c", i), 1), want: fmt.Sprintf("init (%d/unit.c)", i)}
+	}
+	checkLeaves(t, profileOf(sites), modeltest.WriteOptions(t), sites)
+}
