@@ -154,6 +154,8 @@ func TestIdentity(t *testing.T) {
 			{frame: linesOnly("_Z3addi", "a.cc"), want: "add(int)"},
 			{frame: linesOnly("_Z3addi", "macros.inc"), want: "add(int)"},
 			{frame: linesOnly("_Z3addd", "a.cc"), want: "add(double)"},
+			{frame: linesOnly("crc(int) (.cold)", "a.cc"), want: "crc(int)"},
+			{frame: linesOnly("crc(int) [clone .isra.0]", "a.cc"), want: "crc(int)"},
 			{frame: linesOnly("_ZL4helpv", "a.cc"), want: "help (a.cc)"},
 			{frame: linesOnly("_ZL4helpv", "b.cc"), want: "help (b.cc)"},
 		},

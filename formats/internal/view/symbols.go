@@ -43,11 +43,17 @@ func cutLastDot(name string) (before, after string, found bool) {
 // wholeFunction returns the linkage name of the function that a frame is a clone of, if debug info
 // shows it to be one. In other languages a dot is just a dot: main.cold is a Go function.
 func wholeFunction(frame *symbol.Frame) string {
-	whole := withoutCloneSuffix(frame.LinkageName)
-	if whole == frame.LinkageName || frame.File == "" && frame.StartLine == 0 {
+	if frame.File == "" && frame.StartLine == 0 {
 		return frame.LinkageName
 	}
-	if whole == frame.Function || isMangled(whole) || isCompilationUnit(frame.File) || strings.HasSuffix(frame.File, ".h") {
+	// Perfetto's names are demangled, by LLVM's tools or by GNU's.
+	for _, suffix := range [...]string{" (.", " [clone ."} {
+		if whole, _, found := strings.Cut(frame.LinkageName, suffix); found && strings.Contains(whole, ")") {
+			return whole
+		}
+	}
+	whole := withoutCloneSuffix(frame.LinkageName)
+	if whole == frame.LinkageName || whole == frame.Function || isMangled(whole) || isCompilationUnit(frame.File) || strings.HasSuffix(frame.File, ".h") {
 		return whole
 	}
 	return frame.LinkageName
