@@ -17,7 +17,7 @@ func Example() {
 MAPPED_LIBRARIES:
 00400000-00403000 r-xp 00000000 08:01 42 /opt/app
 `
-	functionOfPage := map[uint64]string{0x401: "allocate", 0x402: "main"}
+	functionOfPage := map[uint64]string{0x401: "load", 0x402: "main"}
 
 	ctx := context.Background()
 	profile, err := formats.Read(ctx, "app.heap", strings.NewReader(heap), formats.ReadOptions{})
@@ -40,5 +40,5 @@ MAPPED_LIBRARIES:
 		panic(err)
 	}
 	// Output:
-	// main;allocate 4096
+	// main;load 4096
 }
