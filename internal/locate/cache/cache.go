@@ -67,6 +67,13 @@ func (c Cache) Age(key string, kind Kind) (age time.Duration, exists bool) {
 	return time.Since(info.ModTime()).Abs(), true
 }
 
+// Remove removes an entry, if there is one.
+func (c Cache) Remove(key string, kind Kind) {
+	if c.Dir != "" {
+		_ = os.Remove(c.Path(key, kind))
+	}
+}
+
 // Meet records that a build was used, and reports whether it had been before.
 func (c Cache) Meet(id symbol.BuildID) bool {
 	if c.Marked(Key(id), Seen) {
@@ -77,4 +84,4 @@ func (c Cache) Meet(id symbol.BuildID) bool {
 }
 
 // Forget undoes Meet.
-func (c Cache) Forget(id symbol.BuildID) { _ = os.Remove(c.Path(Key(id), Seen)) }
+func (c Cache) Forget(id symbol.BuildID) { c.Remove(Key(id), Seen) }

@@ -65,3 +65,6 @@ func kindOf(folder, name string) (kind Kind, ours bool) {
 
 // IsDownload reports whether entries of this kind come from a server.
 func (k Kind) IsDownload() bool { return kinds[k].download }
+
+// Lifetime returns how long a mark of this kind is kept.
+func (k Kind) Lifetime() time.Duration { return kinds[k].lifetime }

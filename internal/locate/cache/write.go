@@ -98,3 +98,6 @@ func (f *File) Discard() {
 	_ = f.Close()
 	_ = os.Remove(f.Name())
 }
+
+// Path returns the name that the file has once it is committed.
+func (f *File) Path() string { return f.path }

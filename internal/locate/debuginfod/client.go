@@ -5,27 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
-	"slices"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
-	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/profsym/profsym/internal/locate/cache"
+	"github.com/profsym/profsym/internal/locate/fetch"
 	"github.com/profsym/profsym/symbol"
 )
 
-// parallelDownloads is how many files are fetched at once. Others wait in the order in which they came.
-const parallelDownloads = 4
-
 // Options configures a [Client]. The functions may be nil, and are called from several goroutines.
 type Options struct {
-	URLs     []string            // asked in order
-	CacheDir string              // profsym's; if empty, nothing is kept after Flush
-	Getenv   func(string) string // gives elfutils' variables
-	// Notify is called once for each server, when it is first asked.
+	URLs      []string            // asked in order; each is in the form of DEBUGINFOD_URLS
+	CacheDir  string              // profsym's; if empty, nothing is kept after Flush
+	CacheSize int64               // 0 means cache.DefaultSize
+	Getenv    func(string) string // gives elfutils' variables
+	// Notify is told of each server when it is first asked.
 	Notify func(message string)
 	// Progress follows a download. Total is 0 while it is unknown, and equals done in the last call.
 	Progress func(name string, done, total int64)
@@ -33,22 +29,18 @@ type Options struct {
 
 // A Client is a locate.Server. It is safe for concurrent use.
 type Client struct {
-	options  Options
-	servers  []*server
+	fetcher  *fetch.Client
 	settings func() (settings, error)
-	http     *http.Client
-	store    store
-	slots    *semaphore.Weighted
-
-	mu       sync.Mutex
-	fetching map[key]chan struct{} // closed when that fetch ends
 }
 
-// A key names a file on any server. Its parts are safe in a path and a URL.
-type key struct {
-	id       symbol.BuildID
-	artifact string
-}
+var (
+	// imaPolicy matches the words in DEBUGINFOD_URLS that tell elfutils whether to check signatures.
+	imaPolicy = regexp.MustCompile(`^ima:[a-z]+$`)
+	// buildIDSuffix matches a URL that ends in /buildid, which elfutils allows.
+	buildIDSuffix = regexp.MustCompile(`^([^?#]*[^/?#])/buildid/*([?#].*)?$`)
+)
+
+var kinds = map[string]cache.Kind{"debuginfo": cache.Debuginfo, "executable": cache.Executable}
 
 // New returns a client. It touches neither disk nor network until a file is wanted.
 func New(options Options) *Client {
@@ -58,147 +50,137 @@ func New(options Options) *Client {
 	if options.Notify == nil {
 		options.Notify = func(string) {}
 	}
-	if options.Progress == nil {
-		options.Progress = func(string, int64, int64) {}
-	}
-	c := &Client{
-		options:  options,
-		settings: sync.OnceValues(func() (settings, error) { return readSettings(options.Getenv) }),
-		http:     newHTTPClient(),
-		store:    newStore(options.CacheDir),
-		slots:    semaphore.NewWeighted(parallelDownloads),
-		fetching: map[key]chan struct{}{},
-	}
-	for i, address := range strings.Fields(strings.Join(options.URLs, " ")) {
-		s := newServer(i, address)
-		if !slices.ContainsFunc(c.servers, func(other *server) bool { return other.identity == s.identity }) {
-			c.servers = append(c.servers, s)
+	var urls []string
+	noteSignatures := func() {}
+	for word := range strings.FieldsSeq(strings.Join(options.URLs, " ")) {
+		if imaPolicy.MatchString(word) {
+			noteSignatures = sync.OnceFunc(func() {
+				options.Notify("profsym checks the build ID of a download but no IMA signature, whatever the ima: words among the debuginfod URLs ask")
+			})
+		} else {
+			urls = append(urls, buildIDSuffix.ReplaceAllString(word, "$1$2"))
 		}
 	}
-	return c
+	return &Client{
+		settings: sync.OnceValues(func() (settings, error) { return readSettings(options.Getenv) }),
+		fetcher: fetch.New(fetch.Options{
+			URLs:     urls,
+			Cache:    cache.Cache{Dir: options.CacheDir, MaxSize: options.CacheSize},
+			Progress: options.Progress,
+			Announce: func(server string) {
+				options.Notify(fmt.Sprintf("asking the debuginfod server %s for missing files; --no-debuginfod turns this off", server))
+				noteSignatures()
+			},
+		}),
+	}
 }
 
 // Fetch returns the local path of an artifact, "debuginfo" or "executable", whose build ID it has checked,
-// or "" if it cannot be had. The attempts tell of failures only. Name is the binary's, for progress.
+// or "" if it cannot be had. A stripped or damaged file is returned only if no server has a better one.
+// The attempts tell of failures only. Name is the binary's, for progress.
 func (c *Client) Fetch(ctx context.Context, id symbol.BuildID, artifact, name string) (string, []symbol.Attempt) {
-	const maxIDLength = 128 // elfutils' limit
-	k := key{symbol.ParseBuildID(string(id)), artifact}
-	if k.id == "" || len(k.id) > maxIDLength || artifact != "debuginfo" && artifact != "executable" || len(c.servers) == 0 {
+	request, ok := c.request(id, artifact)
+	if !ok {
 		return "", nil
 	}
-	settings, err := c.settings()
-	if err != nil {
-		return "", []symbol.Attempt{attemptOf(c.servers[0], k, err)}
+	if _, err := c.settings(); err != nil {
+		return c.fetcher.Kept(request), []symbol.Attempt{{
+			Path: "DEBUGINFOD_HEADERS_FILE", Role: symbol.RoleObject, Outcome: symbol.Unavailable,
+			Detail: err.Error(), Remedy: "correct the file, or unset DEBUGINFOD_HEADERS_FILE",
+		}}
 	}
-	release, err := c.claim(ctx, k)
-	if err != nil {
-		return "", nil
-	}
-	defer release()
-	if path := c.store.find(k, settings.elfutilsCache); path != "" {
-		return path, nil
-	}
-	if c.slots.Acquire(ctx, 1) != nil {
-		return "", nil
-	}
-	defer c.slots.Release(1)
+	request.Name = name
+	path, failures := c.fetcher.Fetch(ctx, request)
 	var attempts []symbol.Attempt
-	for _, s := range c.servers {
-		path, err := c.ask(ctx, &download{Client: c, settings: settings, server: s, key: k, name: name})
-		if err == nil || ctx.Err() != nil {
-			return path, attempts
-		}
-		attempts = append(attempts, attemptOf(s, k, err))
+	for _, failure := range failures {
+		attempts = append(attempts, attemptOf(failure))
 	}
-	return "", attempts
+	return path, attempts
 }
 
 // Kept returns the path of an artifact that was fetched before, or "". It asks no server.
 func (c *Client) Kept(id symbol.BuildID, artifact string) string {
-	settings, _ := c.settings() // Fetch tells of bad ones
-	return c.store.find(key{symbol.ParseBuildID(string(id)), artifact}, settings.elfutilsCache)
+	request, ok := c.request(id, artifact)
+	if !ok {
+		return ""
+	}
+	return c.fetcher.Kept(request)
 }
 
-// claim waits until no other goroutine is fetching the same file.
-func (c *Client) claim(ctx context.Context, k key) (release func(), err error) {
-	for {
-		c.mu.Lock()
-		ended, busy := c.fetching[k]
-		if !busy {
-			ended = make(chan struct{})
-			c.fetching[k] = ended
-			c.mu.Unlock()
-			return func() {
-				c.mu.Lock()
-				defer c.mu.Unlock()
-				delete(c.fetching, k)
-				close(ended)
-			}, nil
-		}
-		c.mu.Unlock()
-		select {
-		case <-ended:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+// Reject records that reading an artifact has shown it to be damaged. From then on, in this run and in
+// later ones, Fetch looks for a sound copy. That copy may take the same path.
+func (c *Client) Reject(id symbol.BuildID, artifact string) {
+	if request, ok := c.request(id, artifact); ok {
+		c.fetcher.Reject(request, c.fetcher.Kept(request))
 	}
 }
 
-// ask gets a file from one server, unless that is known to lack it or has been given up.
-func (c *Client) ask(ctx context.Context, d *download) (path string, err error) {
-	s := d.server
-	if c.store.missed(d.key, s, d.settings.missAge) {
-		return "", errNotFound
+// Hold keeps the files that Fetch and Kept return from now on in place until release is called, even through a Flush.
+func (c *Client) Hold() (release func()) { return c.fetcher.Hold() }
+
+// Flush removes what was fetched but may not be kept, once it is no longer held, and closes idle connections.
+func (c *Client) Flush() error { return c.fetcher.Flush() }
+
+// Stats counts requests, downloads and bytes since the client was made.
+func (c *Client) Stats() fetch.Stats { return c.fetcher.Stats() }
+
+// request describes an artifact to the fetcher, unless no URL can be made of the arguments.
+func (c *Client) request(id symbol.BuildID, artifact string) (fetch.Request, bool) {
+	const maxIDLength = 128 // elfutils' limit
+	id = symbol.ParseBuildID(string(id))
+	kind, known := kinds[artifact]
+	if id == "" || len(id) > maxIDLength || !known {
+		return fetch.Request{}, false
 	}
-	if err := s.usable(); err != nil {
-		return "", err
+	settings, _ := c.settings() // Fetch reports the error
+	forms := unpadded(id)
+	request := fetch.Request{
+		Key: forms[0], Kind: kind, Settings: settings.Settings, CheckHead: checkHead,
+		Check: func(path string, isNew bool) (fetch.Quality, error) { return check(path, id, kind, isNew) },
 	}
-	s.announce.Do(func() {
-		c.options.Notify(fmt.Sprintf("asking the debuginfod server %s for missing files; --no-debuginfod turns this off", s.name))
-	})
-	start := time.Now()
-	for try := int64(0); ; try++ {
-		path, err = d.run(ctx)
-		var passing *passingError
-		if !errors.As(err, &passing) || try >= d.settings.retries || ctx.Err() != nil || time.Since(start) > d.settings.patience() {
-			break
+	for _, form := range forms {
+		request.Paths = append(request.Paths, "/buildid/"+form+"/"+artifact)
+		if settings.elfutilsCache != "" {
+			request.Copies = append(request.Copies, filepath.Join(settings.elfutilsCache, form, artifact))
 		}
 	}
-	if ctx.Err() == nil {
-		s.record(err, time.Since(start), d.settings.patience())
-	}
-	if errors.Is(err, errNotFound) {
-		c.store.noteMiss(d.key, s)
-	}
-	return path, err
+	return request, true
 }
 
-func attemptOf(s *server, k key, err error) symbol.Attempt {
-	attempt := symbol.Attempt{Path: s.name + k.urlPath(), Role: symbol.RoleObject, Outcome: symbol.Unavailable, Detail: err.Error()}
-	var wrong *wrongFileError
-	var tooLarge *sizeError
-	var local *os.PathError
+// unpadded returns the IDs that a server may know a build by, the likelier first.
+// perf pads an ID of 8 or 16 bytes with zeros to 20, but a true ID can end in zeros too.
+func unpadded(id symbol.BuildID) []string {
+	text := string(id)
+	for _, digits := range []int{16, 32} {
+		if len(text) > digits && strings.Trim(text[digits:], "0") == "" {
+			return []string{text[:digits], text}
+		}
+	}
+	return []string{text}
+}
+
+func attemptOf(failure fetch.Failure) symbol.Attempt {
+	err := failure.Err
+	attempt := symbol.Attempt{Path: failure.URL, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Detail: err.Error()}
+	wrong, isWrong := errors.AsType[*wrongFileError](err)
 	switch {
-	case errors.Is(err, errNotFound):
-		attempt.Outcome, attempt.Detail = symbol.FileNotFound, ""
-	case errors.As(err, &wrong):
+	case isWrong:
 		attempt.Outcome = wrong.outcome
-	case errors.As(err, &tooLarge):
+	case errors.Is(err, fetch.ErrNotFound):
+		attempt.Outcome = symbol.FileNotFound
+		attempt.Detail = ""
+	case errors.Is(err, fetch.ErrTooLarge):
 		attempt.Remedy = "raise DEBUGINFOD_MAXSIZE"
-	case errors.Is(err, errTooLong):
+	case errors.Is(err, fetch.ErrTooLong):
 		attempt.Remedy = "raise DEBUGINFOD_MAXTIME"
-	case errors.Is(err, errStalled):
+	case errors.Is(err, fetch.ErrStalled):
 		attempt.Remedy = "raise DEBUGINFOD_TIMEOUT, or do without the server with --no-debuginfod"
-	case !errors.As(err, &local):
+	case errors.Is(err, fetch.ErrBusy), errors.Is(err, fetch.ErrOverloaded):
+		attempt.Remedy = "try again later"
+	case errors.Is(err, fetch.ErrStorage):
+		attempt.Remedy = "make room in the cache's folder or in TMPDIR"
+	default:
 		attempt.Remedy = "check the server's URL and access to it, or do without it with --no-debuginfod"
 	}
 	return attempt
-}
-
-func (k key) urlPath() string { return "/buildid/" + string(k.id) + "/" + k.artifact }
-
-// Flush removes what was fetched but may not be kept, and closes idle connections.
-func (c *Client) Flush() error {
-	c.http.CloseIdleConnections()
-	return c.store.flush()
 }

@@ -2,16 +2,11 @@ package debuginfod
 
 import (
 	"bytes"
-	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +15,7 @@ import (
 
 	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/debuginfod/debuginfodtest"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -34,7 +30,7 @@ func program(t *testing.T) ([]byte, symbol.BuildID) {
 	return testenv.Read(t, "breakpad/walk-bfd"), object.Identify(testenv.Path("breakpad/walk-bfd"), make([]byte, object.HeadSize))[0]
 }
 
-func otherID(n int) symbol.BuildID { return symbol.BuildID(fmt.Sprintf("ab%038x", n)) }
+func otherID(n int) symbol.BuildID { return symbol.BuildID(fmt.Sprintf("ab%036xcd", n)) }
 
 // serve starts a server and counts its requests.
 func serve(t *testing.T, handle http.HandlerFunc) (string, *atomic.Int32) {
@@ -95,7 +91,8 @@ func TestDownloadIsKeptTouchedAndReplacedWhenDamaged(t *testing.T) {
 		t.Errorf("%d requests, modified %v", requests.Load(), info.ModTime())
 	}
 	testenv.Write(t, path, data[:5000])
-	if mustFetch(t, client(t, options), id, data); requests.Load() != 2 || misses.Load() != 1 {
+	mustFetch(t, client(t, options), id, data)
+	if requests.Load() != 2 || misses.Load() != 1 {
 		t.Errorf("%d requests, %d misses", requests.Load(), misses.Load())
 	}
 }
@@ -110,7 +107,7 @@ func TestWithoutAUsableCacheNothingOutlivesFlush(t *testing.T) {
 			group.Go(func() { mustFetch(t, c, id, data) })
 		}
 		group.Wait()
-		folder := filepath.Dir(mustFetch(t, c, id, data))
+		folder := filepath.Dir(filepath.Dir(mustFetch(t, c, id, data)))
 		flushErr := c.Flush()
 		if _, err := os.Stat(folder); flushErr != nil || err == nil || requests.Load() != 1 {
 			t.Errorf("%v, %v, %d requests", flushErr, err, requests.Load())
@@ -180,8 +177,8 @@ func TestBadServerCostsABoundedNumberOfRequests(t *testing.T) {
 					t.Fatalf("binary %d: %q, %+v", i, path, attempts)
 				}
 			}
-			kept, _ := filepath.Glob(filepath.Join(cache, "*", "*"))
-			if kept = slices.DeleteFunc(kept, func(path string) bool { return strings.Contains(path, ".miss-") }); len(kept) > 0 || requests.Load() > c.requests {
+			kept, _ := filepath.Glob(filepath.Join(cache, "debuginfod", "*"))
+			if len(kept) > 0 || requests.Load() > c.requests {
 				t.Errorf("%d requests; kept %q", requests.Load(), kept)
 			}
 		})
@@ -210,7 +207,8 @@ func TestSecretsStayWithTheirServer(t *testing.T) {
 	_, attempts := client(t, options).Fetch(t.Context(), otherID(0), "debuginfo", "")
 	testenv.Write(t, headers, []byte("secret6\n"))
 	_, more := client(t, options).Fetch(t.Context(), otherID(0), "debuginfo", "")
-	if said += fmt.Sprint(attempts, more); strings.Contains(said, "secret") || len(attempts) != 2 || redirected.Load() == 0 || !strings.Contains(said, "line 1") {
+	said += fmt.Sprint(attempts, more)
+	if strings.Contains(said, "secret") || len(attempts) != 2 || redirected.Load() == 0 || !strings.Contains(said, "line 1") {
 		t.Error(said)
 	}
 }
@@ -219,67 +217,26 @@ func TestOnlyABuildIDBecomesAURL(t *testing.T) {
 	url, requests := serve(t, http.NotFound)
 	c := client(t, Options{URLs: []string{url}})
 	c.Fetch(t.Context(), "../../metrics", "debuginfo", "")
-	if c.Fetch(t.Context(), otherID(0), "../source", ""); requests.Load() != 0 {
+	c.Fetch(t.Context(), otherID(0), "../source", "")
+	if requests.Load() != 0 {
 		t.Error("the server was asked")
 	}
 }
 
-func TestAFewAtATimeAndCancelling(t *testing.T) {
-	arrived := make(chan struct{}, 20)
-	url, requests := serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		arrived <- struct{}{}
-		<-r.Context().Done()
-	})
-	c := client(t, Options{URLs: []string{url}})
-	ctx, cancel := context.WithCancel(t.Context())
-	var group sync.WaitGroup
-	for i := range cap(arrived) {
-		group.Go(func() { c.Fetch(ctx, otherID(i), "debuginfo", "") })
-	}
-	for range parallelDownloads {
-		<-arrived
-	}
-	time.Sleep(50 * time.Millisecond)
-	if n := requests.Load(); n != parallelDownloads {
-		t.Errorf("%d requests at once", n)
-	}
-	cancel()
-	if group.Wait(); c.servers[0].usable() != nil {
-		t.Error("cancelling was held against the server")
-	}
-}
-
 func TestRealServer(t *testing.T) {
-	tool := testenv.Tool(t, "debuginfod")
+	if !debuginfodtest.Isolate(t) {
+		return
+	}
 	data, id := program(t)
 	folder := filepath.Dir(testenv.Write(t, filepath.Join(t.TempDir(), "walk"), data))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-	listener.Close()
-	server := exec.Command(tool, "--port", port, "--database", ":memory:", "--scan-file-dir", folder)
-	if help, _ := exec.Command(tool, "--help").Output(); bytes.Contains(help, []byte("--listen-address")) {
-		server.Args = append(server.Args, "--listen-address=127.0.0.1")
-	}
-	server.Env = []string{"HOME=" + t.TempDir()} // without DEBUGINFOD_URLS it asks no other server
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _, _ = server.Process.Kill(), server.Wait() }()
-
-	options := Options{URLs: []string{"127.0.0.1:" + port}}
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		path, attempts := client(t, options).Fetch(t.Context(), id, "executable", "")
-		if path != "" {
-			break
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%+v", attempts)
-		}
-	}
+	short, shortID := withShortID(t, 16)
+	testenv.Write(t, filepath.Join(folder, "short"), short)
+	options := Options{URLs: []string{debuginfodtest.Start(t, folder, id, shortID)}}
 	mustFetch(t, client(t, options), id, data)
+	mustFetch(t, client(t, options), shortID+"00000000", short)
+	if path, attempts := client(t, options).Fetch(t.Context(), id, "executable", ""); path == "" {
+		t.Errorf("%+v", attempts)
+	}
 	if _, attempts := client(t, options).Fetch(t.Context(), otherID(0), "debuginfo", ""); attempts[0].Outcome != symbol.FileNotFound {
 		t.Errorf("%+v", attempts)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/text"
+	"github.com/profsym/profsym/internal/locate/fetch"
 )
 
 const (
@@ -22,41 +23,35 @@ const (
 	maxRetries     = 10
 )
 
-// settings are what elfutils' variables ask for; see debuginfod-client-config(7). A time of 0 is no limit.
+// settings are what elfutils' variables ask for; see debuginfod-client-config(7).
 type settings struct {
-	timeout       time.Duration // for each progressStep
-	maxTime       time.Duration // for a whole file
-	maxSize       int64
-	retries       int64
-	headers       http.Header
+	fetch.Settings
 	elfutilsCache string // may be empty
-	missAge       time.Duration
 }
 
-// patience returns how much waiting for nothing a server may cause.
-func (s *settings) patience() time.Duration { return cmp.Or(s.timeout, defaultMaxTime) }
-
+// readSettings fails only over the file of headers, and returns the other settings even then.
 func readSettings(getenv func(string) string) (settings, error) {
 	s := settings{
-		timeout:       seconds(getenv("DEBUGINFOD_TIMEOUT"), defaultTimeout),
-		maxTime:       seconds(getenv("DEBUGINFOD_MAXTIME"), defaultMaxTime),
-		maxSize:       cmp.Or(number(getenv("DEBUGINFOD_MAXSIZE"), 0), limit.Decompressed),
-		retries:       min(number(getenv("DEBUGINFOD_RETRY_LIMIT"), defaultRetries), maxRetries),
-		headers:       http.Header{"User-Agent": {"profsym"}},
+		Settings: fetch.Settings{
+			Timeout:    seconds(getenv("DEBUGINFOD_TIMEOUT"), defaultTimeout),
+			MaxTime:    seconds(getenv("DEBUGINFOD_MAXTIME"), defaultMaxTime),
+			MaxSize:    cmp.Or(number(getenv("DEBUGINFOD_MAXSIZE"), 0), limit.Decompressed),
+			Retries:    min(number(getenv("DEBUGINFOD_RETRY_LIMIT"), defaultRetries), maxRetries),
+			MissAge:    defaultMissAge,
+			Headers:    http.Header{},
+			SizeHeader: "X-Debuginfod-Size",
+		},
 		elfutilsCache: elfutilsCache(getenv),
-		missAge:       defaultMissAge,
 	}
 	if s.elfutilsCache != "" {
 		control, _ := os.ReadFile(filepath.Join(s.elfutilsCache, "cache_miss_s")) // there may be none
-		s.missAge = seconds(string(control), defaultMissAge)
+		s.MissAge = seconds(string(control), defaultMissAge)
 	}
-	if s.maxSize != limit.Decompressed {
-		s.headers.Set("X-Debuginfod-Maxsize", strconv.FormatInt(s.maxSize, 10))
+	if s.MaxSize != limit.Decompressed {
+		s.Headers.Set("X-Debuginfod-Maxsize", strconv.FormatInt(s.MaxSize, 10))
 	}
 	if path := getenv("DEBUGINFOD_HEADERS_FILE"); path != "" {
-		if err := readHeaders(path, s.headers); err != nil {
-			return s, fmt.Errorf("DEBUGINFOD_HEADERS_FILE: %w", err)
-		}
+		return s, readHeaders(path, s.Headers)
 	}
 	return s, nil
 }
@@ -112,9 +107,6 @@ func readHeaders(path string, headers http.Header) error {
 		name, value, ok := strings.Cut(line, ":")
 		if !ok || name == "" || strings.ContainsAny(name, " \t") {
 			return fmt.Errorf("line %d is not of the form Name: value", n)
-		}
-		if http.CanonicalHeaderKey(name) == "User-Agent" {
-			headers.Del(name)
 		}
 		headers.Add(name, strings.TrimSpace(value))
 	}
