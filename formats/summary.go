@@ -19,7 +19,7 @@ type Summary struct {
 	Duration    time.Duration
 
 	// Weight is the total of the samples, in the sample type that WeightType names:
-	// "samples" wherever the profile counts them.
+	// "samples" wherever the profile counts them and each weighs the same.
 	Weight     float64
 	WeightType string
 	WeightUnit string
@@ -46,13 +46,16 @@ func (p *Profile) Summary() Summary {
 	for _, column := range m.Columns {
 		s.SampleTypes = append(s.SampleTypes, column.Name)
 	}
-	if counted := append(slices.Clone(m.CountColumns), m.DefaultColumn)[0]; p.format != PerfData && counted < len(m.Columns) {
+	counted := append(slices.Clone(m.CountColumns), m.DefaultColumn)[0]
+	countsAllEvents := p.format == PerfData && len(m.CountColumns) > 0
+	if !countsAllEvents && counted < len(m.Columns) {
 		s.WeightType, s.WeightUnit = m.Columns[counted].Name, m.Columns[counted].Unit
 	}
 	taskWeights := make([]float64, len(m.Tasks))
 	for i := range m.Samples {
 		weight := p.weightOf(&m.Samples[i])
-		if s.Weight += weight; int(m.Samples[i].Task) < len(taskWeights) {
+		s.Weight += weight
+		if int(m.Samples[i].Task) < len(taskWeights) {
 			taskWeights[m.Samples[i].Task] += weight
 		}
 	}
@@ -69,7 +72,8 @@ func processes(tasks []model.Task, weights []float64) []Process {
 			continue
 		}
 		if _, known := indexOf[key]; !known {
-			indexOf[key], list = len(list), append(list, key)
+			indexOf[key] = len(list)
+			list = append(list, key)
 		}
 		list[indexOf[key]].Weight += weights[i]
 	}
@@ -90,7 +94,8 @@ func (p *Profile) usages() []symbol.Usage {
 		if ofMapping[l.Mapping+1] == 0 {
 			key := p.keyOf(l.Mapping)
 			if _, known := indexOf[key]; !known {
-				indexOf[key], usages = len(usages), append(usages, symbol.Usage{Binary: key.binary})
+				indexOf[key] = len(usages)
+				usages = append(usages, symbol.Usage{Binary: key.binary})
 			}
 			ofMapping[l.Mapping+1] = indexOf[key] + 1
 		}

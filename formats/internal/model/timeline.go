@@ -16,6 +16,11 @@ type Tick struct {
 	CPU    int    // -1 if unknown
 	Event  int    // index into Profile.Events
 	Period uint64 // how much of the event it stands for
+
+	// Skidded is set where the recorded callchain does not start at the sampled address, as with
+	// a precise event. The callchain was then ChainTop followed by all of Stack but its leaf.
+	Skidded  bool
+	ChainTop StackID
 }
 
 // timelineBlock is how much of a timeline is held in memory.
@@ -33,8 +38,12 @@ type Timeline struct {
 
 // Append adds a tick.
 func (t *Timeline) Append(tick Tick) {
+	var top uint64
+	if tick.Skidded {
+		top = uint64(tick.ChainTop) + 1
+	}
 	for _, field := range [...]uint64{
-		tick.Time - t.lastTime, uint64(tick.Stack), uint64(tick.Task), uint64(tick.CPU + 1), uint64(tick.Event), tick.Period,
+		tick.Time - t.lastTime, uint64(tick.Stack), uint64(tick.Task), uint64(tick.CPU + 1), uint64(tick.Event), tick.Period, top,
 	} {
 		t.block = binary.AppendUvarint(t.block, field)
 	}
@@ -61,7 +70,13 @@ func (t *Timeline) Replay(visit func(Tick) error) error {
 	replay := func(block []byte) error {
 		for c := binread.New(block, false); c.Len() > 0; {
 			now += c.ULEB()
-			tick := Tick{now, StackID(c.ULEB()), TaskID(c.ULEB()), int(c.ULEB()) - 1, int(c.ULEB()), c.ULEB()}
+			tick := Tick{
+				Time: now, Stack: StackID(c.ULEB()), Task: TaskID(c.ULEB()),
+				CPU: int(c.ULEB()) - 1, Event: int(c.ULEB()), Period: c.ULEB(),
+			}
+			if top := c.ULEB(); top != 0 {
+				tick.Skidded, tick.ChainTop = true, StackID(top-1)
+			}
 			if err := visit(tick); err != nil {
 				return err
 			}

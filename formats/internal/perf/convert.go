@@ -24,6 +24,7 @@ type converter struct {
 	kernel    kernel
 	counters  map[counterKey]uint64
 	deferrals []*deferral
+	offCPU    offCPU
 
 	finder         finder
 	unwinder       unwinder
@@ -36,7 +37,7 @@ type converter struct {
 	// Memory that each sample reuses.
 	decoded perfdata.Sample
 	weights []weight
-	stack   []model.LocationID
+	chain   chain
 }
 
 func newConverter(ctx context.Context, capture *capture, options model.ReadOptions) *converter {
@@ -44,6 +45,7 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 		capture: capture, info: &capture.Info, options: options, builder: model.NewBuilder(),
 		tasks: newTasks(), kernel: newKernel(), counters: map[counterKey]uint64{},
 	}
+	c.offCPU.byGlobalTID = map[int32]*thread{}
 	c.builder.Timeline = &model.Timeline{}
 	c.tally = newTally(c.builder.Timeline)
 	c.locator.builder, c.locator.kernel, c.locator.known = c.builder, &c.kernel, newIndex()
@@ -103,6 +105,8 @@ func (c *converter) record(r *perfdata.Record) error {
 		task, err := r.Task()
 		c.tasks.exit(task)
 		return err
+	case perfdata.TypeSwitch, perfdata.TypeSwitchCPUWide:
+		c.offCPU.switchRecord(r, c.tasks.thread(r.Thread()))
 	case perfdata.TypeCgroup:
 		id, path, err := r.Cgroup()
 		c.tasks.cgroups[id] = path
@@ -127,7 +131,8 @@ func (c *converter) finish() error {
 	p := c.builder.Profile
 	books := c.tally.current()
 	p.Stacks = books.stacks
-	if err := books.totals.export(p, c.info.Events); err != nil {
+	c.offCPU.addTo(&books.totals)
+	if err := books.totals.export(p, c.info.Events, c.offCPU.isTimed(c.info)); err != nil {
 		return err
 	}
 	c.locator.addPlanted()
@@ -159,6 +164,7 @@ func (c *converter) environment() symbol.Environment {
 		OSRelease: c.info.OSRelease, Arch: c.info.Arch, Hostname: c.info.Hostname,
 		Start: c.info.WallClock, End: c.capture.written(), Kernel: c.kernel.describe(c.info),
 	}
+	env.Kernel.Kallsyms = c.capture.kallsyms
 	if env.Start.IsZero() {
 		env.Start = env.End.Add(-time.Duration(c.recorded.last - c.recorded.first)).Add(-finishingTime)
 	}

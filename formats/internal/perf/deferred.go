@@ -1,6 +1,8 @@
 package perf
 
 import (
+	"slices"
+
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 )
@@ -15,24 +17,23 @@ type deferral struct {
 
 // A waiter is a sample that lacks its user frames.
 type waiter struct {
-	tick  model.Tick // its stack is the kernel's part, or the sampled address if there is none
-	whole bool       // the stack is only the sampled address, which the user frames repeat
-	at    moment     // an execve may replace the mappings before the frames come
-	place int        // in the tickQueue
+	hit    hit // with the mappings of its time: an execve may replace them before the frames come
+	weight weight
+	chain  chain // the kernel's part
+	place  int   // in the tickQueue
 }
 
-// await takes a sample whose frames so far are in c.stack.
+// await takes a sample whose frames so far are in c.chain.
 func (c *converter) await(h *hit, cookie uint64) {
-	whole := len(c.stack) == 0
-	if whole && h.hasIP {
-		c.stack = append(c.stack, c.locator.inMode(h.mode, h.ip, &h.moment))
-	}
-	books := c.tally.current()
-	stack := books.stacks.Intern(c.stack)
+	partial := c.chain
+	partial.frames, partial.top = slices.Clone(partial.frames), nil
 	d := c.deferralOf(h.thread, cookie)
+	books := c.tally.current()
 	for _, w := range h.weights {
-		tick := h.tick(stack, w)
-		d.waiting = append(d.waiting, waiter{tick, whole, h.moment, books.ticks.reserve(tick)})
+		waiter := waiter{hit: *h, weight: w, chain: partial}
+		waiter.hit.callchain, waiter.hit.weights = perfdata.Words{}, nil // they would keep the input in memory
+		waiter.place = books.ticks.reserve(c.tickOf(&waiter, perfdata.Words{}, books))
+		d.waiting = append(d.waiting, waiter)
 	}
 	if d.arrived {
 		c.resolve(d)
@@ -74,23 +75,33 @@ func (c *converter) resolve(d *deferral) {
 		return
 	}
 	books := c.tally.current()
-	for _, w := range d.waiting {
-		id := w.tick.Stack
-		if d.chain.Len() > 0 {
-			c.stack = c.stack[:0]
-			if !w.whole {
-				c.stack = append(c.stack, books.stacks.At(id)...)
-			}
-			c.stack, _, _ = c.locator.appendCallchain(c.stack, d.chain, perfdata.ModeUser, &w.at)
-			id = books.stacks.Intern(c.stack)
-		} else if !d.arrived {
+	for i := range d.waiting {
+		w := &d.waiting[i]
+		if !d.arrived {
 			c.losses.userFrames++
 		}
-		w.tick.Stack = id
-		books.totals.add(w.tick)
-		books.ticks.complete(w.place, id)
+		tick := c.tickOf(w, d.chain, books)
+		books.totals.add(tick)
+		books.ticks.complete(w.place, tick)
+		if wait := w.weight.wait; wait != nil {
+			wait.stack, wait.hasStack = tick.Stack, true
+		}
 	}
 	d.waiting = d.waiting[:0]
+}
+
+// tickOf returns a waiting sample with user frames, which may be none.
+func (c *converter) tickOf(w *waiter, user perfdata.Words, books *books) model.Tick {
+	frames, top := append(c.chain.frames[:0], w.chain.frames...), c.chain.top[:0]
+	c.chain = w.chain
+	c.chain.frames, c.chain.top = frames, top
+	c.locator.appendCallchain(&c.chain, user, perfdata.ModeUser, &w.hit)
+	c.locator.startAtIP(&c.chain, &w.hit)
+	tick := w.hit.tick(books.stacks.Intern(c.chain.frames), w.weight)
+	if c.chain.skidded {
+		tick.Skidded, tick.ChainTop = true, books.stacks.Intern(c.chain.top)
+	}
+	return tick
 }
 
 // maxQueuedTicks bounds the ticks that wait behind the sample of a thread that sleeps in the kernel.
@@ -114,24 +125,23 @@ func (q *tickQueue) add(tick model.Tick) {
 		q.timeline.Append(tick)
 		return
 	}
-	q.complete(q.reserve(tick), tick.Stack)
+	q.complete(q.reserve(tick), tick)
 }
 
 // reserve adds an incomplete tick and returns its place.
 func (q *tickQueue) reserve(tick model.Tick) int {
 	if len(q.queued) == maxQueuedTicks {
-		q.complete(q.passed, q.queued[0].Stack)
+		q.complete(q.passed, q.queued[0].Tick)
 	}
 	q.queued = append(q.queued, queuedTick{Tick: tick})
 	return q.passed + len(q.queued) - 1
 }
 
-func (q *tickQueue) complete(place int, stack model.StackID) {
+func (q *tickQueue) complete(place int, tick model.Tick) {
 	if place < q.passed {
 		return
 	}
-	tick := &q.queued[place-q.passed]
-	tick.Stack, tick.complete = stack, true
+	q.queued[place-q.passed] = queuedTick{tick, true}
 	for len(q.queued) > 0 && q.queued[0].complete {
 		q.timeline.Append(q.queued[0].Tick)
 		q.queued = q.queued[1:]

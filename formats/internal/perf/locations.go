@@ -29,44 +29,6 @@ type locator struct {
 	fallbacks []fallback
 }
 
-// appendCallchain appends the frames of a callchain that starts in a mode. It stops at a deferred part,
-// and returns its cookie.
-func (l *locator) appendCallchain(
-	stack []model.LocationID, chain perfdata.Words, mode perfdata.Mode, at *moment,
-) (_ []model.LocationID, cookie uint64, deferred bool) {
-	l.addresses = chain.AppendTo(l.addresses[:0])
-	for rest := l.addresses; len(rest) > 0; {
-		if rest[0] == perfdata.ContextDeferred && len(rest) > 1 {
-			return stack, rest[1], true
-		} else if rest[0] >= perfdata.ContextLowest {
-			mode, rest = modeAfter(rest[0]), rest[1:]
-			continue
-		}
-		// The first address after a marker is exact, and the others are return addresses.
-		length := 1
-		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
-			rest[length] -= min(rest[length], 1)
-		}
-		stack, rest = l.appendPart(stack, rest[:length], mode, at), rest[length:]
-	}
-	return stack, 0, false
-}
-
-// appendPart appends the addresses of one mode. Those of callers are already moved back.
-func (l *locator) appendPart(stack []model.LocationID, addresses []uint64, mode perfdata.Mode, at *moment) []model.LocationID {
-	if mode == perfdata.ModeUser {
-		return l.appendUser(stack, addresses, at)
-	}
-	for i, address := range addresses {
-		if mode == perfdata.ModeKernel && i > 0 {
-			stack = append(stack, l.kernelCaller(address, at))
-		} else {
-			stack = append(stack, l.inMode(mode, address, at))
-		}
-	}
-	return stack
-}
-
 func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *moment) []model.LocationID {
 	var file region // of the last frame, if that was in a file
 	for _, address := range addresses {
@@ -83,16 +45,6 @@ func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *m
 		}
 	}
 	return stack
-}
-
-func modeAfter(marker uint64) perfdata.Mode {
-	switch marker {
-	case perfdata.ContextKernel:
-		return perfdata.ModeKernel
-	case perfdata.ContextUser:
-		return perfdata.ModeUser
-	}
-	return perfdata.ModeOther
 }
 
 // inMode locates an address that no callchain vouches for. With precise events the processor may have
@@ -119,7 +71,8 @@ func (l *locator) inKernel(address uint64, at *moment) model.LocationID {
 // inside has a name, so the address itself is kept as a candidate for settleInterrupts.
 func (l *locator) kernelCaller(address uint64, at *moment) model.LocationID {
 	id := l.inKernel(address, at)
-	if l.hasExact = reach(l.hasExact, int(id)); !l.hasExact[id] {
+	l.hasExact = reach(l.hasExact, int(id))
+	if !l.hasExact[id] {
 		candidate := l.inKernel(address+1, at)
 		l.builder.Locations[candidate].Wanted = true
 		l.exact[id], l.hasExact[id] = candidate, true

@@ -38,7 +38,7 @@ func binaryOf(m *mapping, info *perfdata.Info) symbol.Binary {
 		binary.BuildID = cmp.Or(binary.BuildID, info.BuildIDs[binary.Name])
 	}
 	if binary.BuildID != "" {
-		binary.Inode = 0
+		binary.Device, binary.Inode, binary.Generation = 0, 0, 0
 	}
 	return binary
 }

@@ -56,6 +56,10 @@ func (c *converter) notes() []model.Note {
 		fmt.Sprintf("the filters select none of the %d samples, which lie between %.6f and %.6f seconds",
 			c.rejected, float64(c.recorded.first)/1e9, float64(c.recorded.last)/1e9),
 		"profsym inspect lists the processes; --time takes seconds on the capture's clock, or a share such as 0%-10%")
+	if c.offCPU.isTimed(c.info) {
+		n.count(c.offCPU.open, "unfinished-waits",
+			"%d switches add no time off CPU, because the capture does not show their threads running again", "")
+	}
 	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
@@ -89,7 +93,7 @@ func (n *noteList) addGaps(gaps *perfdata.Gaps) {
 		"give the binaries with --symbol-path")
 }
 
-func (n *noteList) addLosses(l *losses, events []sum) {
+func (n *noteList) addLosses(l *losses, events []eventTotal) {
 	var kept int64
 	for _, event := range events {
 		kept += event.count
@@ -132,14 +136,17 @@ func (n *noteList) addEvents(events []*perfdata.Event, filter *model.Filter) {
 
 // addReplacedFiles warns where perf's one build ID for a path had to serve different files.
 func (n *noteList) addReplacedFiles(touched []*mapping, info *perfdata.Info) {
-	inodes := map[string]uint64{}
+	files := map[string]symbol.Binary{}
 	var replaced string
 	for _, m := range touched {
 		b := m.Binary
 		if b.Kind != symbol.UserFile || b.Inode == 0 || info.BuildIDs[b.Name] == "" {
 			continue
 		}
-		if inodes[b.Name] = cmp.Or(inodes[b.Name], b.Inode); inodes[b.Name] != b.Inode {
+		first := cmp.Or(files[b.Name], b)
+		first.Generation = cmp.Or(first.Generation, b.Generation)
+		files[b.Name] = first
+		if first.Inode != b.Inode || first.Device != b.Device || first.Generation != cmp.Or(b.Generation, first.Generation) {
 			replaced = cmp.Or(replaced, b.Name)
 		}
 	}

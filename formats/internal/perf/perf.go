@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -36,6 +38,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 type capture struct {
 	*perfdata.Reader
 	modified time.Time // zero for a stream, which may still be growing
+	kallsyms string    // the copy that perf record --kcore saved, if any
 }
 
 func (c *capture) isStream() bool { return c.modified.IsZero() }
@@ -51,7 +54,7 @@ func (c *capture) written() time.Time {
 // open opens a capture, and turns the filter's relative times into real ones.
 func open(ctx context.Context, input model.Input, options *model.ReadOptions) (*capture, error) {
 	if options.Filter.NeedsSpan() {
-		span, err := measure(ctx, input, options.MaxDecompressed)
+		span, err := sampledSpan(ctx, input, options.MaxDecompressed)
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +66,7 @@ func open(ctx context.Context, input model.Input, options *model.ReadOptions) (*
 		return openFile(input, options.MaxDecompressed)
 	}
 	reader, err := perfdata.OpenStream(stream, options.MaxDecompressed)
-	return &capture{reader, input.Modified()}, err
+	return &capture{Reader: reader, modified: input.Modified()}, err
 }
 
 func openFile(input model.Input, maxDecompressed int64) (*capture, error) {
@@ -72,11 +75,28 @@ func openFile(input model.Input, maxDecompressed int64) (*capture, error) {
 		return nil, err
 	}
 	reader, err := perfdata.OpenFile(file, size, input.Folder(), maxDecompressed)
-	return &capture{reader, cmp.Or(input.Modified(), time.Now())}, err
+	return &capture{reader, cmp.Or(input.Modified(), time.Now()), savedKallsyms(input.Folder())}, err
 }
 
-// measure reads a capture once, only for the times of its samples.
-func measure(ctx context.Context, input model.Input, maxDecompressed int64) (span timeSpan, err error) {
+// savedKallsyms returns the path of a folder's kcore_dir/kallsyms, or "". A link could lead to
+// this machine's /proc/kallsyms or to any other file, so none is followed.
+func savedKallsyms(folder string) string {
+	if folder == "" {
+		return ""
+	}
+	dir := filepath.Join(folder, "kcore_dir")
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return ""
+	}
+	path := filepath.Join(dir, "kallsyms")
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	return path
+}
+
+// sampledSpan reads a capture once, only for the times of its samples.
+func sampledSpan(ctx context.Context, input model.Input, maxDecompressed int64) (span timeSpan, err error) {
 	capture, err := openFile(input, maxDecompressed)
 	if err != nil {
 		return span, err

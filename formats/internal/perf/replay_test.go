@@ -184,8 +184,9 @@ func TestAGroupIsWeighedByGrowth(t *testing.T) {
 		{Name: "samples", Unit: "count"},
 		{Name: "cpu-clock_sample", Unit: "count"}, {Name: "cpu-clock_event", Unit: "nanoseconds"},
 		{Name: "page-faults_sample", Unit: "count"}, {Name: "page-faults_event", Unit: "count"},
+		{Name: "cpu-clock", Unit: "nanoseconds"}, {Name: "cpu", Unit: "nanoseconds"}, {Name: "page-faults", Unit: "count"},
 	})
-	check(t, "samples", p.Samples, []model.Sample{{Values: []int64{3, 3, 300, 2, 10}}})
+	check(t, "samples", p.Samples, []model.Sample{{Values: []int64{3, 3, 300, 2, 10, 300, 300, 10}}})
 }
 
 func TestTheCgroupLiesBehindAllOtherFields(t *testing.T) {

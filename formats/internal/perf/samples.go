@@ -51,6 +51,10 @@ func (c *converter) sample(r *perfdata.Record) error {
 	c.recorded.add(r.Time)
 	weights := c.weigh(r.Event, s) // before the filter, since totals run on
 	th := c.tasks.thread(s.PID, s.TID)
+	isSwitch := r.Event.IsSwitch()
+	if isSwitch {
+		c.offCPU.switchSample(r, s, th)
+	}
 	if len(weights) == 0 || !c.keeps(r, th) {
 		c.rejected += int64(len(weights))
 		return c.unwinder.pass(s)
@@ -61,11 +65,26 @@ func (c *converter) sample(r *perfdata.Record) error {
 		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
 		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
 	}
+	if isSwitch {
+		c.beginWait(&h, r.Event)
+	}
 	if r.Event.CopiesStacks() || c.unwinder.isBusy() {
 		return c.unwinder.add(&h, r.Event, s)
 	}
 	c.commit(&h, nil)
 	return nil
+}
+
+// beginWait starts the wait that follows a sample of a switch. Other events that the sample read have none.
+func (c *converter) beginWait(h *hit, event *perfdata.Event) {
+	for i := range h.weights {
+		if w := &h.weights[i]; w.event == event.Index {
+			w.wait = c.offCPU.begin(h, w.event)
+		}
+	}
+	if c.offCPU.isBatchFull() {
+		c.offCPU.addTo(&c.tally.current().totals)
+	}
 }
 
 func (c *converter) keeps(r *perfdata.Record, th *thread) bool {
@@ -79,7 +98,7 @@ func (c *converter) keeps(r *perfdata.Record, th *thread) bool {
 func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
 	c.weights = c.weights[:0]
 	if len(s.Counters) == 0 {
-		c.weights = append(c.weights, weight{event.Index, s.Period})
+		c.weights = append(c.weights, weight{event: event.Index, period: s.Period})
 	}
 	for _, counter := range s.Counters {
 		member := c.info.EventByID(counter.ID)
@@ -94,8 +113,9 @@ func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
 		if before := c.counters[key]; before <= growth { // else a new thread has an old one's number
 			growth -= before
 		}
-		if c.counters[key] = counter.Total; growth > 0 {
-			c.weights = append(c.weights, weight{member.Index, growth})
+		c.counters[key] = counter.Total
+		if growth > 0 {
+			c.weights = append(c.weights, weight{event: member.Index, period: growth})
 		}
 	}
 	return c.weights
@@ -103,21 +123,19 @@ func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
 
 // commit adds a sample to the profile. Unwound is its user frames, if it had a copied stack.
 func (c *converter) commit(h *hit, unwound []uint64) {
-	chain := h.callchain
+	recorded := h.callchain
 	if len(unwound) > 0 {
-		chain = chain.Before(perfdata.ContextUser) // some recorders ask for both
+		recorded = recorded.Before(perfdata.ContextUser) // some recorders ask for both
 	}
-	stack, cookie, deferred := c.locator.appendCallchain(c.stack[:0], chain, h.mode, &h.moment)
-	inUser := h.mode == perfdata.ModeUser && (deferred || len(unwound) > 0)
-	if len(stack) == 0 && h.hasIP && !inUser {
-		stack = append(stack, c.locator.inMode(h.mode, h.ip, &h.moment))
-	}
-	c.stack = c.locator.appendUser(stack, unwound, &h.moment)
+	c.chain.reset()
+	cookie, deferred := c.locator.appendCallchain(&c.chain, recorded, h.mode, h)
+	c.locator.appendPart(&c.chain, unwound, perfdata.ModeUser, &h.moment)
 	if deferred {
 		c.await(h, cookie)
 		return
 	}
-	c.tally.add(h, c.stack)
+	c.locator.startAtIP(&c.chain, h)
+	c.tally.add(h, &c.chain)
 }
 
 func (h *hit) tick(stack model.StackID, w weight) model.Tick {

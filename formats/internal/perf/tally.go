@@ -26,9 +26,16 @@ type books struct {
 
 // A tickBatch is ticks whose stacks are not in the table yet.
 type tickBatch struct {
-	ticks   []model.Tick // Stack counts within the batch
+	ticks   []model.Tick // their stacks count within the batch
+	waits   []*wait      // so do theirs
 	frames  []model.LocationID
 	lengths []int32 // of each stack
+}
+
+func (b *tickBatch) addStack(stack []model.LocationID) model.StackID {
+	b.frames = append(b.frames, stack...)
+	b.lengths = append(b.lengths, int32(len(stack)))
+	return model.StackID(len(b.lengths) - 1)
 }
 
 func newTally(timeline *model.Timeline) tally {
@@ -38,12 +45,22 @@ func newTally(timeline *model.Timeline) tally {
 	}
 }
 
-func (t *tally) add(h *hit, stack []model.LocationID) {
+func (t *tally) add(h *hit, c *chain) {
 	b := t.filling
-	for _, w := range h.weights {
-		b.ticks = append(b.ticks, h.tick(model.StackID(len(b.lengths)), w))
+	stack := b.addStack(c.frames)
+	var top model.StackID
+	if c.skidded {
+		top = b.addStack(c.top)
 	}
-	b.frames, b.lengths = append(b.frames, stack...), append(b.lengths, int32(len(stack)))
+	for _, w := range h.weights {
+		tick := h.tick(stack, w)
+		tick.Skidded, tick.ChainTop = c.skidded, top
+		b.ticks = append(b.ticks, tick)
+		if w.wait != nil {
+			w.wait.stack = stack
+			b.waits = append(b.waits, w.wait)
+		}
+	}
 	if len(b.frames)+len(b.ticks) >= tallyBatch {
 		t.running.Wait()
 		t.filling, t.spare = t.spare, b
@@ -64,10 +81,16 @@ func (b *books) enter(batch *tickBatch) {
 	for i := range batch.ticks {
 		tick := &batch.ticks[i]
 		tick.Stack = b.ids[tick.Stack]
+		if tick.Skidded {
+			tick.ChainTop = b.ids[tick.ChainTop]
+		}
 		b.totals.add(*tick)
+	}
+	for _, w := range batch.waits {
+		w.stack, w.hasStack = b.ids[w.stack], true
 	}
 	for _, tick := range batch.ticks { // apart, so that the loop above has many loads under way
 		b.ticks.add(tick)
 	}
-	batch.ticks, batch.frames, batch.lengths = batch.ticks[:0], batch.frames[:0], batch.lengths[:0]
+	*batch = tickBatch{batch.ticks[:0], batch.waits[:0], batch.frames[:0], batch.lengths[:0]}
 }

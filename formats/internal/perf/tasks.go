@@ -2,6 +2,7 @@ package perf
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
@@ -24,6 +25,8 @@ type thread struct {
 	tid     int32
 	process *process
 	comm    string
+	exited  bool
+	waits   []*wait // one for each event that sampled its last switch, while it is off the CPU
 
 	task     model.TaskID
 	taskMade taskSource
@@ -44,6 +47,8 @@ type tasks struct {
 	last      *thread
 	cgroups   map[uint64]string
 	files     map[fileKey]*mapping
+
+	withoutGeneration map[symbol.Binary][]*mapping
 }
 
 // A fileKey is what processes must agree on to share a mapping, and so its locations.
@@ -58,13 +63,16 @@ func newTasks() tasks {
 		processes: map[int32]*process{},
 		cgroups:   map[uint64]string{},
 		files:     map[fileKey]*mapping{},
+
+		withoutGeneration: map[symbol.Binary][]*mapping{},
 	}
 }
 
 func (t *tasks) process(pid int32) *process {
 	p := t.processes[pid]
 	if p == nil {
-		if p = (&process{pid: pid}); pid == 0 {
+		p = &process{pid: pid}
+		if pid == 0 {
 			p.name = "swapper"
 		}
 		t.processes[pid] = p
@@ -101,16 +109,21 @@ func (t *tasks) fork(f perfdata.Task, time uint64) {
 
 func (t *tasks) rename(c perfdata.Comm) {
 	th := t.thread(c.PID, c.TID)
-	if th.comm = c.Name; c.PID == c.TID {
+	th.comm = c.Name
+	if c.PID == c.TID {
 		th.process.name = c.Name
 	}
 	// The old mappings stay: until execve returns, samples have the registers of the old program.
 	if c.IsExec {
 		th.process.jit = nil
+		th.exited = false // a thread that calls execve takes over the number of the leader, which exits
 	}
 }
 
 func (t *tasks) exit(e perfdata.Task) {
+	if th := t.threads[e.TID]; th != nil {
+		th.exited = true
+	}
 	if p := t.processes[e.PID]; p != nil && e.PID == e.TID {
 		p.exited = true
 	}
@@ -127,7 +140,13 @@ func (t *tasks) mmap(m perfdata.Mmap) {
 	case isGenerated(m):
 		mapped = p.generated().mapping(string(m.Name), m.Start, limit)
 	default:
-		binary := symbol.Binary{Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID, Inode: m.Inode}
+		binary := symbol.Binary{
+			Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID,
+			Device: m.Device, Inode: m.Inode, Generation: m.Generation,
+		}
+		if binary.Name == "[vdso]" {
+			m.Offset = 0 // old kernels record its address here
+		}
 		mapped = t.file(fileKey{binary, m.Start, limit, m.Offset}, p)
 	}
 	p.space = p.space.with(m.Start, limit, mapped)
@@ -148,8 +167,29 @@ func (t *tasks) file(key fileKey, p *process) *mapping {
 		m = newMapping(key.binary, key.start, key.limit, key.offset)
 		m.holder = p
 		t.files[key] = m
+		t.shareGeneration(m)
 	}
 	return m
+}
+
+// shareGeneration keeps one file from becoming two binaries. perf takes the mappings of running processes
+// from /proc, which has no generations. While one of those lives, no other file can have its inode.
+func (t *tasks) shareGeneration(m *mapping) {
+	file := m.Binary
+	file.Generation = 0
+	if m.Binary.Generation == 0 {
+		if file.Inode != 0 {
+			t.withoutGeneration[file] = append(t.withoutGeneration[file], m)
+		}
+		return
+	}
+	earlier := t.withoutGeneration[file]
+	delete(t.withoutGeneration, file)
+	if slices.ContainsFunc(earlier, func(e *mapping) bool { return !e.holder.exited }) {
+		for _, e := range earlier {
+			e.Binary.Generation = m.Binary.Generation
+		}
+	}
 }
 
 // taskOf returns the thread's task as it is now.

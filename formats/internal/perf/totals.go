@@ -1,25 +1,17 @@
 package perf
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/formats/internal/perf/perfdata"
-)
-
-const (
-	// maxIdleEvents is how many events a capture may have before those without samples get no columns.
-	maxIdleEvents = 16
-	// maxValues bounds stacks times columns where there are more events than that.
-	maxValues = 1 << 27
 )
 
 // A weight is what one sample adds to one event.
 type weight struct {
 	event  int
 	period uint64
+	wait   *wait // nil unless the thread leaves the CPU
 }
 
 // totals sums samples by stack, task and event. It is sparse, since a capture may have hundreds of events.
@@ -27,15 +19,21 @@ type totals struct {
 	cells     []cell
 	firstCell []int32 // by stack, plus 1: most stacks occur in one task alone
 	others    index
-	events    []sum // by event
+	events    []eventTotal // by event
+}
+
+type eventTotal struct {
+	sum
+	shortest, longest uint64 // of the periods
 }
 
 type cell struct {
 	sum
-	stack model.StackID
-	task  model.TaskID
-	event int32
-	row   int32 // the sample of the profile that it ends up in
+	offCPU int64 // nanoseconds
+	stack  model.StackID
+	task   model.TaskID
+	event  int32
+	row    int32 // the sample of the profile that it ends up in
 }
 
 func rowKey(stack model.StackID, task model.TaskID) uint64 { return uint64(stack)<<32 | uint64(task) }
@@ -44,13 +42,22 @@ type sum struct{ count, period int64 }
 
 func (s *sum) add(period uint64) {
 	s.count++
-	s.period += int64(min(period, uint64(math.MaxInt64-s.period)))
+	s.period = saturatingAdd(s.period, period)
+}
+
+func saturatingAdd(total int64, more uint64) int64 {
+	return total + int64(min(more, uint64(math.MaxInt64-total)))
 }
 
 func (t *totals) add(tick model.Tick) {
 	t.cell(tick.Stack, tick.Task, int32(tick.Event)).add(tick.Period)
 	t.events = reach(t.events, tick.Event)
-	t.events[tick.Event].add(tick.Period)
+	event := &t.events[tick.Event]
+	if event.count == 0 || tick.Period < event.shortest {
+		event.shortest = tick.Period
+	}
+	event.longest = max(event.longest, tick.Period)
+	event.add(tick.Period)
 }
 
 func (t *totals) cell(stack model.StackID, task model.TaskID, event int32) *cell {
@@ -77,61 +84,11 @@ func (t *totals) joinRows() int {
 	rows := newIndex()
 	for i := range t.cells {
 		c := &t.cells[i]
-		if c.row = rows.get(rowKey(c.stack, c.task), 0); c.row < 0 {
+		c.row = rows.get(rowKey(c.stack, c.task), 0)
+		if c.row < 0 {
 			c.row = int32(rows.used)
 			rows.put(rowKey(c.stack, c.task), 0, c.row)
 		}
 	}
 	return rows.used
-}
-
-// export fills in the profile's events, columns and samples.
-func (t *totals) export(p *model.Profile, events []*perfdata.Event) error {
-	t.events = reach(t.events, len(events))
-	// On a hybrid processor the first event may belong to cores that never ran the program.
-	main := slices.IndexFunc(t.events, func(s sum) bool { return s.count > 0 })
-	columnOf := t.addColumns(p, events)
-	rows, width := t.joinRows(), len(p.Columns)
-	if width > 1+2*maxIdleEvents && rows > maxValues/width {
-		return fmt.Errorf("%d stacks of %d events each are too many; select fewer with --pid, --comms or --time", rows, width/2)
-	}
-	values := make([]int64, rows*width)
-	p.Samples = make([]model.Sample, rows)
-	for i := range t.cells {
-		c := &t.cells[i]
-		own := values[int(c.row)*width:][:width:width]
-		own[columnOf[c.event]], own[columnOf[c.event]+1] = c.count, c.period
-		own[0] = own[columnOf[main]]
-		p.Samples[c.row] = model.Sample{Stack: c.stack, Task: c.task, Values: own}
-	}
-	if main >= 0 {
-		p.PeriodType = p.Columns[columnOf[main]+1]
-		p.Period = t.events[main].period / t.events[main].count
-	}
-	return nil
-}
-
-// addColumns returns the first of each event's two columns.
-func (t *totals) addColumns(p *model.Profile, events []*perfdata.Event) []int {
-	p.Columns = []model.ValueType{{Name: "samples", Unit: "count"}}
-	columnOf := make([]int, len(events))
-	uses := map[string]int{}
-	for i, event := range events {
-		name, unit := event.Name(), "count"
-		p.Events = append(p.Events, name)
-		if t.events[i].count == 0 && (event.IsDummy() || len(events) > maxIdleEvents) {
-			continue
-		}
-		if uses[name]++; uses[name] > 1 {
-			name = fmt.Sprintf("%s#%d", name, uses[name])
-		}
-		if event.CountsTime() {
-			unit = "nanoseconds"
-		}
-		columnOf[i] = len(p.Columns)
-		p.CountColumns = append(p.CountColumns, len(p.Columns))
-		p.Columns = append(p.Columns,
-			model.ValueType{Name: name + "_sample", Unit: "count"}, model.ValueType{Name: name + "_event", Unit: unit})
-	}
-	return columnOf
 }

@@ -31,10 +31,12 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	var sample []byte
 	err := p.Timeline.Replay(func(tick model.Tick) error {
 		sample = s.appendHeader(sample[:0], tick)
-		for _, id := range p.Stacks.At(tick.Stack) {
-			sample = append(sample, s.location(id)...)
+		stack := p.Stacks.At(tick.Stack)
+		if tick.Skidded {
+			sample = s.appendFrames(sample, p.Stacks.At(tick.ChainTop))
+			stack = stack[1:]
 		}
-		sample = append(sample, '\n')
+		sample = append(s.appendFrames(sample, stack), '\n')
 		_, err := out.Write(sample)
 		return cmp.Or(err, options.Context.Err())
 	})
@@ -73,6 +75,13 @@ func (s *script) appendHeader(line []byte, tick model.Tick) []byte {
 	line = append(appendPadded(line, tick.Time/1e9, 5, ' '), '.')
 	line = append(appendPadded(line, tick.Time%1e9/1e3, 6, '0'), ": "...)
 	return append(appendPadded(line, tick.Period, 10, ' '), s.events[tick.Event]...)
+}
+
+func (s *script) appendFrames(lines []byte, stack []model.LocationID) []byte {
+	for _, id := range stack {
+		lines = append(lines, s.location(id)...)
+	}
+	return lines
 }
 
 func appendPadded(line []byte, number uint64, width int, padding byte) []byte {

@@ -239,7 +239,7 @@ func TestNode(t *testing.T) {
 	mapPath := "/tmp/" + mapName(node.Process.Pid)
 	content, missing := os.ReadFile(mapPath)
 	if err != nil || missing != nil {
-		t.Skipf("this node writes no perf map: %v, %v, %s", err, missing, out)
+		testenv.Missing(t, fmt.Sprintf("this node writes no perf map: %v, %v, %s", err, missing, out))
 	}
 	defer os.Remove(mapPath)
 	var start, size uint64

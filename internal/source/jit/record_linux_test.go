@@ -36,14 +36,14 @@ func contain(t *testing.T, file, command string) string {
 	in, _ := container.StdinPipe()
 	out, _ := container.StdoutPipe()
 	if err := container.Start(); err != nil {
-		t.Skip("this system allows no namespaces:", err)
+		testenv.Missing(t, "this system allows no namespaces: "+err.Error())
 	}
 	t.Cleanup(func() {
 		in.Close()
 		_ = container.Wait()
 	})
 	if !bufio.NewScanner(out).Scan() {
-		t.Skip("this system allows no mounts in a namespace")
+		testenv.Missing(t, "this system allows no mounts in a namespace")
 	}
 	return strconv.Itoa(container.Process.Pid)
 }
@@ -59,7 +59,7 @@ func TestRecordedContainers(t *testing.T) {
 	record := exec.Command(perf, "record", "--no-buildid-cache", "-e", "cpu-clock:u", "--call-graph", "dwarf",
 		"-F", "500", "-p", pids, "-o", capture, "--", "sleep", "0.5")
 	if out, err := record.CombinedOutput(); err != nil {
-		t.Skipf("perf may not record here: %s", out)
+		testenv.Missing(t, "perf may not record here: "+string(out))
 	}
 
 	s, err := profsym.New(profsym.Options{})

@@ -109,12 +109,12 @@ func TestContainer(t *testing.T) {
 	in, _ := container.StdinPipe()
 	out, _ := container.StdoutPipe()
 	if err := container.Start(); err != nil {
-		t.Skip("this system allows no namespaces:", err)
+		testenv.Missing(t, "this system allows no namespaces: "+err.Error())
 	}
 	defer func() { _ = container.Wait() }()
 	defer in.Close()
 	if !bufio.NewScanner(out).Scan() {
-		t.Skip("this system allows no mounts in a namespace")
+		testenv.Missing(t, "this system allows no mounts in a namespace")
 	}
 	m, env := symbol.Mapping{PID: container.Process.Pid}, recordedHere()
 	result := symbolize(t, locate.Config{}, env, m, at(0x10)...)

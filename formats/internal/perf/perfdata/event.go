@@ -49,7 +49,9 @@ const (
 // Bits of perf_event_attr's flags and of its branch_sample_type.
 const (
 	flagInherit     = 1 << 1
+	flagExclusions  = 7 << 4 // exclude_user, exclude_kernel and exclude_hv
 	flagFrequency   = 1 << 10
+	flagPreciseIP   = 3 << 15
 	flagSampleIDAll = 1 << 18
 	flagUseClockID  = 1 << 25
 
@@ -63,10 +65,13 @@ const (
 	kindHardware   = 0
 	kindSoftware   = 1
 	kindTracepoint = 2
+	kindCache      = 3
 
 	softwareCPUClock  = 0
 	softwareTaskClock = 1
+	softwareSwitches  = 3
 	softwareDummy     = 9
+	softwareBPFOutput = 10
 )
 
 const (
@@ -80,6 +85,8 @@ type Event struct {
 	UserRegMask uint64 // the registers that a sample's UserRegs holds
 
 	name                 string
+	tracepoint           *tracepoint // nil unless the tracing data describes the event
+	counters             int         // how many were opened: one for each CPU and thread
 	kind                 uint32
 	config               uint64
 	period               uint64
@@ -119,36 +126,31 @@ func (e *Event) has(fields uint64) bool { return e.fields&fields != 0 }
 // sizeOf returns the size of those of these one-word fields that the event records.
 func (e *Event) sizeOf(fields uint64) uint64 { return 8 * uint64(bits.OnesCount64(e.fields&fields)) }
 
-// Name returns the event's name as the file gives it, or else as perf would spell it.
-func (e *Event) Name() string {
-	hardware := [...]string{
-		"cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses",
-		"bus-cycles", "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles",
-	}
-	software := [...]string{
-		"cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults",
-		"major-faults", "alignment-faults", "emulation-faults", "dummy", "bpf-output", "cgroup-switches",
-	}
-	switch {
-	case e.name != "":
-		return e.name
-	case e.kind == kindHardware && e.config < uint64(len(hardware)):
-		return hardware[e.config]
-	case e.kind == kindSoftware && e.config < uint64(len(software)):
-		return software[e.config]
-	case e.kind == kindTracepoint:
-		return fmt.Sprintf("tracepoint-%d", e.config)
-	}
-	return fmt.Sprintf("event-%d-%#x", e.kind, e.config)
-}
-
 // IsDummy reports whether the event only owns the records of mappings and tasks.
 func (e *Event) IsDummy() bool { return e.kind == kindSoftware && e.config == softwareDummy }
 
 // CountsTime reports whether the event's periods are nanoseconds.
 func (e *Event) CountsTime() bool {
+	return e.IsCPUClock() || e.IsOffCPU()
+}
+
+// IsCPUClock reports whether the event is cpu-clock or task-clock.
+func (e *Event) IsCPUClock() bool {
 	return e.kind == kindSoftware && (e.config == softwareCPUClock || e.config == softwareTaskClock)
 }
+
+// IsOffCPU reports whether the event is that of perf record --off-cpu.
+func (e *Event) IsOffCPU() bool {
+	return e.kind == kindSoftware && e.config == softwareBPFOutput && e.BareName() == "offcpu-time"
+}
+
+// IsSwitch reports whether a thread is sampled as it leaves the CPU.
+func (e *Event) IsSwitch() bool {
+	return e.kind == kindSoftware && e.config == softwareSwitches || e.kind == kindTracepoint && e.namesSchedSwitch()
+}
+
+// IsPrecise reports whether the processor recorded the sampled address some time before the interrupt.
+func (e *Event) IsPrecise() bool { return e.flags&flagPreciseIP != 0 }
 
 // FixedPeriod returns the period that the event was asked for, or 0 if it was asked for a frequency.
 func (e *Event) FixedPeriod() uint64 {
@@ -198,6 +200,7 @@ func (t *eventTable) add(e *Event, ids binread.Cursor) error {
 	t.Events = append(t.Events, e)
 	for ids.Len() >= 8 {
 		t.byID[ids.U64()] = e
+		e.counters++
 	}
 	return nil
 }
@@ -212,7 +215,8 @@ func (t *eventTable) EventByID(id uint64) *Event {
 
 // identify fills in a kernel record's event and time.
 func (t *eventTable) identify(r *Record) {
-	if r.Event = t.owner(r); r.Event == nil || !r.Event.has(sampleTime) {
+	r.Event = t.owner(r)
+	if r.Event == nil || !r.Event.has(sampleTime) {
 		return
 	}
 	if r.Type == TypeSample {

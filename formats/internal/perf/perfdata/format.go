@@ -14,19 +14,21 @@ type Type uint32
 
 // The records that the kernel writes.
 const (
-	TypeMmap        Type = 1
-	TypeLost        Type = 2
-	TypeComm        Type = 3
-	TypeExit        Type = 4
-	TypeFork        Type = 7
-	TypeSample      Type = 9
-	TypeMmap2       Type = 10
-	TypeLostSamples Type = 13
-	TypeKsymbol     Type = 17
-	TypeBPFEvent    Type = 18
-	TypeCgroup      Type = 19
-	TypeDeferred    Type = 22
-	lastKernelType       = TypeDeferred
+	TypeMmap          Type = 1
+	TypeLost          Type = 2
+	TypeComm          Type = 3
+	TypeExit          Type = 4
+	TypeFork          Type = 7
+	TypeSample        Type = 9
+	TypeMmap2         Type = 10
+	TypeLostSamples   Type = 13
+	TypeSwitch        Type = 14
+	TypeSwitchCPUWide Type = 15
+	TypeKsymbol       Type = 17
+	TypeBPFEvent      Type = 18
+	TypeCgroup        Type = 19
+	TypeDeferred      Type = 22
+	lastKernelType         = TypeDeferred
 )
 
 // The records that perf adds.
@@ -37,6 +39,7 @@ const (
 	typeBuildID     Type = 67
 	typeRound       Type = 68
 	typeAuxTrace    Type = 71
+	typeThreadMap   Type = 73
 	typeEventUpdate Type = 78
 	typeFeature     Type = 80
 	typeCompressed  Type = 81
@@ -62,6 +65,7 @@ const (
 	miscMmapData    = 1 << 13
 	miscCommExec    = 1 << 13
 	miscForkExec    = 1 << 13
+	miscSwitchOut   = 1 << 13
 	miscMmapBuildID = 1 << 14
 	miscBuildIDSize = 1 << 15
 	miscLostToBPF   = 1 << 15

@@ -12,10 +12,12 @@ import (
 
 // The features that are read.
 const (
+	featureTracingData = 1
 	featureBuildIDs    = 2
 	featureHostname    = 3
 	featureOSRelease   = 4
 	featureArch        = 6
+	featureCPUCount    = 7
 	featureEventDesc   = 12
 	featureFolder      = 24
 	featureBPFPrograms = 25
@@ -37,6 +39,9 @@ type Info struct {
 	KernelBuildID symbol.BuildID
 	// BuildIDs has the ID of each path that samples hit. It is empty for a path that is listed with several.
 	BuildIDs map[string]symbol.BuildID
+
+	onlineCPUs int  // 0 if unknown
+	allThreads bool // the recording was of CPUs, not of chosen threads
 
 	bpfPrograms map[uint32][]byte // by ID: lengths, struct bpf_prog_info and its arrays
 	btf         map[uint32]*btfBlob
@@ -69,11 +74,17 @@ func newInfo() Info {
 func (info *Info) readFeature(feature uint64, section []byte) {
 	c := binread.New(section, info.BigEndian)
 	switch feature {
+	case featureTracingData:
+		info.readTracingData(&c)
+	case featureCPUCount:
+		c.Skip(4) // those available
+		info.onlineCPUs = int(c.U32())
 	case featureBuildIDs:
 		for c.Len() > 0 {
 			var entry Record
 			size, whole := cutRecord(c.Rest(), info.BigEndian, &entry)
-			if c.Skip(uint64(size)); !whole || info.readBuildID(&entry) != nil {
+			c.Skip(uint64(size))
+			if !whole || info.readBuildID(&entry) != nil {
 				c.Fail()
 			}
 		}
@@ -103,6 +114,12 @@ func (info *Info) readFeature(feature uint64, section []byte) {
 	if c.Failed() && len(section) > 0 {
 		info.Gaps.BadFeatures++
 	}
+}
+
+// IsSystemWide reports whether an event was recorded for all threads on all CPUs. perf before 4.15
+// does not list its threads, so the caller says whether it has seen a sample of the idle task.
+func (info *Info) IsSystemWide(e *Event, sampledIdle bool) bool {
+	return (info.allThreads || sampledIdle) && e.counters >= info.onlineCPUs
 }
 
 func sizedText(c *binread.Cursor) string { return text(c.Bytes(uint64(c.U32()))) }
@@ -176,6 +193,10 @@ func (info *Info) readPerfRecord(r *Record) error {
 		if what, event := c.U64(), info.EventByID(c.U64()); what == updateName && event != nil {
 			event.name = text(c.Rest())
 		}
+	case typeTracingData:
+		info.readFeature(featureTracingData, r.body)
+	case typeThreadMap:
+		info.allThreads = r.word(0) == 1 && int32(r.word(8)) == -1 // one entry, whose PID is -1
 	case typeBuildID:
 		return info.readBuildID(r)
 	case typeFeature:

@@ -10,13 +10,13 @@ const maxBuildIDSize = 20
 
 // Mmap is a PERF_RECORD_MMAP or PERF_RECORD_MMAP2.
 type Mmap struct {
-	PID                 int32
-	Start, Size, Offset uint64
-	Inode               uint64
-	BuildID             symbol.BuildID
-	IsData              bool   // not executable
-	IsPrivate           bool   // known to be MAP_PRIVATE
-	Name                []byte // a view of the record
+	PID                       int32
+	Start, Size, Offset       uint64
+	Device, Inode, Generation uint64 // as in symbol.Binary
+	BuildID                   symbol.BuildID
+	IsData                    bool   // not executable
+	IsPrivate                 bool   // known to be MAP_PRIVATE
+	Name                      []byte // a view of the record
 }
 
 // Mmap decodes a mapping.
@@ -32,8 +32,10 @@ func (r *Record) Mmap() (Mmap, error) {
 			identity.Skip(3)
 			m.BuildID = symbol.BuildIDOf(identity.Bytes(uint64(size)))
 		} else {
-			identity.Skip(8) // device
+			major, minor := identity.U32(), identity.U32()
+			m.Device = uint64(major)<<32 | uint64(minor)
 			m.Inode = identity.U64()
+			m.Generation = identity.U64()
 		}
 		const mapPrivate = 2
 		c.Skip(4) // protection
@@ -71,6 +73,9 @@ func (r *Record) Task() (Task, error) {
 	task := Task{int32(c.U32()), int32(c.U32()), int32(c.U32()), int32(c.U32()), r.misc&miscForkExec != 0}
 	return task, c.Err()
 }
+
+// IsSwitchOut reports whether the thread of a PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE leaves the CPU.
+func (r *Record) IsSwitchOut() bool { return r.misc&miscSwitchOut != 0 }
 
 // Lost decodes a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES into its count.
 // What a BPF filter dropped on purpose is not lost.
@@ -136,7 +141,8 @@ func (r *Record) Deferred() (cookie uint64, frames Words, err error) {
 func (r *Record) Thread() (pid, tid int32) {
 	if e := r.Event; e != nil && e.has(sampleTID) && e.flags&flagSampleIDAll != 0 {
 		c := binread.At(r.body, uint64(len(r.body))-e.tidAt, r.big)
-		if pid, tid = int32(c.U32()), int32(c.U32()); !c.Failed() {
+		pid, tid = int32(c.U32()), int32(c.U32())
+		if !c.Failed() {
 			return pid, tid
 		}
 	}

@@ -28,6 +28,8 @@ type Sample struct {
 	UserRegs  Words
 	UserStack []byte // the valid bytes from the stack pointer upward
 	StackSize uint64 // how many bytes there was room for
+
+	raw []byte
 }
 
 // A Counter is the running total of one event on one CPU or thread.
@@ -38,7 +40,8 @@ func (r *Record) Sample(s *Sample) error {
 	e, c := r.Event, r.cursor()
 	*s = Sample{PID: -1, TID: -1, CPU: -1, Period: max(e.FixedPeriod(), 1), Counters: s.Counters[:0]}
 	c.Skip(e.sizeOf(sampleIdentifier))
-	if s.HasIP = e.has(sampleIP); s.HasIP {
+	s.HasIP = e.has(sampleIP)
+	if s.HasIP {
 		s.IP = c.U64()
 	}
 	if e.has(sampleTID) {
@@ -58,9 +61,28 @@ func (r *Record) Sample(s *Sample) error {
 	if e.has(sampleCallchain) {
 		s.Callchain = Words{items(&c, c.U64(), 8), r.big}
 	}
+	if e.has(sampleRaw) {
+		s.raw = c.Bytes(uint64(c.U32()))
+	}
 	if e.has(sampleUserRegs | sampleUserStack | sampleCgroup) {
 		e.readTail(&c, s, r.big)
 	}
+	if len(s.raw) > 0 && !c.Failed() && e.IsOffCPU() {
+		return s.readOffCPU(r.big)
+	}
+	return c.Err()
+}
+
+// readOffCPU takes a sample's fields from its raw data, where the BPF program of perf record --off-cpu puts them.
+// The outer fields describe the thread that ran the program, or are 0.
+func (s *Sample) readOffCPU(big bool) error {
+	c := binread.New(s.raw, big)
+	s.PID, s.TID = int32(c.U32()), int32(c.U32())
+	s.Period = c.U64()
+	s.Callchain = Words{items(&c, c.U64(), 8), big}
+	s.Cgroup = c.U64()
+	s.HasIP = false
+	s.UserABI, s.UserRegs, s.UserStack = ABINone, Words{}, nil
 	return c.Err()
 }
 
@@ -84,11 +106,8 @@ func (e *Event) readCounters(c *binread.Cursor, counters []Counter) []Counter {
 	return counters
 }
 
-// readTail reads the fields after the callchain.
+// readTail reads the fields after the raw data.
 func (e *Event) readTail(c *binread.Cursor, s *Sample, big bool) {
-	if e.has(sampleRaw) {
-		c.Skip(uint64(c.U32()))
-	}
 	if e.has(sampleBranchStack) {
 		count, size := c.U64(), uint64(24)
 		if e.branchFormat&branchHWIndex != 0 {
@@ -100,14 +119,17 @@ func (e *Event) readTail(c *binread.Cursor, s *Sample, big bool) {
 		items(c, count, size)
 	}
 	if e.has(sampleUserRegs) {
-		if s.UserABI = c.U64(); s.UserABI > ABI64 {
+		s.UserABI = c.U64()
+		if s.UserABI > ABI64 {
 			return // a later kernel's layout, of a size that we do not know
-		} else if s.UserABI != ABINone {
+		}
+		if s.UserABI != ABINone {
 			s.UserRegs = Words{items(c, uint64(bits.OnesCount64(e.UserRegMask)), 8), big}
 		}
 	}
 	if e.has(sampleUserStack) {
-		if s.StackSize = c.U64(); s.StackSize != 0 {
+		s.StackSize = c.U64()
+		if s.StackSize != 0 {
 			copied := c.Bytes(s.StackSize)
 			s.UserStack = copied[:min(c.U64(), uint64(len(copied)))]
 		}

@@ -54,7 +54,7 @@ func (s *scanner) fill(size int) error {
 		return io.EOF
 	}
 	if cap(s.block) < size {
-		s.block = append(make([]byte, 0, blockSize), s.block...)
+		s.block = append(make([]byte, 0, max(blockSize, size)), s.block...)
 	}
 	have := len(s.block)
 	n, err := io.ReadAtLeast(s.stream, s.block[have:cap(s.block)], size-have)

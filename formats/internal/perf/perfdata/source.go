@@ -48,11 +48,24 @@ func (s *source) nextOuter(r *Record) (span, error) {
 	}
 	c := r.cursor()
 	if r.Type == typeTracingData {
-		return found, s.outer.skip(uint64(c.U32()))
+		return found, s.takeTracingData(r, uint64(c.U32()))
 	}
 	size := c.U64()
 	s.gaps.AuxBytes += size
 	return found, s.outer.skip(size)
+}
+
+// takeTracingData makes the payload that follows a record its body.
+func (s *source) takeTracingData(r *Record, size uint64) error {
+	const maxTracingData = 64 << 20 // all of a kernel's formats take a few MiB
+	r.body = nil
+	if size <= maxTracingData {
+		if size > uint64(len(s.outer.block)) {
+			_ = s.outer.fill(int(size)) // skip meets any error again
+		}
+		r.body = s.outer.block[:min(int(size), len(s.outer.block))]
+	}
+	return s.outer.skip(size)
 }
 
 func (r *Record) isCompressed() bool { return r.Type == typeCompressed || r.Type == typeCompressed2 }
@@ -110,6 +123,7 @@ func (s *source) Read(p []byte) (int, error) {
 		case r.isCompressed():
 			s.payload = r.compressedBytes()
 			found.release()
+		case r.Type == typeTracingData: // perf writes it before any compressed record
 		default:
 			s.passed = append(s.passed, found)
 		}

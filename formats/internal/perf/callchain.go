@@ -1,0 +1,111 @@
+package perf
+
+import (
+	"slices"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+)
+
+// A chain is the stack of one sample as it is put together, leaf first.
+type chain struct {
+	frames    []model.LocationID
+	first     uint64        // the address of frames[0]
+	firstMode perfdata.Mode // and its mode
+	inner     int           // how many frames precede those of user space
+
+	skidded bool               // the callchain did not start at the sampled address,
+	top     []model.LocationID // but with these frames in place of frames[0]
+}
+
+func (c *chain) reset() { *c = chain{frames: c.frames[:0], top: c.top[:0]} }
+
+// appendCallchain appends the frames of a callchain that starts in a mode. It stops at a deferred part,
+// and returns its cookie.
+func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfdata.Mode, h *hit) (cookie uint64, deferred bool) {
+	l.addresses = recorded.AppendTo(l.addresses[:0])
+	for rest := l.addresses; len(rest) > 0; {
+		if rest[0] == perfdata.ContextDeferred && len(rest) > 1 {
+			return rest[1], true
+		}
+		if rest[0] >= perfdata.ContextLowest {
+			mode = modeAfter(rest[0])
+			rest = rest[1:]
+			continue
+		}
+		// The first address after a marker is exact, and the others are return addresses.
+		length := 1
+		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
+			rest[length] -= min(rest[length], 1)
+		}
+		l.appendPart(c, rest[:length:length], mode, &h.moment)
+		rest = rest[length:]
+	}
+	return 0, false
+}
+
+func modeAfter(marker uint64) perfdata.Mode {
+	switch marker {
+	case perfdata.ContextKernel:
+		return perfdata.ModeKernel
+	case perfdata.ContextUser:
+		return perfdata.ModeUser
+	}
+	return perfdata.ModeOther
+}
+
+// appendPart appends the addresses of one mode. Those of callers are already moved back.
+func (l *locator) appendPart(c *chain, addresses []uint64, mode perfdata.Mode, at *moment) {
+	if len(c.frames) == 0 && len(addresses) > 0 {
+		c.first, c.firstMode = addresses[0], mode
+	}
+	if mode == perfdata.ModeUser {
+		c.frames = l.appendUser(c.frames, addresses, at)
+		return
+	}
+	for i, address := range addresses {
+		if mode == perfdata.ModeKernel && i > 0 {
+			c.frames = append(c.frames, l.kernelCaller(address, at))
+		} else {
+			c.frames = append(c.frames, l.inMode(mode, address, at))
+		}
+	}
+	c.inner = len(c.frames)
+}
+
+// startAtIP makes the sampled address the leaf, as perf report does. A callchain starts where the
+// interrupt came, which with a precise event is later, and may be across the kernel's boundary.
+func (l *locator) startAtIP(c *chain, h *hit) {
+	if !h.hasIP || len(c.frames) > 0 && (c.first == h.ip || h.ip == 0) {
+		return
+	}
+	leaf := l.inMode(h.mode, h.ip, &h.moment)
+	if len(c.frames) == 0 {
+		c.frames = append(c.frames, leaf)
+		return
+	}
+	replaced := 0 // a kernel sample with user frames alone, or a guest's with those of its host
+	switch mode := l.modeOf(h); mode {
+	case perfdata.ModeUser:
+		replaced = min(c.inner+1, len(c.frames))
+	case c.firstMode:
+		replaced = 1
+	}
+	c.skidded = true
+	c.top = append(c.top, c.frames[:replaced]...)
+	for _, id := range c.top {
+		l.builder.Locations[id].Wanted = true // perf-script text names it
+	}
+	c.frames = slices.Replace(c.frames, 0, replaced, leaf)
+}
+
+// modeOf returns the mode in which inMode locates the sampled address.
+func (l *locator) modeOf(h *hit) perfdata.Mode {
+	switch {
+	case h.mode == perfdata.ModeOther, h.mode == perfdata.ModeKernel && !l.kernel.excludes(h.ip):
+		return h.mode
+	case h.ip >= upperHalf && h.user.find(h.ip) == nil:
+		return perfdata.ModeKernel
+	}
+	return perfdata.ModeUser
+}

@@ -1,0 +1,216 @@
+package perf
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+)
+
+const (
+	// maxIdleEvents is how many events a capture may have before those without samples get no columns.
+	maxIdleEvents = 16
+	// maxValues bounds stacks times columns where there are more events than that.
+	maxValues = 1 << 27
+)
+
+// A measure is what a column sums of its events' samples.
+type measure uint8
+
+const (
+	sampleCount measure = iota
+	periodSum
+	offCPUTime
+)
+
+func (c *cell) value(m measure) int64 { return [...]int64{c.count, c.period, c.offCPU}[m] }
+
+// A logicalEvent is an event as the user asked for it. On a hybrid processor perf opens one part
+// for each kind of core; elsewhere there is one part.
+type logicalEvent []*perfdata.Event
+
+func logicalEvents(events []*perfdata.Event) []logicalEvent {
+	type identity struct {
+		name       string
+		exclusions uint64
+	}
+	const maxParts = 8
+	var all []logicalEvent
+	latest := map[identity]int{}
+	for _, event := range events {
+		id, pmu := identity{event.BareName(), event.Exclusions()}, event.CorePMU()
+		conflicts := func(part *perfdata.Event) bool { return pmu == "" || part.CorePMU() == "" || part.CorePMU() == pmu }
+		if i, seen := latest[id]; seen && len(all[i]) < maxParts && !slices.ContainsFunc(all[i], conflicts) {
+			all[i] = append(all[i], event)
+			continue
+		}
+		latest[id] = len(all)
+		all = append(all, logicalEvent{event})
+	}
+	return all
+}
+
+// columns lays out a profile's sample types.
+type columns struct {
+	profile *model.Profile
+	totals  []eventTotal // by event
+	targets [][]target   // by event
+	uses    map[string]int
+}
+
+// A target is a column to which an event adds.
+type target struct {
+	column  int
+	measure measure
+}
+
+// export fills in the profile's events, columns and samples. With timed, the ends of waits were recorded.
+func (t *totals) export(p *model.Profile, events []*perfdata.Event, timed bool) error {
+	t.events = reach(t.events, len(events))
+	c := columns{profile: p, totals: t.events, targets: make([][]target, len(events)), uses: map[string]int{}}
+	c.addAll(events, timed)
+	rows, width := t.joinRows(), len(p.Columns)
+	if len(events) > maxIdleEvents && rows > maxValues/width {
+		return fmt.Errorf("%d stacks of %d sample types each are too many; select fewer with --pid, --comms or --time", rows, width)
+	}
+	values := make([]int64, rows*width)
+	p.Samples = make([]model.Sample, rows)
+	for i := range t.cells {
+		cell := &t.cells[i]
+		own := values[int(cell.row)*width:][:width:width]
+		for _, to := range c.targets[cell.event] {
+			own[to.column] = saturatingAdd(own[to.column], uint64(cell.value(to.measure)))
+		}
+		p.Samples[cell.row] = model.Sample{Stack: cell.stack, Task: cell.task, Values: own}
+	}
+	return nil
+}
+
+func (c *columns) addAll(events []*perfdata.Event, timed bool) {
+	p := c.profile
+	var shown []*perfdata.Event
+	for i, event := range events {
+		p.Events = append(p.Events, event.Name())
+		if c.totals[i].count > 0 || !event.IsDummy() && len(events) <= maxIdleEvents {
+			shown = append(shown, event)
+		}
+	}
+	logical := logicalEvents(shown)
+	var main logicalEvent
+	if i := slices.IndexFunc(logical, func(e logicalEvent) bool { return c.total(e).count > 0 }); i >= 0 {
+		main = logical[i]
+	}
+	c.add("samples", main, sampleCount) // first, since go build -pgo takes the first type that it knows
+	periods := make([]int, len(events))
+	repeats := map[string]int{}
+	for _, event := range shown {
+		name := numbered(event.Name(), repeats)
+		p.CountColumns = append(p.CountColumns, c.add(name+"_sample", logicalEvent{event}, sampleCount))
+		periods[event.Index] = c.add(name+"_event", logicalEvent{event}, periodSum)
+	}
+	for _, event := range logical {
+		period := c.addPeriods(event, periods[event[0].Index])
+		offCPU, hasOffCPU := c.addOffCPU(event, timed)
+		if main == nil || event[0] != main[0] {
+			continue
+		}
+		total := c.total(main)
+		p.PeriodType, p.Period = p.Columns[period], total.period/total.count
+		if hasOffCPU {
+			p.DefaultColumn, p.CountColumns = offCPU, nil
+		} else if total.shortest != total.longest {
+			p.DefaultColumn, p.CountColumns = period, nil
+		}
+	}
+	c.describeSwitches(shown, timed)
+}
+
+// addPeriods gives an event the customary names that no earlier event has. It returns the best
+// column of its periods, given that of its first part.
+func (c *columns) addPeriods(event logicalEvent, best int) int {
+	name := event[0].BareName()
+	if strings.HasSuffix(name, "_sample") { // readers sum all such types as counts of samples
+		name += "_total"
+	}
+	if c.uses[name] == 0 || len(event) > 1 {
+		best = c.add(name, event, periodSum)
+	}
+	if event[0].IsCPUClock() && c.uses["cpu"] == 0 {
+		best = c.add("cpu", event, periodSum)
+	}
+	return best
+}
+
+// addOffCPU adds the time off CPU of the first event that has samples of it.
+func (c *columns) addOffCPU(event logicalEvent, timed bool) (column int, added bool) {
+	total := c.total(event)
+	measure, description := offCPUTime, "time off CPU"
+	switch {
+	case c.uses["off_cpu"] > 0 || total.count == 0:
+		return 0, false
+	case event[0].IsOffCPU():
+		measure = periodSum
+	case !event[0].IsSwitch() || !timed:
+		return 0, false
+	case total.longest > 1:
+		description = "time off CPU after the sampled switches; record with -c 1 to sample all"
+	}
+	column = c.add("off_cpu", event, measure)
+	c.profile.Headings[column].Description = description
+	return column, true
+}
+
+// describeSwitches keeps a count of switches from being read as time.
+func (c *columns) describeSwitches(events []*perfdata.Event, timed bool) {
+	description := "switches, counted: the capture has no switch records; record with --switch-events for the time off CPU"
+	if timed {
+		description = "switches, counted"
+	}
+	for _, event := range events {
+		for _, to := range c.targets[event.Index] {
+			if event.IsSwitch() && to.measure != offCPUTime {
+				c.profile.Headings[to.column].Description = description
+			}
+		}
+	}
+}
+
+func (c *columns) add(name string, event logicalEvent, m measure) int {
+	p := c.profile
+	column, unit := len(p.Columns), "count"
+	if m == offCPUTime || m == periodSum && event[0].CountsTime() {
+		unit = "nanoseconds"
+	}
+	var heading model.Heading
+	for _, part := range event {
+		heading.Events = append(heading.Events, part.Name())
+		c.targets[part.Index] = append(c.targets[part.Index], target{column, m})
+	}
+	p.Columns = append(p.Columns, model.ValueType{Name: numbered(name, c.uses), Unit: unit})
+	p.Headings = append(p.Headings, heading)
+	return column
+}
+
+// numbered tells a name's later uses from its first.
+func numbered(name string, uses map[string]int) string {
+	uses[name]++
+	if uses[name] == 1 {
+		return name
+	}
+	return fmt.Sprintf("%s#%d", name, uses[name])
+}
+
+func (c *columns) total(event logicalEvent) eventTotal {
+	total := eventTotal{shortest: math.MaxUint64}
+	for _, part := range event {
+		if t := c.totals[part.Index]; t.count > 0 {
+			total.count += t.count
+			total.period = saturatingAdd(total.period, uint64(t.period))
+			total.shortest, total.longest = min(total.shortest, t.shortest), max(total.longest, t.longest)
+		}
+	}
+	return total
+}

@@ -1,0 +1,108 @@
+package perf
+
+import (
+	"slices"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+)
+
+// waitBatch is how many ended waits are collected before they are added to the totals.
+const waitBatch = 1 << 16
+
+// A wait is the time from a sampled context switch until its thread runs again. Its end and its
+// stack become known in either order, since stacks are unwound and interned in batches.
+type wait struct {
+	task        model.TaskID
+	event       int
+	start, end  uint64
+	switchedOut bool // start is that of the switch record, which leaves out the time that sampling took
+
+	stack    model.StackID
+	hasStack bool
+}
+
+// offCPU follows threads from a sampled switch to the next time that they run.
+type offCPU struct {
+	ended   []*wait // not in the totals yet
+	delayed int     // how many of those lacked their stacks at the last attempt
+	open    int64   // waits whose end has not been seen
+
+	hasSwitchRecords bool
+	schedSwitch      *perfdata.Event   // set once a sample has shown which thread runs next
+	sampledIdle      bool              // by schedSwitch
+	byGlobalTID      map[int32]*thread // as that tracepoint numbers them
+}
+
+// isTimed reports whether the capture shows each time that a sampled thread runs again.
+func (o *offCPU) isTimed(info *perfdata.Info) bool {
+	return o.hasSwitchRecords ||
+		o.schedSwitch != nil && o.schedSwitch.FixedPeriod() == 1 && info.IsSystemWide(o.schedSwitch, o.sampledIdle)
+}
+
+// begin starts the wait of a sample. The idle task does not wait, nor does a thread that has exited.
+func (o *offCPU) begin(h *hit, event int) *wait {
+	th := h.thread
+	const maxSwitchEvents = 8 // that sample one switch
+	if len(th.waits) == maxSwitchEvents || th.tid <= 0 || th.exited || h.time == 0 {
+		return nil
+	}
+	w := &wait{task: h.task, event: event, start: h.time}
+	th.waits = append(th.waits, w)
+	o.open++
+	return w
+}
+
+func (o *offCPU) resume(th *thread, time uint64) {
+	for _, w := range th.waits {
+		w.end = max(time, w.start)
+		o.ended = append(o.ended, w)
+		o.open--
+	}
+	th.waits = th.waits[:0]
+}
+
+// switchRecord takes in a PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE.
+func (o *offCPU) switchRecord(r *perfdata.Record, th *thread) {
+	o.hasSwitchRecords = o.hasSwitchRecords || r.Time != 0
+	if !r.IsSwitchOut() {
+		o.resume(th, r.Time)
+		return
+	}
+	th.waits = slices.DeleteFunc(th.waits, func(w *wait) bool { return w.switchedOut }) // its end was lost
+	for _, w := range th.waits {
+		w.start, w.switchedOut = r.Time, true
+	}
+}
+
+// switchSample takes in each sample of a switch, also one that the filter rejects.
+func (o *offCPU) switchSample(r *perfdata.Record, s *perfdata.Sample, th *thread) {
+	// The thread has run since its last sample, and the capture does not show from when.
+	th.waits = slices.DeleteFunc(th.waits, func(w *wait) bool { return w.switchedOut || w.event == r.Event.Index })
+	prev, next, ok := r.SwitchedThreads(s)
+	if !ok || o.hasSwitchRecords || r.Time == 0 {
+		return
+	}
+	o.schedSwitch = r.Event
+	o.sampledIdle = o.sampledIdle || prev == 0
+	o.byGlobalTID[prev] = th
+	if resumed := o.byGlobalTID[next]; resumed != nil {
+		o.resume(resumed, r.Time)
+	}
+}
+
+func (o *offCPU) isBatchFull() bool { return len(o.ended) >= waitBatch+2*o.delayed }
+
+// addTo moves the ended waits whose stacks are known into the totals.
+func (o *offCPU) addTo(t *totals) {
+	delayed := o.ended[:0]
+	for _, w := range o.ended {
+		if !w.hasStack {
+			delayed = append(delayed, w)
+			continue
+		}
+		cell := t.cell(w.stack, w.task, int32(w.event))
+		cell.offCPU = saturatingAdd(cell.offCPU, w.end-w.start)
+	}
+	o.ended, o.delayed = delayed, len(delayed)
+}
