@@ -1,6 +1,10 @@
 package perfetto
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/profsym/profsym/formats/internal/wire"
+)
 
 // A reading is a time on some clock.
 type reading struct{ clock, value uint64 }
@@ -21,8 +25,8 @@ type machineClocks struct {
 
 func isSequenceClock(id uint64) bool { return id >= firstSequenceClock && id <= lastSequenceClock }
 
-// tick notes a packet's timestamp.
-func (s *sequence) tick(id, value uint64) {
+// setTime notes a packet's timestamp.
+func (s *sequence) setTime(id, value uint64) {
 	if id == 0 {
 		id = s.clock
 	}
@@ -53,13 +57,13 @@ func (s *sequence) findClock(id uint64) *clock {
 // readClocks reads a snapshot: the values of several clocks at one moment.
 func (s *sequence) readClocks(data []byte) {
 	shared := &s.machine.clocks
-	snapshot := recordOf(data)
-	shared.primary = cmp.Or(shared.primary, snapshot.uint(snapshotPrimary), bootClock)
+	snapshot := wire.Decode(data)
+	shared.primary = cmp.Or(shared.primary, snapshot.Uint(snapshotPrimary), bootClock)
 	each := func(visit func(id uint64, c *clock)) {
-		for f := fieldsOf(data); f.next(); {
-			if f.number == snapshotClocks {
-				m := recordOf(f.bytes())
-				visit(m.uint(clockID), &clock{unit: max(1, m.uint(clockUnit)), incremental: m.uint(clockIncremental) != 0, last: m.uint(clockTime)})
+		for f := wire.Walk(data); f.Next(); {
+			if f.Number == snapshotClocks {
+				m := wire.Decode(f.Bytes())
+				visit(m.Uint(clockID), &clock{unit: max(1, m.Uint(clockUnit)), incremental: m.Uint(clockIncremental) != 0, last: m.Uint(clockTime)})
 			}
 		}
 	}
@@ -71,16 +75,19 @@ func (s *sequence) readClocks(data []byte) {
 		if id == shared.primary {
 			rank = 4
 		} else if known := shared.byID[id]; known != nil {
-			rank, offset = 3, known.offset
+			rank = 3
+			offset = known.offset
 		} else if !isSequenceClock(id) {
 			rank = 2
 		}
 		if rank > best {
-			best, moment = rank, c.last*c.unit+offset
+			best = rank
+			moment = c.last*c.unit + offset
 		}
 	})
 	each(func(id uint64, c *clock) {
-		if c.offset = moment - c.last*c.unit; isSequenceClock(id) {
+		c.offset = moment - c.last*c.unit
+		if isSequenceClock(id) {
 			put(&s.clocks, id, c)
 		} else {
 			put(&shared.byID, id, c)

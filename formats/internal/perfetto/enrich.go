@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"io"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -61,8 +60,8 @@ func (e *enricher) copy(ctx context.Context, w io.Writer) error {
 // entries returns one entry for each site of which more is known than the trace says.
 func (e *enricher) entries(options model.WriteOptions) []symbolEntry {
 	type answer struct {
-		lines          message
-		fresh, doubted bool
+		lines            wire.Message
+		fresh, ambiguous bool
 	}
 	answers := make([]answer, len(e.symbols.sites.values))
 	names := model.NewNames(options, symbol.DemangleLLVM)
@@ -74,23 +73,23 @@ func (e *enricher) entries(options model.WriteOptions) []symbolEntry {
 		}
 		lines := encodeLines(names.Frames(l), names.Of, origin.name)
 		a := &answers[origin.site]
-		a.doubted = a.doubted || a.lines != nil && !bytes.Equal(a.lines, lines)
+		a.ambiguous = a.ambiguous || a.lines != nil && !bytes.Equal(a.lines, lines)
 		a.fresh = a.fresh || !bytes.Equal(lines, encodeLines(e.symbols.givenFor(i), asGiven, ""))
 		a.lines = lines
 	}
 	var entries []symbolEntry
-	var doubted int64
+	var ambiguous int64
 	for id, a := range answers {
-		if a.doubted {
-			doubted++
+		if a.ambiguous {
+			ambiguous++
 		} else if a.fresh {
 			entries = append(entries, symbolEntry{e.symbols.sites.values[id], a.lines})
 		}
 	}
-	if doubted > 0 {
+	if ambiguous > 0 {
 		options.LeftOut(model.Note{
-			Code: "ambiguous-addresses", Count: doubted, Remedy: "write another format to keep their symbols",
-			Text: fmt.Sprintf("addresses left without symbols because they mean different code in mappings that a trace cannot tell apart: %d", doubted),
+			Code: "ambiguous-addresses", Count: ambiguous, Remedy: "write another format to keep their symbols",
+			Text: fmt.Sprintf("addresses left without symbols because they mean different code in mappings that a trace cannot tell apart: %d", ambiguous),
 		})
 	}
 	return entries
@@ -106,8 +105,7 @@ func newPacketWriter(w io.Writer) *packetWriter {
 	return &packetWriter{Writer: bufio.NewWriterSize(w, scanBuffer)}
 }
 
-func (w *packetWriter) write(packet message) {
-	head := protowire.AppendTag(w.AvailableBuffer(), tracePacket, protowire.BytesType)
-	_, _ = w.Write(protowire.AppendVarint(head, uint64(len(packet))))
+func (w *packetWriter) write(packet wire.Message) {
+	_, _ = w.Write(wire.Message(w.AvailableBuffer()).Header(tracePacket, len(packet)))
 	_, w.err = w.Write(packet)
 }

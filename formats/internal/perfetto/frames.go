@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
@@ -46,29 +47,29 @@ func (r *reader) internStack() model.StackID {
 
 func (r *reader) inlineStack(data []byte) (model.StackID, bool) {
 	r.stack = r.stack[:0]
-	f := fieldsOf(data)
-	for f.next() {
-		if f.number == inlineFrames {
-			m := recordOf(f.bytes())
+	f := wire.Walk(data)
+	for f.Next() {
+		if f.Number == inlineFrames {
+			m := wire.Decode(f.Bytes())
 			r.stack = append(r.stack, r.location(locationKey{
-				mapping: noMapping(), name: r.texts.id(m.text(lineFunction)), file: r.texts.id(m.text(lineFile)), line: int32(m.int(lineNumber)),
+				mapping: noMapping(), name: r.texts.id(m.Text(lineFunction)), file: r.texts.id(m.Text(lineFile)), line: int32(m.Int(lineNumber)),
 			}))
 		}
 	}
-	return r.internStack(), r.check(f.whole())
+	return r.internStack(), r.check(f.Whole())
 }
 
 func (r *reader) resolveFrame(t *tables, data []byte) model.LocationID {
-	m := recordOf(data)
-	name, hasName := r.text(t, internedNames, m.uint(frameName))
-	file, hasFile := r.text(t, internedSources, m.uint(frameSource))
-	mapping, hasMapping := r.mapping(t, m.uint(frameMapping))
+	m := wire.Decode(data)
+	name, hasName := r.text(t, internedNames, m.Uint(frameName))
+	file, hasFile := r.text(t, internedSources, m.Uint(frameSource))
+	mapping, hasMapping := r.mapping(t, m.Uint(frameMapping))
 	if !hasName || !hasFile || !hasMapping {
 		return undefined
 	}
-	kind := m.uint(frameKind)
+	kind := m.Uint(frameKind)
 	return r.location(locationKey{
-		mapping: mapping, relPC: m.uint(frameRelPC), name: name, file: file, line: int32(m.int(frameLine)),
+		mapping: mapping, relPC: m.Uint(frameRelPC), name: name, file: file, line: int32(m.Int(frameLine)),
 		fixed: kind == kindInterpreted || kind == kindJIT, // their code is not in the mapped file
 	})
 }
@@ -76,14 +77,14 @@ func (r *reader) resolveFrame(t *tables, data []byte) model.LocationID {
 // wantSite has an unsymbolized source location symbolized.
 func (r *reader) wantSite(t *tables, id uint64) {
 	e := t.find(internedSites, id)
-	if e == nil || e.settled {
+	if e == nil || e.decoded {
 		return
 	}
-	m := recordOf(e.data)
-	if mapping, ok := r.mapping(t, m.uint(siteMapping)); ok {
-		location := r.location(locationKey{mapping: mapping, relPC: m.uint(siteRelPC)})
+	m := wire.Decode(e.data)
+	if mapping, ok := r.mapping(t, m.Uint(siteMapping)); ok {
+		location := r.location(locationKey{mapping: mapping, relPC: m.Uint(siteRelPC)})
 		r.profile.Locations[location].Wanted = true
-		*e = entry{settled: true}
+		*e = entry{decoded: true}
 	}
 }
 
@@ -114,8 +115,8 @@ func (r *reader) mapping(t *tables, id uint64) (mapping, bool) {
 		return noMapping(), true
 	}
 	e := t.find(internedMappings, id)
-	if e != nil && !e.settled {
-		*e = entry{settled: true, mapping: r.resolveMapping(t, e.data)}
+	if e != nil && !e.decoded {
+		*e = entry{decoded: true, mapping: r.resolveMapping(t, e.data)}
 	}
 	if e == nil || e.mapping == nil {
 		return mapping{}, false
@@ -124,9 +125,9 @@ func (r *reader) mapping(t *tables, id uint64) (mapping, bool) {
 }
 
 func (r *reader) resolveMapping(t *tables, data []byte) *mapping {
-	m := recordOf(data)
+	m := wire.Decode(data)
 	path := r.path(t, data)
-	text, ok := r.text(t, internedBuildIDs, m.uint(mappingBuildID))
+	text, ok := r.text(t, internedBuildIDs, m.Uint(mappingBuildID))
 	rawID := r.texts.values[text]
 	if !ok || !r.check(len(path) <= maxPath && len(rawID) <= maxBuildID) {
 		return nil
@@ -139,8 +140,8 @@ func (r *reader) resolveMapping(t *tables, data []byte) *mapping {
 		Env:    t.machine.env,
 		Binary: symbol.Binary{Name: path, BuildID: buildID(rawID)},
 		Mapping: symbol.Mapping{
-			Space: symbol.RelativePC, Start: m.uint(mappingStart), Limit: m.uint(mappingEnd),
-			Offset: m.uint(mappingExactOffset), StartOffset: m.uint(mappingStartOffset), LoadBias: m.uint(mappingLoadBias),
+			Space: symbol.RelativePC, Start: m.Uint(mappingStart), Limit: m.Uint(mappingEnd),
+			Offset: m.Uint(mappingExactOffset), StartOffset: m.Uint(mappingStartOffset), LoadBias: m.Uint(mappingLoadBias),
 		},
 	}
 	if strings.HasPrefix(path, "/[") { // [vdso] and its like are no paths
@@ -153,9 +154,9 @@ func (r *reader) resolveMapping(t *tables, data []byte) *mapping {
 	return result
 }
 
-// path returns a mapping's name as the trace processor spells it, which ModuleSymbols must repeat.
+// path returns a mapping's name in the trace processor's form, which ModuleSymbols must repeat.
 func (r *reader) path(t *tables, data []byte) string {
-	parts, _ := repeated(nil, data, mappingPath)
+	parts, _ := wire.Repeated(nil, data, mappingPath)
 	var path strings.Builder
 	for _, id := range parts {
 		text, ok := r.text(t, internedPathParts, id)
@@ -177,11 +178,13 @@ func describeKernel(m *model.Mapping, kernel *symbol.Kernel) bool {
 	anchor, isImage := strings.CutPrefix(m.Binary.Name, kernelName)
 	switch {
 	case m.Binary.Name == "/kernel":
-		m.Binary.Kind, m.Binary.Name = symbol.KernelImage, kernelName
+		m.Binary.Kind = symbol.KernelImage
+		m.Binary.Name = kernelName
 	case isImage:
 		m.Binary.Kind = symbol.KernelImage
 		if anchor != "" && m.Start != 0 {
-			kernel.Anchor, kernel.AnchorAddress = anchor, m.Start
+			kernel.Anchor = anchor
+			kernel.AnchorAddress = m.Start
 		}
 	case isKernelModule(m.Binary.Name, m.Start):
 		m.Binary.Kind = symbol.KernelModule

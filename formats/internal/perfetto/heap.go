@@ -1,6 +1,9 @@
 package perfetto
 
-import "github.com/profsym/profsym/formats/internal/model"
+import (
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
+)
 
 // heapColumns returns the names of the values in heapValues.
 func heapColumns() []model.ValueType {
@@ -38,26 +41,26 @@ type heaps struct {
 func (r *reader) readHeapDumps(s *sequence, data []byte) {
 	r.heaps.dumpers.id(s)
 	continued := false
-	f := fieldsOf(data)
-	for f.next() {
-		switch f.number {
+	f := wire.Walk(data)
+	for f.Next() {
+		switch f.Number {
 		case profileStrings:
-			r.define(s.ownHeapTables(), internedNames, f.bytes())
+			r.define(s.ownHeapTables(), internedNames, f.Bytes())
 		case profileFrames:
-			r.define(s.ownHeapTables(), internedFrames, f.bytes())
+			r.define(s.ownHeapTables(), internedFrames, f.Bytes())
 		case profileCallstacks:
-			r.define(s.ownHeapTables(), internedCallstacks, f.bytes())
+			r.define(s.ownHeapTables(), internedCallstacks, f.Bytes())
 		case profileMappings:
-			r.define(s.ownHeapTables(), internedMappings, f.bytes())
+			r.define(s.ownHeapTables(), internedMappings, f.Bytes())
 		case profileDumps:
-			r.readHeapDump(s, f.bytes())
+			r.readHeapDump(s, f.Bytes())
 		case profileContinued:
-			continued = f.value != 0
+			continued = f.Value != 0
 		}
 	}
-	r.check(f.whole())
+	r.check(f.Whole())
 	if !continued {
-		r.settleHeap(s)
+		r.endHeapDump(s)
 	}
 }
 
@@ -69,32 +72,33 @@ func (s *sequence) ownHeapTables() *tables {
 }
 
 func (r *reader) readHeapDump(s *sequence, data []byte) {
-	dump := recordOf(data)
-	if !r.check(dump.whole) {
+	dump := wire.Decode(data)
+	if !r.check(dump.Whole) {
 		return
 	}
-	if dump.uint(dumpOverran)|dump.uint(dumpCorrupted)|dump.uint(dumpGuardrail) != 0 {
+	if dump.Uint(dumpOverran)|dump.Uint(dumpCorrupted)|dump.Uint(dumpGuardrail) != 0 {
 		r.losses.cutDumps++
 	}
-	who := r.threads.id(thread{machine: s.machine, pid: dump.int(dumpPID), heap: dump.text(dumpHeap)})
-	for f := fieldsOf(data); f.next(); {
-		if f.number != dumpSamples {
+	who := r.threads.id(thread{machine: s.machine, pid: dump.Int(dumpPID), heap: dump.Text(dumpHeap)})
+	for f := wire.Walk(data); f.Next(); {
+		if f.Number != dumpSamples {
 			continue
 		}
-		m := recordOf(f.bytes())
-		objects, space := int64(m.uint(heapAllocations)), int64(m.uint(heapAllocated))
-		if m.has(heapPeak) {
-			objects, space = int64(m.uint(heapPeakCount)), int64(m.uint(heapPeak))
+		m := wire.Decode(f.Bytes())
+		objects, space := int64(m.Uint(heapAllocations)), int64(m.Uint(heapAllocated))
+		if m.Has(heapPeak) {
+			objects = int64(m.Uint(heapPeakCount))
+			space = int64(m.Uint(heapPeak))
 		}
-		if r.check(m.whole) {
-			values := heapValues{objects, space, objects - int64(m.uint(heapFrees)), space - int64(m.uint(heapFreed))}
-			s.heap = append(s.heap, heapSample{who, m.uint(heapStack), values})
+		if r.check(m.Whole) {
+			values := heapValues{objects, space, objects - int64(m.Uint(heapFrees)), space - int64(m.Uint(heapFreed))}
+			s.heap = append(s.heap, heapSample{who, m.Uint(heapStack), values})
 		}
 	}
 }
 
-// settleHeap ends a dump. Only now are all its call stacks defined.
-func (r *reader) settleHeap(s *sequence) {
+// endHeapDump ends a dump. Only now are all its call stacks defined.
+func (r *reader) endHeapDump(s *sequence) {
 	for _, sample := range s.heap {
 		t := &s.tables
 		if s.ownHeap != nil && s.ownHeap.find(internedCallstacks, sample.callstack) != nil {
@@ -104,13 +108,15 @@ func (r *reader) settleHeap(s *sequence) {
 		if !ok {
 			continue
 		}
-		if id := r.heaps.keys.id(heapKey{s.key, sample.thread, sample.callstack, stack}); int(id) < len(r.heaps.values) {
+		id := r.heaps.keys.id(heapKey{s.key, sample.thread, sample.callstack, stack})
+		if int(id) < len(r.heaps.values) {
 			r.heaps.values[id] = sample.values
 		} else {
 			r.heaps.values = append(r.heaps.values, sample.values)
 		}
 	}
-	s.heap, s.ownHeap = s.heap[:0], nil
+	s.heap = s.heap[:0]
+	s.ownHeap = nil
 }
 
 // finishHeaps keeps what there is of dumps that the trace's end cut short.
@@ -118,7 +124,7 @@ func (r *reader) finishHeaps() {
 	for _, s := range r.heaps.dumpers.values {
 		if len(s.heap) > 0 {
 			r.losses.cutDumps++
-			r.settleHeap(s)
+			r.endHeapDump(s)
 		}
 	}
 }

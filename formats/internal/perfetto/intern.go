@@ -10,12 +10,13 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
 // A traceMapping is a Mapping message with its strings in place.
 type traceMapping struct {
-	module                                    // its path as ModuleSymbols spells it
+	module                                    // its path as ModuleSymbols must give it
 	start, end, offset, startOffset, loadBias uint64
 }
 
@@ -32,7 +33,7 @@ type frameWriter struct {
 	profile *model.Profile
 	names   *model.Names
 	modules table[module]
-	lines   map[site]message
+	lines   map[site]wire.Message
 	entries []symbolEntry
 }
 
@@ -64,7 +65,8 @@ func (w *frameWriter) claim(frame traceFrame, shown []symbol.Frame) bool {
 	if taken, known := w.lines[at]; known {
 		return bytes.Equal(taken, lines)
 	}
-	if put(&w.lines, at, lines); len(lines) > 0 {
+	put(&w.lines, at, lines)
+	if len(lines) > 0 {
 		w.entries = append(w.entries, symbolEntry{at, lines})
 	}
 	return true
@@ -93,16 +95,23 @@ func (w *frameWriter) place(l *model.Location) traceFrame {
 		}
 	case m.Binary.Kind == symbol.KernelModule:
 	case m.Space == symbol.RelativePC:
-		out.offset, out.startOffset, out.loadBias = m.Offset, m.StartOffset, m.LoadBias
+		out.offset = m.Offset
+		out.startOffset = m.StartOffset
+		out.loadBias = m.LoadBias
 	case m.Space == symbol.ModuleOffset:
-		out.start, out.end = 0, 0
+		out.start = 0
+		out.end = 0
 	case m.Space == symbol.LinkTime, m.Start == 0 && m.Offset == 0 && (m.Limit == 0 || m.Limit == math.MaxUint64):
-		out.start, out.end, out.loadBias = 0, math.MaxInt64, noCorrection
+		out.start = 0
+		out.end = math.MaxInt64
+		out.loadBias = noCorrection
 	default: // without a load bias, rel_pc is an offset in the binary
-		out.offset, out.startOffset = m.Offset, m.StartOffset
+		out.offset = m.Offset
+		out.startOffset = m.StartOffset
 		frame.relPC = l.Address - m.Start + m.Offset - m.StartOffset
 	}
-	if out.path = name; name != "" && name[0] != '/' {
+	out.path = name
+	if name != "" && name[0] != '/' {
 		out.path = "/" + name
 	}
 	return frame
@@ -112,7 +121,7 @@ func (w *frameWriter) place(l *model.Location) traceFrame {
 type interner struct {
 	sequence uint64
 	source   *frameWriter
-	pending  message // InternedData for the next packet
+	pending  wire.Message // InternedData for the next packet
 
 	texts     map[protowire.Number]*table[string]
 	mappings  table[traceMapping]
@@ -134,7 +143,7 @@ func (s *interner) stack(stack model.StackID) uint64 {
 	}
 	put(&s.stacks, stack, true)
 	locations := s.source.profile.Stacks.At(stack)
-	callstack := make(message, 0, 8+3*len(locations)).uint(entryID, id)
+	callstack := make(wire.Message, 0, 8+3*len(locations)).Uint(entryID, id)
 	for _, location := range slices.Backward(locations) {
 		frames, known := s.locations[location]
 		if !known {
@@ -144,23 +153,26 @@ func (s *interner) stack(stack model.StackID) uint64 {
 			put(&s.locations, location, frames)
 		}
 		for _, frame := range frames {
-			callstack = callstack.uint(callstackFrames, frame)
+			callstack = callstack.Uint(callstackFrames, frame)
 		}
 	}
 	if len(locations) == 0 { // Perfetto counts an empty stack as an error
-		callstack = callstack.uint(callstackFrames, s.frame(traceFrame{}))
+		callstack = callstack.Uint(callstackFrames, s.frame(traceFrame{}))
 	}
-	s.pending = s.pending.bytes(internedCallstacks, callstack)
+	s.pending = s.pending.Bytes(internedCallstacks, callstack)
 	return id
 }
 
 func (s *interner) frame(f traceFrame) uint64 {
 	id, fresh := iid(&s.frames, f)
 	if fresh {
-		frame := message{}.uint(entryID, id).optional(frameName, s.text(internedNames, f.name)).
-			optional(frameMapping, s.mapping(f.mapping)).optional(frameRelPC, f.relPC).
-			optional(frameSource, s.text(internedSources, f.file)).optional(frameLine, uint64(f.line)).optional(frameKind, f.kind)
-		s.pending = s.pending.bytes(internedFrames, frame)
+		frame := wire.Message{}.Uint(entryID, id).Optional(frameName, s.text(internedNames, f.name)).
+			Optional(frameMapping, s.mapping(f.mapping)).
+			Optional(frameRelPC, f.relPC).
+			Optional(frameSource, s.text(internedSources, f.file)).
+			Optional(frameLine, uint64(f.line)).
+			Optional(frameKind, f.kind)
+		s.pending = s.pending.Bytes(internedFrames, frame)
 	}
 	return id
 }
@@ -171,10 +183,14 @@ func (s *interner) mapping(m traceMapping) uint64 {
 	}
 	id, fresh := iid(&s.mappings, m)
 	if fresh {
-		mapping := message{}.uint(entryID, id).optional(mappingBuildID, s.text(internedBuildIDs, m.buildID)).
-			uint(mappingStartOffset, m.startOffset).uint(mappingStart, m.start).uint(mappingEnd, m.end).uint(mappingLoadBias, m.loadBias).
-			optional(mappingPath, s.text(internedPathParts, m.path)).uint(mappingExactOffset, m.offset)
-		s.pending = s.pending.bytes(internedMappings, mapping)
+		mapping := wire.Message{}.Uint(entryID, id).Optional(mappingBuildID, s.text(internedBuildIDs, m.buildID)).
+			Uint(mappingStartOffset, m.startOffset).
+			Uint(mappingStart, m.start).
+			Uint(mappingEnd, m.end).
+			Uint(mappingLoadBias, m.loadBias).
+			Optional(mappingPath, s.text(internedPathParts, m.path)).
+			Uint(mappingExactOffset, m.offset)
+		s.pending = s.pending.Bytes(internedMappings, mapping)
 	}
 	return id
 }
@@ -188,7 +204,7 @@ func (s *interner) text(kind protowire.Number, text string) uint64 {
 	}
 	id, fresh := iid(s.texts[kind], text)
 	if fresh {
-		s.pending = s.pending.bytes(kind, message{}.uint(entryID, id).text(entryText, text))
+		s.pending = s.pending.Bytes(kind, wire.Message{}.Uint(entryID, id).Text(entryText, text))
 	}
 	return id
 }

@@ -40,13 +40,18 @@ type sampleLog struct {
 
 func (l *sampleLog) add(s sample) {
 	if l.threads == nil {
-		l.first, l.threads, l.measures = s.time, map[int32]bool{}, map[int32]bool{}
+		l.first = s.time
+		l.threads = map[int32]bool{}
+		l.measures = map[int32]bool{}
 	}
 	if n := len(l.samples); n == 0 || l.samples[n-1].thread != s.thread || l.samples[n-1].measure != s.measure {
-		l.threads[s.thread], l.measures[s.measure] = true, true
+		l.threads[s.thread] = true
+		l.measures[s.measure] = true
 	}
-	l.first, l.last = min(l.first, s.time), max(l.last, s.time)
-	if l.samples = append(l.samples, s); len(l.samples) == runLength {
+	l.first = min(l.first, s.time)
+	l.last = max(l.last, s.time)
+	l.samples = append(l.samples, s)
+	if len(l.samples) == runLength {
 		l.spill()
 	}
 }
@@ -102,7 +107,8 @@ func (l *sampleLog) replay(visit func(sample) error) error {
 		if err := visit(r.ahead[0]); err != nil {
 			return err
 		}
-		if r.ahead = r.ahead[1:]; len(r.ahead) == 0 && r.left > 0 {
+		r.ahead = r.ahead[1:]
+		if len(r.ahead) == 0 && r.left > 0 {
 			l.err = r.fill()
 		}
 		if len(r.ahead) == 0 {
@@ -140,7 +146,8 @@ func (r *run) fill() error {
 	for i := range r.decoded {
 		r.decoded[i] = sample{c.U64(), c.U64(), model.StackID(c.U32()), int32(c.U32()), int32(c.U32()), int32(c.U32())}
 	}
-	r.ahead, r.left = r.decoded[:], r.left-len(r.decoded)
+	r.ahead = r.decoded[:]
+	r.left = r.left - len(r.decoded)
 	return nil
 }
 

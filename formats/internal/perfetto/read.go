@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
@@ -105,56 +106,60 @@ type packet struct {
 
 // decode reports whether the packet is well formed. The skimmer must watch every field that is read here.
 func (p *packet) decode(data []byte) bool {
-	f := fieldsOf(data)
-	for f.next() {
-		switch f.number {
+	f := wire.Walk(data)
+	for f.Next() {
+		switch f.Number {
 		case packetTimestamp:
-			p.timestamp, p.hasTime = f.value, true
+			p.timestamp = f.Value
+			p.hasTime = true
 		case packetClock:
-			p.clock = f.value
+			p.clock = f.Value
 		case packetSequence:
-			p.key.id = uint32(f.value)
+			p.key.id = uint32(f.Value)
 		case packetMachine:
-			p.key.machine = uint32(f.value)
+			p.key.machine = uint32(f.Value)
 		case packetFlags:
-			p.flags |= f.value
+			p.flags |= f.Value
 		case packetCleared:
-			p.flags |= min(f.value, flagCleared)
+			p.flags |= min(f.Value, flagCleared)
 		case packetAfterLoss:
-			p.afterLoss = f.value != 0
+			p.afterLoss = f.Value != 0
 		case packetInterned:
-			p.interned = f.bytes()
+			p.interned = f.Bytes()
 		case packetDefaults:
-			p.defaults = f.bytes()
+			p.defaults = f.Bytes()
 		case packetProcessTree, packetClockSnapshot, packetTrackEvent, packetProfile, packetProcessDescriptor,
 			packetThreadDescriptor, packetSystemInfo, packetZlib, packetStreamingProfile, packetTrackDescriptor,
 			packetModuleSymbols, packetPerfSample, packetZstd, packetStackSample:
-			p.kind, p.payload = f.number, f.bytes()
+			p.kind = f.Number
+			p.payload = f.Bytes()
 		}
 	}
-	return f.whole()
+	return f.Whole()
 }
 
 func (r *reader) packet(data []byte) error {
 	var p packet
 	if !r.skimmer.skim(&p, data) {
-		if p = (packet{}); !p.decode(data) {
+		p = packet{}
+		if !p.decode(data) {
 			return errors.New("its fields are malformed; the trace is corrupt")
 		}
 	}
 	if p.kind == packetZlib || p.kind == packetZstd {
-		return r.scanner.unpack(p.kind, p.payload)
+		return r.scanner.decompress(p.kind, p.payload)
 	}
 	s := r.recent[p.key.id%uint32(len(r.recent))]
 	if s == nil || s.key != p.key {
 		var err error
-		if s, err = r.sequence(p.key); err != nil {
+		s, err = r.sequence(p.key)
+		if err != nil {
 			return err
 		}
 	}
 	switch {
 	case p.flags&flagCleared != 0:
-		r.settleHeap(s)
+		r.endHeapDump(s)
 		s.state = state{valid: true, tables: tables{machine: s.machine}}
 	case p.afterLoss:
 		s.valid = false
@@ -170,7 +175,7 @@ func (r *reader) packet(data []byte) error {
 		return nil
 	}
 	if p.hasTime {
-		s.tick(p.clock, p.timestamp)
+		s.setTime(p.clock, p.timestamp)
 	}
 	if p.kind != 0 {
 		r.payload(s, &p)
@@ -203,10 +208,11 @@ func (r *reader) payload(s *sequence, p *packet) {
 	case packetTrackDescriptor:
 		s.readTrack(p.payload)
 	case packetSystemInfo:
-		info := recordOf(p.payload)
-		if utsname := recordOf(info.bytes(systemUtsname)); utsname.has(utsnameRelease) {
+		info := wire.Decode(p.payload)
+		if utsname := wire.Decode(info.Bytes(systemUtsname)); utsname.Has(utsnameRelease) {
 			env := &r.profile.Envs[s.machine.env]
-			env.OSRelease, env.Arch = utsname.text(utsnameRelease), utsname.text(utsnameMachine)
+			env.OSRelease = utsname.Text(utsnameRelease)
+			env.Arch = utsname.Text(utsnameMachine)
 		}
 	}
 }
@@ -217,7 +223,7 @@ func (r *reader) skip(p *packet) {
 	case packetPerfSample, packetStackSample:
 		r.losses.undefined++
 	case packetStreamingProfile:
-		stacks, _ := repeated(r.numbers[:0], p.payload, streamingStacks)
+		stacks, _ := wire.Repeated(r.numbers[:0], p.payload, streamingStacks)
 		r.losses.undefined += int64(len(stacks))
 	}
 }
@@ -251,7 +257,8 @@ func (r *reader) sequence(key sequenceKey) (*sequence, error) {
 				id: key.machine, env: len(r.machines),
 				processes: map[int]string{}, threads: map[int]threadInfo{}, tracks: map[uint64]thread{},
 			}
-			if r.machines[m.id] = m; m.env > 0 {
+			r.machines[m.id] = m
+			if m.env > 0 {
 				r.profile.Envs = append(r.profile.Envs, symbol.Environment{})
 			}
 		}

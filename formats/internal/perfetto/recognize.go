@@ -2,9 +2,13 @@ package perfetto
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/profsym/profsym/formats/internal/wire"
 )
 
 // Recognize reports whether a file that begins with head is a trace.
@@ -16,12 +20,13 @@ func Recognize(head []byte) bool {
 		return false
 	}
 	for {
-		number, kind, size, n := header(head)
-		if n < 0 || number != tracePacket || kind != protowire.BytesType || size > maxPacket {
+		h, err := wire.ReadHeader(head)
+		if err != nil || h.Number != tracePacket || h.Type != protowire.BytesType || h.Value > maxPacket {
 			return false
 		}
-		if head = head[n:]; size > 0 {
-			return beginsPacket(head[:min(int(size), len(head))], size)
+		head = head[h.Size:]
+		if h.Value > 0 {
+			return beginsPacket(head[:min(int(h.Value), len(head))], h.Value)
 		}
 	}
 }
@@ -37,18 +42,19 @@ func isText(head []byte) bool {
 func beginsPacket(data []byte, size uint64) bool {
 	cut := uint64(len(data)) < size
 	for at := uint64(0); at < size; {
-		number, kind, value, n := header(data[min(at, uint64(len(data))):])
-		if n < 0 {
-			return cut && at > 0 && n == shortHeader
+		h, err := wire.ReadHeader(data[min(at, uint64(len(data))):])
+		if err != nil {
+			return cut && at > 0 && errors.Is(err, io.ErrUnexpectedEOF)
 		}
-		if !fitsPacket(number, kind) {
+		if !fitsPacket(h.Number, h.Type) {
 			return false
 		}
-		if at += uint64(n); kind == protowire.BytesType {
-			if value > size-at {
+		at += uint64(h.Size)
+		if h.Type == protowire.BytesType {
+			if h.Value > size-at {
 				return false
 			}
-			at += value
+			at += h.Value
 		}
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 )
 
 // A measure says what a logged sample adds to.
@@ -51,21 +52,25 @@ func (r *reader) measure(event string, column model.ValueType) int32 {
 }
 
 func (r *reader) readDefaults(s *sequence, data []byte) {
-	s.clock, s.track, s.timebase, s.counter, s.followers = 0, 0, nil, nil, nil
-	for f := fieldsOf(data); f.next(); {
-		m := recordOf(f.bytes())
-		switch f.number {
+	s.clock = 0
+	s.track = 0
+	s.timebase = nil
+	s.counter = nil
+	s.followers = nil
+	for f := wire.Walk(data); f.Next(); {
+		m := wire.Decode(f.Bytes())
+		switch f.Number {
 		case defaultsClock:
-			s.clock = f.value
+			s.clock = f.Value
 		case defaultsTrackEvent:
-			s.track = m.uint(eventTrack)
+			s.track = m.Uint(eventTrack)
 		case defaultsPerfSample:
-			s.timebase = r.readTimebase(m.bytes(perfTimebase))
+			s.timebase = r.readTimebase(m.Bytes(perfTimebase))
 		case defaultsStackSample:
-			s.counter = r.readCounter(m.bytes(stackDefaultsCounter))
-			for g := fieldsOf(m.data); g.next(); {
-				if g.number == stackDefaultsFollowers {
-					s.followers = append(s.followers, r.readCounter(g.bytes()))
+			s.counter = r.readCounter(m.Bytes(stackDefaultsCounter))
+			for g := wire.Walk(m.Data); g.Next(); {
+				if g.Number == stackDefaultsFollowers {
+					s.followers = append(s.followers, r.readCounter(g.Bytes()))
 				}
 			}
 		}
@@ -73,23 +78,23 @@ func (r *reader) readDefaults(s *sequence, data []byte) {
 }
 
 func (r *reader) readTimebase(data []byte) *timebase {
-	m := recordOf(data)
-	event := perfEventName(m.uint(timebaseCounter))
-	if m.has(timebaseRaw) {
+	m := wire.Decode(data)
+	event := perfEventName(m.Uint(timebaseCounter))
+	if m.Has(timebaseRaw) {
 		event = "raw"
-	} else if m.has(timebaseTracepoint) {
-		tracepoint := recordOf(m.bytes(timebaseTracepoint))
-		event = cmp.Or(tracepoint.text(tracepointName), "tracepoint")
+	} else if m.Has(timebaseTracepoint) {
+		tracepoint := wire.Decode(m.Bytes(timebaseTracepoint))
+		event = cmp.Or(tracepoint.Text(tracepointName), "tracepoint")
 	}
-	t := &timebase{period: m.uint(timebasePeriod)}
-	frequency := m.uint(timebaseFrequency)
+	t := &timebase{period: m.Uint(timebasePeriod)}
+	frequency := m.Uint(timebaseFrequency)
 	// A recorder that sets an interval leaves out other processes' samples, so its counter runs ahead.
-	t.counted = t.period == 0 && frequency == 0 && m.has(timebaseName)
+	t.counted = t.period == 0 && frequency == 0 && m.Has(timebaseName)
 	if frequency != 0 && isClock(event) {
 		t.period = uint64(time.Second) / frequency
 	}
 	var column model.ValueType
-	name := cmp.Or(m.text(timebaseName), event)
+	name := cmp.Or(m.Text(timebaseName), event)
 	if t.period != 0 || t.counted {
 		column = model.ValueType{Name: name + "_event", Unit: "count"}
 		if t.counted && isClock(name) || !t.counted && isClock(event) {
@@ -97,7 +102,8 @@ func (r *reader) readTimebase(data []byte) *timebase {
 		}
 	}
 	if t.period != 0 && r.profile.Period == 0 {
-		r.profile.PeriodType, r.profile.Period = model.ValueType{Name: name, Unit: column.Unit}, int64(t.period)
+		r.profile.PeriodType = model.ValueType{Name: name, Unit: column.Unit}
+		r.profile.Period = int64(t.period)
 	}
 	t.measure = r.measure(name, column)
 	return t
@@ -106,13 +112,13 @@ func (r *reader) readTimebase(data []byte) *timebase {
 func isClock(event string) bool { return event == "cpu-clock" || event == "task-clock" }
 
 func (r *reader) readCounter(data []byte) *counter {
-	m := recordOf(data)
+	m := wire.Decode(data)
 	column := model.ValueType{
-		Name: cmp.Or(m.text(counterName), "weight"),
-		Unit: cmp.Or(m.text(counterUnitText), unitName(m.uint(counterUnit))),
+		Name: cmp.Or(m.Text(counterName), "weight"),
+		Unit: cmp.Or(m.Text(counterUnitText), unitName(m.Uint(counterUnit))),
 	}
 	return &counter{
-		primary: r.measure(column.Name, column), follower: r.measure("", column), multiplier: max(1, m.uint(counterMultiplier)),
+		primary: r.measure(column.Name, column), follower: r.measure("", column), multiplier: max(1, m.Uint(counterMultiplier)),
 	}
 }
 
@@ -123,38 +129,40 @@ func (r *reader) newSample(s *sequence, stack model.StackID, t thread) sample {
 }
 
 func (r *reader) readPerfSample(s *sequence, data []byte) {
-	m := recordOf(data)
-	if !r.check(m.whole) {
+	m := wire.Decode(data)
+	if !r.check(m.Whole) {
 		return
 	}
-	r.losses.lost += int64(uint32(m.uint(perfLost)))
-	if m.has(perfSkipped) && m.uint(perfSkipped) != skipNotInScope {
+	r.losses.lost += int64(uint32(m.Uint(perfLost)))
+	if m.Has(perfSkipped) && m.Uint(perfSkipped) != skipNotInScope {
 		r.losses.skipped++
 	}
 	if s.timebase == nil {
 		s.timebase = &timebase{measure: r.measure("cpu", model.ValueType{})}
 	}
 	cpu, weight := -1, max(1, s.timebase.period)
-	if m.has(perfCPU) {
-		cpu = max(-1, m.int(perfCPU))
+	if m.Has(perfCPU) {
+		cpu = max(-1, m.Int(perfCPU))
 	}
-	if count := m.uint(perfCount); s.timebase.counted && m.has(perfCount) {
+	if count := m.Uint(perfCount); s.timebase.counted && m.Has(perfCount) {
 		weight = count - min(count, s.counts[cpu])
 		put(&s.counts, cpu, count)
 	}
-	if !m.has(perfStack) {
+	if !m.Has(perfStack) {
 		return
 	}
-	if stack, ok := r.callstack(&s.tables, m.uint(perfStack)); ok {
-		next := r.newSample(s, stack, thread{pid: m.int(perfPID), tid: m.int(perfTID)})
-		next.cpu, next.weight, next.measure = int32(cpu), weight, s.timebase.measure
+	if stack, ok := r.callstack(&s.tables, m.Uint(perfStack)); ok {
+		next := r.newSample(s, stack, thread{pid: m.Int(perfPID), tid: m.Int(perfTID)})
+		next.cpu = int32(cpu)
+		next.weight = weight
+		next.measure = s.timebase.measure
 		r.log.add(next)
 	}
 }
 
 func (r *reader) readStreamingProfile(s *sequence, data []byte) {
-	stacks, wholeStacks := repeated(nil, data, streamingStacks)
-	deltas, wholeDeltas := repeated(nil, data, streamingDeltas)
+	stacks, wholeStacks := wire.Repeated(nil, data, streamingStacks)
+	deltas, wholeDeltas := wire.Repeated(nil, data, streamingDeltas)
 	if !r.check(wholeStacks && wholeDeltas) {
 		return
 	}
@@ -173,11 +181,11 @@ func (r *reader) readStreamingProfile(s *sequence, data []byte) {
 }
 
 // inlineOrInterned returns a message that a StackSample gives in one of two fields.
-func (t *tables) inlineOrInterned(m *record, inline int, interned entryKey) record {
-	if e := t.entries[interned]; e != nil && !m.has(inline) {
-		return recordOf(e.data)
+func (t *tables) inlineOrInterned(m *wire.Record, inline int, interned entryKey) wire.Record {
+	if e := t.entries[interned]; e != nil && !m.Has(inline) {
+		return wire.Decode(e.data)
 	}
-	return recordOf(m.bytes(inline))
+	return wire.Decode(m.Bytes(inline))
 }
 
 func (r *reader) internedCounter(t *tables, id uint64) *counter {
@@ -185,71 +193,75 @@ func (r *reader) internedCounter(t *tables, id uint64) *counter {
 	if e == nil {
 		return nil
 	}
-	if !e.settled {
-		*e = entry{settled: true, counter: r.readCounter(e.data)}
+	if !e.decoded {
+		*e = entry{decoded: true, counter: r.readCounter(e.data)}
 	}
 	return e.counter
 }
 
 func (r *reader) readStackSample(s *sequence, data []byte) {
-	m := recordOf(data)
+	m := wire.Decode(data)
 	var stack model.StackID
-	ok := r.check(m.whole)
+	ok := r.check(m.Whole)
 	switch {
-	case ok && m.has(sampleStack):
-		stack, ok = r.callstack(&s.tables, m.uint(sampleStack))
-	case ok && m.has(sampleInlineStack):
-		stack, ok = r.inlineStack(m.bytes(sampleInlineStack))
+	case ok && m.Has(sampleStack):
+		stack, ok = r.callstack(&s.tables, m.Uint(sampleStack))
+	case ok && m.Has(sampleInlineStack):
+		stack, ok = r.inlineStack(m.Bytes(sampleInlineStack))
 	default:
 		return
 	}
 	if !ok {
 		return
 	}
-	task := s.inlineOrInterned(&m, sampleTask, entryKey{internedTasks, m.uint(sampleTaskID)})
-	next := r.newSample(s, stack, thread{pid: task.int(taskPID), tid: task.int(taskTID)})
-	if execution := s.inlineOrInterned(&m, sampleExecution, entryKey{internedExecutions, m.uint(sampleExecutionID)}); execution.has(executionCPU) {
-		next.cpu = int32(max(-1, execution.int(executionCPU)))
+	task := s.inlineOrInterned(&m, sampleTask, entryKey{internedTasks, m.Uint(sampleTaskID)})
+	next := r.newSample(s, stack, thread{pid: task.Int(taskPID), tid: task.Int(taskTID)})
+	if execution := s.inlineOrInterned(&m, sampleExecution, entryKey{internedExecutions, m.Uint(sampleExecutionID)}); execution.Has(executionCPU) {
+		next.cpu = int32(max(-1, execution.Int(executionCPU)))
 	}
 	primary := s.counter
-	if m.has(sampleCounter) {
-		primary = r.readCounter(m.bytes(sampleCounter))
-	} else if m.has(sampleCounterID) {
-		primary = r.internedCounter(&s.tables, m.uint(sampleCounterID))
+	if m.Has(sampleCounter) {
+		primary = r.readCounter(m.Bytes(sampleCounter))
+	} else if m.Has(sampleCounterID) {
+		primary = r.internedCounter(&s.tables, m.Uint(sampleCounterID))
 	}
 	if primary == nil {
 		primary = r.readCounter(nil)
 	}
-	if next.measure, next.weight = primary.primary, m.uint(sampleWeight)*primary.multiplier; !m.has(sampleWeight) {
-		next.measure, next.weight = r.measures.id(measure{r.measures.values[primary.primary].event, undefined}), 1
+	next.measure = primary.primary
+	next.weight = m.Uint(sampleWeight) * primary.multiplier
+	if !m.Has(sampleWeight) {
+		next.measure = r.measures.id(measure{r.measures.values[primary.primary].event, undefined})
+		next.weight = 1
 	}
 	r.log.add(next)
-	if m.has(sampleFollowerWeights) {
+	if m.Has(sampleFollowerWeights) {
 		r.logFollowers(s, &m, next)
 	}
 }
 
-func (r *reader) logFollowers(s *sequence, m *record, next sample) {
+func (r *reader) logFollowers(s *sequence, m *wire.Record, next sample) {
 	var followers []*counter
 	switch {
-	case m.has(sampleFollowers):
-		for f := fieldsOf(m.data); f.next(); {
-			if f.number == sampleFollowers {
-				followers = append(followers, r.readCounter(f.bytes()))
+	case m.Has(sampleFollowers):
+		for f := wire.Walk(m.Data); f.Next(); {
+			if f.Number == sampleFollowers {
+				followers = append(followers, r.readCounter(f.Bytes()))
 			}
 		}
-	case m.has(sampleFollowerIDs):
-		ids, _ := repeated(nil, m.data, sampleFollowerIDs)
+	case m.Has(sampleFollowerIDs):
+		ids, _ := wire.Repeated(nil, m.Data, sampleFollowerIDs)
 		for _, id := range ids {
 			followers = append(followers, r.internedCounter(&s.tables, id))
 		}
 	default:
 		followers = s.followers
 	}
-	weights, _ := repeated(r.numbers[:0], m.data, sampleFollowerWeights)
+	weights, _ := wire.Repeated(r.numbers[:0], m.Data, sampleFollowerWeights)
 	for i, follower := range followers[:min(len(followers), len(weights))] {
 		if follower != nil {
-			next.measure, next.weight = follower.follower, weights[i]*follower.multiplier
+			next.measure = follower.follower
+			next.weight = weights[i] * follower.multiplier
 			r.log.add(next)
 		}
 	}
@@ -262,32 +274,38 @@ func (r *reader) readTrackEvent(s *sequence, data []byte, hasTime bool) {
 		hasStack, weighed, hasTrack bool
 		track                       = s.track
 	)
-	f := fieldsOf(data)
-	for f.next() {
-		switch f.number {
+	f := wire.Walk(data)
+	for f.Next() {
+		switch f.Number {
 		case eventTrack:
-			track, hasTrack = f.value, true
+			track = f.Value
+			hasTrack = true
 		case eventDelta:
-			if s.threadTime += f.value; !hasTime {
+			s.threadTime += f.Value
+			if !hasTime {
 				s.now = reading{monotonicClock, s.threadTime * 1000}
 			}
 		case eventAbsolute:
 			if !hasTime {
-				s.now = reading{monotonicClock, f.value * 1000}
+				s.now = reading{monotonicClock, f.Value * 1000}
 			}
 		case eventMojo:
-			if mojo := recordOf(f.bytes()); mojo.has(mojoSite) {
-				r.wantSite(&s.tables, mojo.uint(mojoSite))
+			if mojo := wire.Decode(f.Bytes()); mojo.Has(mojoSite) {
+				r.wantSite(&s.tables, mojo.Uint(mojoSite))
 			}
 		case eventInlineStack:
-			inline, hasStack = f.bytes(), true
+			inline = f.Bytes()
+			hasStack = true
 		case eventStack:
-			inline, stackID, hasStack = nil, f.value, f.value != 0
+			inline = nil
+			stackID = f.Value
+			hasStack = f.Value != 0
 		case eventWeight:
-			weight, weighed = f.value, true
+			weight = f.Value
+			weighed = true
 		}
 	}
-	if !hasStack || !r.check(f.whole()) {
+	if !hasStack || !r.check(f.Whole()) {
 		return
 	}
 	var stack model.StackID
@@ -306,7 +324,8 @@ func (r *reader) readTrackEvent(s *sequence, data []byte, hasTime bool) {
 	next := r.newSample(s, stack, who)
 	var column model.ValueType
 	if rounded := math.Round(math.Float64frombits(weight)); weighed && math.Abs(rounded) < math.MaxInt64 {
-		next.weight, column = uint64(int64(rounded)), model.ValueType{Name: "weight", Unit: "count"}
+		next.weight = uint64(int64(rounded))
+		column = model.ValueType{Name: "weight", Unit: "count"}
 	}
 	next.measure = r.measure("track_event", column)
 	r.log.add(next)

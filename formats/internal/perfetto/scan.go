@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
 )
 
@@ -19,43 +20,15 @@ const (
 	scanBuffer = 256 << 10 // stays in the processor's cache
 )
 
-// What header returns in place of a length.
-const (
-	shortHeader = -1
-	badHeader   = -2
-)
-
-// header reads a field's tag and its number or length, but not its bytes, which may be absent.
-func header(data []byte) (number protowire.Number, kind protowire.Type, value uint64, n int) {
-	number, kind, n = protowire.ConsumeTag(data)
-	m := n
-	switch {
-	case n < 0:
-	case kind == protowire.VarintType, kind == protowire.BytesType:
-		value, m = protowire.ConsumeVarint(data[n:])
-	case kind == protowire.Fixed32Type, kind == protowire.Fixed64Type:
-		m = protowire.ConsumeFieldValue(number, kind, data[n:])
-	default:
-		return 0, 0, 0, badHeader
-	}
-	switch {
-	case m >= 0:
-		return number, kind, value, n + m
-	case errors.Is(protowire.ParseError(m), io.ErrUnexpectedEOF):
-		return 0, 0, 0, shortHeader
-	}
-	return 0, 0, 0, badHeader
-}
-
 // A scanner splits a trace, and the compressed traces inside its packets, into packets.
 type scanner struct {
 	ctx   context.Context
-	visit func(packet []byte) error // may call unpack; the bytes do not outlive the call
+	visit func(packet []byte) error // may call decompress; the bytes do not outlive the call
 
-	depth    int
-	levels   [limit.Nesting + 1]level
-	unpacked uint64
-	growth   limit.Growth
+	depth        int
+	levels       [limit.Nesting + 1]level
+	decompressed uint64
+	growth       limit.Growth
 }
 
 // A level is what one depth of nesting reuses from packet to packet.
@@ -79,21 +52,24 @@ func (s *scanner) scan(r io.Reader) (whole int64, tail int, err error) {
 			level.buffer = append(level.buffer, make([]byte, tail/2)...)
 		}
 		n, err := r.Read(level.buffer[tail:])
-		if ended = errors.Is(err, io.EOF); err != nil && !ended {
+		ended = errors.Is(err, io.EOF)
+		if err != nil && !ended {
 			return 0, 0, err
 		}
 		if s.depth > 0 {
-			s.unpacked += uint64(n)
-			if err := s.growth.Check(s.unpacked); err != nil {
+			s.decompressed += uint64(n)
+			if err := s.growth.Check(s.decompressed); err != nil {
 				return 0, 0, err
 			}
 		}
 		data := level.buffer[:tail+n]
 		used, err := s.split(data)
-		if whole += int64(used); err != nil {
+		whole += int64(used)
+		if err != nil {
 			return 0, 0, fmt.Errorf("packet at byte %d: %w", whole, err)
 		}
-		if tail = len(data) - used; used > 0 {
+		tail = len(data) - used
+		if used > 0 {
 			copy(data, data[used:])
 		}
 	}
@@ -102,24 +78,25 @@ func (s *scanner) scan(r io.Reader) (whole int64, tail int, err error) {
 
 // split visits the whole packets at the start of data and returns their length.
 func (s *scanner) split(data []byte) (used int, err error) {
-	for f := fieldsOf(data); f.next(); used = f.pos {
-		if f.number == tracePacket {
-			if err := s.visit(f.bytes()); err != nil {
+	for f := wire.Walk(data); f.Next(); used = f.End() {
+		if f.Number == tracePacket {
+			if err := s.visit(f.Bytes()); err != nil {
 				return used, err
 			}
 		}
 	}
-	switch number, _, size, n := header(data[used:]); {
-	case n == badHeader, number > protowire.MaxValidNumber:
+	next, err := wire.ReadHeader(data[used:])
+	switch {
+	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
 		return used, errors.New("not a protobuf field; the trace is corrupt")
-	case size > maxPacket:
-		return used, fmt.Errorf("claims %d bytes, and the limit is %d; the trace is corrupt", size, maxPacket)
+	case next.Value > maxPacket:
+		return used, fmt.Errorf("claims %d bytes, and the limit is %d; the trace is corrupt", next.Value, maxPacket)
 	}
 	return used, nil
 }
 
-// unpack visits the packets in a packetZlib or packetZstd field.
-func (s *scanner) unpack(number protowire.Number, data []byte) error {
+// decompress visits the packets in a packetZlib or packetZstd field.
+func (s *scanner) decompress(number protowire.Number, data []byte) error {
 	if s.depth == limit.Nesting {
 		return fmt.Errorf("compressed packets nest more than %d deep", limit.Nesting)
 	}

@@ -244,7 +244,7 @@ const ( // BuiltinClock
 	lastSequenceClock  = 127
 )
 
-// unitName spells a StackSample.Unit as pprof would.
+// unitName names a StackSample.Unit as pprof would.
 func unitName(unit uint64) string {
 	switch unit {
 	case unitNanoseconds:
@@ -261,7 +261,7 @@ const ( // StackSample.Unit; all others count something
 	unitCount       = 9
 )
 
-// perfEventName spells a PerfEvents.Counter as perf does. No counter means the CPU clock.
+// perfEventName names a PerfEvents.Counter as perf does. No counter means the CPU clock.
 func perfEventName(counter uint64) string {
 	names := [...]string{
 		"cpu-clock", "cpu-clock", "page-faults", "task-clock", "context-switches", "cpu-migrations", "minor-faults",

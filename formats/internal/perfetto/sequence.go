@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 )
 
 type sequenceKey struct{ machine, id uint32 }
@@ -53,27 +54,27 @@ type entryKey struct {
 // An entry is an interned message and, after its first use, what it stands for.
 type entry struct {
 	data    []byte
-	settled bool
+	decoded bool
 	id      int32 // of a text, a location or a stack
 	mapping *mapping
 	counter *counter
 }
 
 func (r *reader) readInterned(t *tables, data []byte) {
-	f := fieldsOf(data)
-	for f.next() {
-		switch f.number {
+	f := wire.Walk(data)
+	for f.Next() {
+		switch f.Number {
 		case internedNames, internedFrames, internedCallstacks, internedBuildIDs, internedPathParts, internedSources,
 			internedMappings, internedSites, internedTasks, internedExecutions, internedCounters:
-			r.define(t, f.number, f.bytes())
+			r.define(t, f.Number, f.Bytes())
 		}
 	}
-	r.check(f.whole())
+	r.check(f.Whole())
 }
 
 func (r *reader) define(t *tables, table protowire.Number, data []byte) {
-	m := recordOf(data)
-	if key := (entryKey{table, m.uint(entryID)}); r.check(m.whole) && t.entries[key] == nil { // the first definition stands
+	m := wire.Decode(data)
+	if key := (entryKey{table, m.Uint(entryID)}); r.check(m.Whole) && t.entries[key] == nil { // the first definition stands
 		put(&t.entries, key, &entry{data: bytes.Clone(data)})
 	}
 }
@@ -91,9 +92,9 @@ func (r *reader) text(t *tables, table protowire.Number, id uint64) (int32, bool
 	if e == nil {
 		return 0, id == 0
 	}
-	if !e.settled {
-		m := recordOf(e.data)
-		*e = entry{settled: true, id: r.texts.id(m.text(entryText))}
+	if !e.decoded {
+		m := wire.Decode(e.data)
+		*e = entry{decoded: true, id: r.texts.id(m.Text(entryText))}
 	}
 	return e.id, true
 }
@@ -104,8 +105,8 @@ const undefined = -1
 // callstack returns an interned stack. If that is undefined, it counts the sample as left out.
 func (r *reader) callstack(t *tables, id uint64) (model.StackID, bool) {
 	e := t.find(internedCallstacks, id)
-	if e != nil && !e.settled {
-		*e = entry{settled: true, id: int32(r.resolveCallstack(t, e.data))}
+	if e != nil && !e.decoded {
+		*e = entry{decoded: true, id: int32(r.resolveCallstack(t, e.data))}
 	}
 	if e == nil || e.id == undefined {
 		r.losses.undefined++
@@ -115,15 +116,16 @@ func (r *reader) callstack(t *tables, id uint64) (model.StackID, bool) {
 }
 
 func (r *reader) resolveCallstack(t *tables, data []byte) model.StackID {
-	frames, whole := repeated(r.numbers[:0], data, callstackFrames)
+	frames, whole := wire.Repeated(r.numbers[:0], data, callstackFrames)
 	if !r.check(whole) {
 		return undefined
 	}
-	r.numbers, r.stack = frames, r.stack[:0]
+	r.numbers = frames
+	r.stack = r.stack[:0]
 	for _, id := range frames {
 		e := t.find(internedFrames, id)
-		if e != nil && !e.settled {
-			*e = entry{settled: true, id: int32(r.resolveFrame(t, e.data))}
+		if e != nil && !e.decoded {
+			*e = entry{decoded: true, id: int32(r.resolveFrame(t, e.data))}
 		}
 		if e == nil || e.id == undefined {
 			return undefined

@@ -38,11 +38,13 @@ func (s *skimmer) skim(p *packet, data []byte) bool {
 			if pos > end || watched == &s.packet {
 				return pos == end
 			}
-			watched, end = &s.packet, len(data) // the track event is over
+			watched = &s.packet // the track event is over
+			end = len(data)
 			continue
 		}
 		tag := uint(data[pos])
-		if pos++; tag >= 0x80 && pos < end {
+		pos++
+		if tag >= 0x80 && pos < end {
 			tag = tag&0x7f | uint(data[pos])<<7
 			pos++
 		}
@@ -52,7 +54,8 @@ func (s *skimmer) skim(p *packet, data []byte) bool {
 		}
 		isWatched := watched[number/64%4]>>(number%64)&1 != 0
 		value := uint64(data[pos])
-		if pos++; value >= 0x80 {
+		pos++
+		if value >= 0x80 {
 			value &= 0x7f
 			for shift := uint(7); ; shift += 7 {
 				if pos >= len(data) || shift == 63 && data[pos] > 1 {
@@ -60,7 +63,8 @@ func (s *skimmer) skim(p *packet, data []byte) bool {
 				}
 				b := data[pos]
 				pos++
-				if value |= uint64(b&0x7f) << (shift % 64); b < 0x80 {
+				value |= uint64(b&0x7f) << (shift % 64)
+				if b < 0x80 {
 					break
 				}
 			}
@@ -72,7 +76,8 @@ func (s *skimmer) skim(p *packet, data []byte) bool {
 			case !isWatched:
 				pos += int(value)
 			case number == packetTrackEvent:
-				watched, end = &s.event, pos+int(value)
+				watched = &s.event
+				end = pos + int(value)
 			default:
 				return false
 			}
@@ -83,7 +88,8 @@ func (s *skimmer) skim(p *packet, data []byte) bool {
 		}
 		switch number { // none of which is watched in an event
 		case packetTimestamp:
-			p.timestamp, p.hasTime = value, true
+			p.timestamp = value
+			p.hasTime = true
 		case packetSequence:
 			p.key.id = uint32(value)
 		case packetFlags:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -45,31 +46,31 @@ func (s *symbols) addLocation(at site, name string) {
 
 // read reads a ModuleSymbols packet and reports whether it was well formed.
 func (s *symbols) read(machine uint32, data []byte) bool {
-	m := recordOf(data)
-	id, known := s.modules.ids[module{machine, m.text(modulePath), m.text(moduleBuildID)}]
-	if !known || !m.whole {
-		return m.whole
+	m := wire.Decode(data)
+	id, known := s.modules.ids[module{machine, m.Text(modulePath), m.Text(moduleBuildID)}]
+	if !known || !m.Whole {
+		return m.Whole
 	}
-	for f := fieldsOf(data); f.next(); {
-		if f.number != moduleEntries {
+	for f := wire.Walk(data); f.Next(); {
+		if f.Number != moduleEntries {
 			continue
 		}
-		entry := recordOf(f.bytes())
-		if !entry.whole {
+		entry := wire.Decode(f.Bytes())
+		if !entry.Whole {
 			return false
 		}
-		if at, known := s.sites.ids[site{id, entry.uint(symbolsAddress)}]; known && entry.has(symbolsLines) {
-			put(&s.given, at, givenEntry{readLines(entry.data), len(s.origins)})
+		if at, known := s.sites.ids[site{id, entry.Uint(symbolsAddress)}]; known && entry.Has(symbolsLines) {
+			put(&s.given, at, givenEntry{readLines(entry.Data), len(s.origins)})
 		}
 	}
 	return true
 }
 
 func readLines(entry []byte) (frames []symbol.Frame) {
-	for f := fieldsOf(entry); f.next(); {
-		if f.number == symbolsLines {
-			m := recordOf(f.bytes())
-			frame := symbol.Frame{LinkageName: m.text(lineFunction), File: m.text(lineFile), Line: max(0, m.int(lineNumber))}
+	for f := wire.Walk(entry); f.Next(); {
+		if f.Number == symbolsLines {
+			m := wire.Decode(f.Bytes())
+			frame := symbol.Frame{LinkageName: m.Text(lineFunction), File: m.Text(lineFile), Line: max(0, m.Int(lineNumber))}
 			if frame.LinkageName == "??" { // Perfetto has passed on llvm-symbolizer's word for unknown
 				frame.LinkageName = ""
 			}
@@ -102,23 +103,24 @@ func (s *symbols) apply(locations []model.Location) {
 // A symbolEntry is an entry to be written.
 type symbolEntry struct {
 	site
-	lines message
+	lines wire.Message
 }
 
 // encodeLines returns the lines of an entry. Fallback names an outermost frame that has no name.
-func encodeLines(frames []symbol.Frame, name func(*symbol.Frame) string, fallback string) message {
-	var lines, line message
+func encodeLines(frames []symbol.Frame, name func(*symbol.Frame) string, fallback string) wire.Message {
+	var lines, line wire.Message
 	for i := range frames {
 		frame := &frames[i]
 		function := name(frame)
 		if i == len(frames)-1 {
 			function = cmp.Or(function, fallback)
 		}
-		if line = line[:0].text(lineFunction, function); frame.File != "" {
-			line = line.text(lineFile, frame.File)
+		line = line[:0].Text(lineFunction, function)
+		if frame.File != "" {
+			line = line.Text(lineFile, frame.File)
 		}
-		line = line.optional(lineNumber, uint64(frame.Line))
-		lines = lines.bytes(symbolsLines, line)
+		line = line.Optional(lineNumber, uint64(frame.Line))
+		lines = lines.Bytes(symbolsLines, line)
 	}
 	return lines
 }
@@ -131,17 +133,17 @@ func writeSymbols(w *packetWriter, modules []module, entries []symbolEntry) {
 	slices.SortFunc(entries, func(a, b symbolEntry) int {
 		return cmp.Or(cmp.Compare(a.module, b.module), cmp.Compare(a.relPC, b.relPC))
 	})
-	var body, encoded message
+	var body, encoded wire.Message
 	for i, entry := range entries {
 		m := modules[entry.module]
 		if len(body) == 0 {
-			body = body.text(modulePath, m.path).text(moduleBuildID, m.buildID)
+			body = body.Text(modulePath, m.path).Text(moduleBuildID, m.buildID)
 		}
-		encoded = append(encoded[:0].uint(symbolsAddress, entry.relPC), entry.lines...)
-		body = body.bytes(moduleEntries, encoded)
+		encoded = append(encoded[:0].Uint(symbolsAddress, entry.relPC), entry.lines...)
+		body = body.Bytes(moduleEntries, encoded)
 		if i+1 == len(entries) || entries[i+1].module != entry.module || len(body) >= symbolsPerPacket {
 			// Perfetto knows a file of symbols by a first packet that begins with this field.
-			w.write(message{}.bytes(packetModuleSymbols, body).optional(packetMachine, uint64(m.machine)))
+			w.write(wire.Message{}.Bytes(packetModuleSymbols, body).Optional(packetMachine, uint64(m.machine)))
 			body = body[:0]
 		}
 	}

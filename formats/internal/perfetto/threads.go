@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 )
 
 // A thread is who a sample belongs to, as far as the sample says. Names may come later in the trace.
@@ -23,21 +24,21 @@ type threadInfo struct {
 const maxChildTracks = 1 << 18
 
 func (m *machine) readProcessTree(data []byte) {
-	for f := fieldsOf(data); f.next(); {
-		entry := recordOf(f.bytes())
-		switch f.number {
+	for f := wire.Walk(data); f.Next(); {
+		entry := wire.Decode(f.Bytes())
+		switch f.Number {
 		case treeProcesses:
-			m.nameProcess(entry.int(treePID), firstText(entry.data, treeCommand))
+			m.nameProcess(entry.Int(treePID), firstText(entry.Data, treeCommand))
 		case treeThreads:
-			m.nameThread(entry.int(treeThreadPID), entry.int(treeTID), entry.text(treeThreadName))
+			m.nameThread(entry.Int(treeThreadPID), entry.Int(treeTID), entry.Text(treeThreadName))
 		}
 	}
 }
 
 func (m *machine) readProcess(data []byte) thread {
-	process := recordOf(data)
-	m.nameProcess(process.int(processPID), cmp.Or(process.text(processName), firstText(data, processCommand)))
-	return thread{pid: process.int(processPID)}
+	process := wire.Decode(data)
+	m.nameProcess(process.Int(processPID), cmp.Or(process.Text(processName), firstText(data, processCommand)))
+	return thread{pid: process.Int(processPID)}
 }
 
 func (m *machine) nameProcess(pid int, name string) {
@@ -52,9 +53,9 @@ func (m *machine) nameThread(pid, tid int, name string) {
 }
 
 func firstText(data []byte, number int) string {
-	for f := fieldsOf(data); f.next(); {
-		if int(f.number) == number {
-			return string(f.bytes())
+	for f := wire.Walk(data); f.Next(); {
+		if int(f.Number) == number {
+			return string(f.Bytes())
 		}
 	}
 	return ""
@@ -62,25 +63,25 @@ func firstText(data []byte, number int) string {
 
 // readThread reads a ThreadDescriptor, which also says whose sequence this is.
 func (s *sequence) readThread(data []byte) {
-	m := recordOf(data)
-	s.thread = thread{pid: m.int(threadPID), tid: m.int(threadTID)}
-	s.machine.nameThread(s.thread.pid, s.thread.tid, m.text(threadName))
-	if m.has(threadTime) {
-		s.threadTime = m.uint(threadTime)
+	m := wire.Decode(data)
+	s.thread = thread{pid: m.Int(threadPID), tid: m.Int(threadTID)}
+	s.machine.nameThread(s.thread.pid, s.thread.tid, m.Text(threadName))
+	if m.Has(threadTime) {
+		s.threadTime = m.Uint(threadTime)
 	}
 }
 
 func (s *sequence) readTrack(data []byte) {
-	track, tracks := recordOf(data), s.machine.tracks
-	id := track.uint(trackID)
+	track, tracks := wire.Decode(data), s.machine.tracks
+	id := track.Uint(trackID)
 	switch {
-	case track.has(trackThread):
-		s.readThread(track.bytes(trackThread))
+	case track.Has(trackThread):
+		s.readThread(track.Bytes(trackThread))
 		tracks[id] = s.thread
-	case track.has(trackProcess):
-		tracks[id] = s.machine.readProcess(track.bytes(trackProcess))
-	case track.has(trackParent) && len(tracks) < maxChildTracks:
-		if parent, known := tracks[track.uint(trackParent)]; known {
+	case track.Has(trackProcess):
+		tracks[id] = s.machine.readProcess(track.Bytes(trackProcess))
+	case track.Has(trackParent) && len(tracks) < maxChildTracks:
+		if parent, known := tracks[track.Uint(trackParent)]; known {
 			tracks[id] = parent
 		}
 	}

@@ -50,7 +50,8 @@ func (r *reader) targets(c *columns) []target {
 	count, counted := samplesColumn(), false
 	for i, m := range r.measures.values {
 		if r.log.measures[int32(i)] && m.column != undefined && r.columns.values[m.column].Name == count.Name {
-			count, counted = r.columns.values[m.column], true // the trace gives each stack's count as a weight
+			count = r.columns.values[m.column] // the trace gives each stack's count as a weight
+			counted = true
 		}
 	}
 	samples := c.id(count)
@@ -60,13 +61,15 @@ func (r *reader) targets(c *columns) []target {
 			continue
 		}
 		if m.event != undefined {
-			targets[i].event, targets[i].samples = events.id(r.events.values[m.event]), samples
+			targets[i].event = events.id(r.events.values[m.event])
+			targets[i].samples = samples
 		}
 		if m.column != undefined {
 			targets[i].weight = c.id(r.columns.values[m.column])
 		}
 	}
-	r.profile.Events, r.profile.CountColumns = events.values, []int{int(samples)}
+	r.profile.Events = events.values
+	r.profile.CountColumns = []int{int(samples)}
 	for i, m := range r.measures.values {
 		t := &targets[i]
 		if t.event == undefined {
@@ -105,7 +108,8 @@ func (r *reader) totalSamples(ctx context.Context, filter model.Filter, tasks []
 	p.Timeline = &model.Timeline{}
 	seen := 0
 	return r.log.replay(func(s sample) error {
-		if seen++; seen%(1<<16) == 0 && ctx.Err() != nil {
+		seen++
+		if seen%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		task, t := selected[s.thread], targets[s.measure]
@@ -148,7 +152,8 @@ func (r *reader) totalHeaps(filter model.Filter, tasks []model.Task, c *columns)
 	if len(p.Columns) == 0 {
 		p.DefaultColumn = int(at[len(at)-1])
 	}
-	p.Columns, p.CountColumns = c.values, append(p.CountColumns, int(at[0]))
+	p.Columns = c.values
+	p.CountColumns = append(p.CountColumns, int(at[0]))
 	r.ignoreFilter(len(filter.Times) > 0, "--time", "heap dumps hold totals since the recording began")
 	threads := map[int32]bool{}
 	for _, key := range r.heaps.keys.values {
@@ -171,7 +176,9 @@ func (r *reader) selectTasks(filter model.Filter, tasks []model.Task, threads ma
 	var hasPID, hasTID, hasComm bool
 	for id := range threads {
 		task := &tasks[id]
-		hasPID, hasTID, hasComm = hasPID || task.PID != 0, hasTID || task.TID != 0, hasComm || task.Comm != ""
+		hasPID = hasPID || task.PID != 0
+		hasTID = hasTID || task.TID != 0
+		hasComm = hasComm || task.Comm != ""
 	}
 	if r.ignoreFilter(len(filter.PIDs) > 0 && !hasPID, "--pid", what+" name no process") {
 		filter.PIDs = nil

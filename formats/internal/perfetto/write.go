@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -37,7 +38,7 @@ type traceWriter struct {
 	profile *model.Profile
 	options model.WriteOptions
 	frames  *frameWriter
-	packet  message // scratch
+	packet  wire.Message // scratch
 	samples int
 }
 
@@ -55,10 +56,10 @@ func (t *traceWriter) noteLeftOut() {
 }
 
 func (t *traceWriter) writeSystem() {
-	packet := message{}.uint(packetSequence, plainSequence)
+	packet := wire.Message{}.Uint(packetSequence, plainSequence)
 	if env := t.profile.Envs[0]; env.OSRelease != "" || env.Arch != "" {
-		utsname := message{}.text(utsnameRelease, env.OSRelease).text(utsnameMachine, env.Arch)
-		packet = packet.bytes(packetSystemInfo, message{}.bytes(systemUtsname, utsname))
+		utsname := wire.Message{}.Text(utsnameRelease, env.OSRelease).Text(utsnameMachine, env.Arch)
+		packet = packet.Bytes(packetSystemInfo, wire.Message{}.Bytes(systemUtsname, utsname))
 	}
 	t.packets.write(packet) // even without it, so that a profile with no samples gives a trace
 }
@@ -88,32 +89,34 @@ func (t *traceWriter) writeProcesses(tasks []model.Task, now uint64) {
 			Text: fmt.Sprintf("a trace has one name for a thread; earlier names left out: %d", renamed),
 		})
 	}
-	var tree message
+	var tree wire.Message
 	for _, pid := range processes.values {
-		tree = tree.bytes(treeProcesses, message{}.uint(treePID, uint64(pid)).text(treeCommand, processNames[pid]))
+		tree = tree.Bytes(treeProcesses, wire.Message{}.Uint(treePID, uint64(pid)).Text(treeCommand, processNames[pid]))
 	}
 	for _, tid := range threads.values {
 		task := threadTasks[tid]
-		tree = tree.bytes(treeThreads, message{}.uint(treeTID, uint64(tid)).text(treeThreadName, task.Comm).uint(treeThreadPID, uint64(task.PID)))
+		tree = tree.Bytes(treeThreads, wire.Message{}.Uint(treeTID, uint64(tid)).Text(treeThreadName, task.Comm).Uint(treeThreadPID, uint64(task.PID)))
 	}
-	t.packets.write(message{}.uint(packetTimestamp, now).uint(packetSequence, plainSequence).bytes(packetProcessTree, tree))
+	t.packets.write(wire.Message{}.Uint(packetTimestamp, now).Uint(packetSequence, plainSequence).Bytes(packetProcessTree, tree))
 }
 
 // startSequence begins a sequence of samples.
-func (t *traceWriter) startSequence(id uint64, kind protowire.Number, defaults message) *interner {
-	t.packets.write(message{}.uint(packetSequence, id).uint(packetFlags, flagCleared).bytes(packetDefaults, message{}.bytes(kind, defaults)))
+func (t *traceWriter) startSequence(id uint64, kind protowire.Number, defaults wire.Message) *interner {
+	t.packets.write(wire.Message{}.Uint(packetSequence, id).Uint(packetFlags, flagCleared).Bytes(packetDefaults, wire.Message{}.Bytes(kind, defaults)))
 	return &interner{sequence: id, source: t.frames}
 }
 
 // writeSample writes a sample, along with what it made s intern.
-func (t *traceWriter) writeSample(s *interner, now uint64, kind protowire.Number, sample message) error {
-	t.packet = t.packet[:0].uint(packetTimestamp, now).uint(packetSequence, s.sequence).uint(packetFlags, flagNeedsState)
+func (t *traceWriter) writeSample(s *interner, now uint64, kind protowire.Number, sample wire.Message) error {
+	t.packet = t.packet[:0].Uint(packetTimestamp, now).Uint(packetSequence, s.sequence).Uint(packetFlags, flagNeedsState)
 	if len(s.pending) > 0 {
-		t.packet, s.pending = t.packet.bytes(packetInterned, s.pending), s.pending[:0]
+		t.packet = t.packet.Bytes(packetInterned, s.pending)
+		s.pending = s.pending[:0]
 	}
-	t.packet = t.packet.bytes(kind, sample)
+	t.packet = t.packet.Bytes(kind, sample)
 	t.packets.write(t.packet)
-	if t.samples++; t.samples%(1<<12) == 0 {
+	t.samples++
+	if t.samples%(1<<12) == 0 {
 		return cmp.Or(t.packets.err, t.options.Context.Err())
 	}
 	return nil
@@ -126,24 +129,28 @@ func (t *traceWriter) writeTimeline() error {
 	counts := map[counterKey]uint64{}
 	sequences := make([]*interner, len(p.Events))
 	for i, event := range p.Events { // in this order, for the first is the default
-		timebase := message{}.text(timebaseName, event)
-		sequences[i] = t.startSequence(uint64(plainSequence+1+i), defaultsPerfSample, message{}.bytes(perfTimebase, timebase))
+		timebase := wire.Message{}.Text(timebaseName, event)
+		sequences[i] = t.startSequence(uint64(plainSequence+1+i), defaultsPerfSample, wire.Message{}.Bytes(perfTimebase, timebase))
 	}
-	var sample message
-	return p.Timeline.Replay(func(tick model.Tick) error {
-		s := sequences[tick.Event]
+	var sample wire.Message
+	return p.Timeline.Replay(func(timed model.Tick) error {
+		s := sequences[timed.Event]
 		if t.samples == 0 {
-			t.writeProcesses(p.Tasks, tick.Time)
+			t.writeProcesses(p.Tasks, timed.Time)
 		}
-		if sample = sample[:0]; tick.CPU >= 0 {
-			sample = sample.uint(perfCPU, uint64(tick.CPU))
+		sample = sample[:0]
+		if timed.CPU >= 0 {
+			sample = sample.Uint(perfCPU, uint64(timed.CPU))
 		}
-		key, task := counterKey{tick.Event, tick.CPU}, &p.Tasks[tick.Task]
-		count := counts[key] + tick.Period
+		key, task := counterKey{timed.Event, timed.CPU}, &p.Tasks[timed.Task]
+		count := counts[key] + timed.Period
 		counts[key] = count
-		sample = sample.uint(perfPID, uint64(uint32(task.PID))).uint(perfTID, uint64(uint32(task.TID))).
-			uint(perfStack, s.stack(tick.Stack)).uint(perfMode, t.mode(tick.Stack)).uint(perfCount, count)
-		return t.writeSample(s, tick.Time, packetPerfSample, sample)
+		sample = sample.Uint(perfPID, uint64(uint32(task.PID))).Uint(perfTID, uint64(uint32(task.TID))).
+			Uint(perfStack, s.stack(timed.Stack)).
+			Uint(perfMode, t.mode(timed.Stack)).
+			Uint(perfCount, count)
+
+		return t.writeSample(s, timed.Time, packetPerfSample, sample)
 	})
 }
 
@@ -172,32 +179,34 @@ func (t *traceWriter) writeTotals() error {
 	tasks := t.totalsTasks()
 	step := uint64(max(cmp.Or(p.Duration, time.Second)/time.Duration(len(p.Samples)), 1))
 	t.writeProcesses(tasks, step)
-	defaults := message{}.text(stackDefaultsSource, "profsym").bytes(stackDefaultsCounter, describeCounter(p.Columns[primary]))
+	defaults := wire.Message{}.Text(stackDefaultsSource, "profsym").Bytes(stackDefaultsCounter, describeCounter(p.Columns[primary]))
 	for i, column := range p.Columns {
 		if i != primary {
-			defaults = defaults.bytes(stackDefaultsFollowers, describeCounter(column))
+			defaults = defaults.Bytes(stackDefaultsFollowers, describeCounter(column))
 		}
 	}
 	s := t.startSequence(plainSequence+1, defaultsStackSample, defaults)
 	var negative int64
-	var sample, context, followers message
+	var sample, context, followers wire.Message
 	for i, total := range p.Samples {
 		task := &tasks[total.Task]
-		context = context[:0].uint(taskPID, uint64(uint32(task.PID))).optional(taskTID, uint64(uint32(task.TID)))
-		sample, followers = sample[:0].bytes(sampleTask, context).uint(sampleStack, s.stack(total.Stack)), followers[:0]
+		context = context[:0].Uint(taskPID, uint64(uint32(task.PID))).Optional(taskTID, uint64(uint32(task.TID)))
+		sample = sample[:0].Bytes(sampleTask, context).Uint(sampleStack, s.stack(total.Stack))
+		followers = followers[:0]
 		for column := range p.Columns {
 			weight := total.Value(column)
 			if weight < 0 {
-				weight, negative = 0, negative+1
+				weight = 0
+				negative = negative + 1
 			}
 			if column == primary {
-				sample = sample.uint(sampleWeight, uint64(weight))
+				sample = sample.Uint(sampleWeight, uint64(weight))
 			} else {
 				followers = protowire.AppendVarint(followers, uint64(weight))
 			}
 		}
 		if len(followers) > 0 {
-			sample = sample.bytes(sampleFollowerWeights, followers)
+			sample = sample.Bytes(sampleFollowerWeights, followers)
 		}
 		if err := t.writeSample(s, uint64(i+1)*step, packetStackSample, sample); err != nil {
 			return err
@@ -221,12 +230,12 @@ func (t *traceWriter) totalsTasks() []model.Task {
 	return slices.Repeat([]model.Task{{PID: 1, Process: t.options.Title}}, max(1, len(tasks)))
 }
 
-func describeCounter(column model.ValueType) message {
-	m := message{}.text(counterName, column.Name)
+func describeCounter(column model.ValueType) wire.Message {
+	m := wire.Message{}.Text(counterName, column.Name)
 	for _, unit := range [...]uint64{unitNanoseconds, unitBytes, unitCount} {
 		if unitName(unit) == column.Unit {
-			return m.uint(counterUnit, unit)
+			return m.Uint(counterUnit, unit)
 		}
 	}
-	return m.text(counterUnitText, column.Unit)
+	return m.Text(counterUnitText, column.Unit)
 }

@@ -21,7 +21,7 @@ const (
 	lastBlock      = "\x01\x00\x00\xff\xff" // an empty one that ends a deflate stream
 )
 
-// A piece makes a part of the output, in scratch memory if it needs any. Pieces are made side by side.
+// A piece makes a part of the output, in scratch memory if it needs any. Pieces are made in parallel.
 type piece func(scratch *[]byte) []byte
 
 // piecesOf cuts up data that is ready.
@@ -51,7 +51,8 @@ func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
 			return deflate(&deflaters[worker], &slots[i].deflated, slots[i].plain)
 		})
 		for i := 0; i < count && err == nil; i++ {
-			checksum, size = crc32.Update(checksum, crc32.IEEETable, slots[i].plain), size+uint32(len(slots[i].plain))
+			checksum = crc32.Update(checksum, crc32.IEEETable, slots[i].plain)
+			size = size + uint32(len(slots[i].plain))
 			_, err = slots[i].deflated.WriteTo(w)
 		}
 		if err != nil {
@@ -67,7 +68,8 @@ func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
 // deflate writes blocks that end on a byte, without ending the stream. It makes the deflater if that is nil.
 func deflate(deflater **flate.Writer, w io.Writer, data []byte) (err error) {
 	if *deflater == nil {
-		if *deflater, err = flate.NewWriter(nil, gzipLevel); err != nil {
+		*deflater, err = flate.NewWriter(nil, gzipLevel)
+		if err != nil {
 			return err
 		}
 	}

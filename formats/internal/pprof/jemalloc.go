@@ -42,7 +42,8 @@ func parseJemalloc(ctx context.Context, content string) (*profile.Profile, error
 	var stack *profile.Sample // nil at the first t* line, which is the sum of all
 	for content != "" && ctx.Err() == nil {
 		var line string
-		if line, content, _ = strings.Cut(content, "\n"); isMapHeading(line) {
+		line, content, _ = strings.Cut(content, "\n")
+		if isMapHeading(line) {
 			break
 		}
 		if addresses, ok := strings.CutPrefix(line, "@"); ok {
@@ -50,7 +51,8 @@ func parseJemalloc(ctx context.Context, content string) (*profile.Profile, error
 			stack.Location, err = jemallocStack(addresses, locations)
 		} else if counts, ok := strings.CutPrefix(line, "t*:"); ok && stack != nil {
 			stack.Value, err = jemallocCounts(counts, period)
-			p.Sample, stack = append(p.Sample, stack), nil
+			p.Sample = append(p.Sample, stack)
+			stack = nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w in %.60q", err, line)
@@ -93,7 +95,8 @@ func jemallocCounts(counts string, period int64) ([]int64, error) {
 	}
 	for i := range n {
 		var err error
-		if n[i], err = strconv.ParseInt(words[i], 10, 64); err != nil || n[i] < 0 {
+		n[i], err = strconv.ParseInt(words[i], 10, 64)
+		if err != nil || n[i] < 0 {
 			return nil, errors.New("a bad count")
 		}
 	}

@@ -77,7 +77,8 @@ func convertLegacy(ctx context.Context, data []byte, f form) (proto []byte, cutO
 	}
 	// gperftools and jemalloc always end with the map; Go and Java write none.
 	cutOff = len(memoryMap) == 0 && (f == binaryCPU && !isJavaCPU(data) || f == jemallocText || bytes.Contains(samples, []byte("@ heapprofile")))
-	if memoryMap, err = cleanMap(ctx, memoryMap); err != nil {
+	memoryMap, err = cleanMap(ctx, memoryMap)
+	if err != nil {
 		return nil, false, err
 	}
 	var p *profile.Profile
@@ -129,7 +130,8 @@ func splitText(ctx context.Context, data []byte) (samples, memoryMap []byte, err
 	lines := text.Lines(bytes.NewReader(data))
 	for lines.Scan() && ctx.Err() == nil {
 		for line := range bytes.SplitSeq(lines.Bytes(), []byte{'\r'}) {
-			if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+			line = bytes.TrimSpace(line)
+			if len(line) == 0 || line[0] == '#' {
 				continue
 			}
 			if part == &samples {
@@ -190,10 +192,12 @@ func cleanMap(ctx context.Context, memoryMap []byte) ([]byte, error) {
 			if path == "" && start != lastEnd {
 				path = "[anon]"
 			}
-			lastEnd, words[1] = end, "r-xp" // the package does not know shared mappings
+			lastEnd = end // the package does not know shared mappings
+			words[1] = "r-xp"
 			line = strings.ToLower(strings.Join(words[:5], " ")) + " " + strings.ReplaceAll(path, " ", hiddenSpace)
 		}
-		if kept++; kept > maxLegacyMappings {
+		kept++
+		if kept > maxLegacyMappings {
 			return nil, fmt.Errorf("legacy pprof profile: the memory map has more than %d executable mappings", maxLegacyMappings)
 		}
 		out = append(append(out, strings.ReplaceAll(line, "=", hiddenEquals)...), '\n')

@@ -78,11 +78,13 @@ func classify(binary symbol.Binary, m symbol.Mapping) model.Mapping {
 	case model.IsModuleFile(name), inKernel && strings.HasPrefix(name, "[") && name != "[bpf]":
 		binary.Kind = symbol.KernelModule
 	case inKernel && strings.HasPrefix(name, "bpf_"):
-		binary.Kind, m.Code = symbol.KernelJIT, &symbol.Code{Name: name}
+		binary.Kind = symbol.KernelJIT
+		m.Code = &symbol.Code{Name: name}
 	case inKernel:
 		binary.Kind = symbol.KernelImage
 	case perfMapPID(name) != 0:
-		binary.Kind, m.PID = symbol.UserJIT, perfMapPID(name)
+		binary.Kind = symbol.UserJIT
+		m.PID = perfMapPID(name)
 	case binary.BuildID == "" && (model.IsAnonymous(name) || name == "" && !placeholder):
 		binary.Kind = symbol.UserJIT
 	case placeholder:
@@ -116,7 +118,8 @@ func adoptRemappedCode(mappings []model.Mapping) {
 			continue
 		}
 		if before := byAddress[max(i-2, 0)]; before.Binary != after.Binary || before.Start-before.Offset == after.Start-after.Offset {
-			gap.Binary, gap.Offset = after.Binary, after.Offset-size
+			gap.Binary = after.Binary
+			gap.Offset = after.Offset - size
 		}
 	}
 }
@@ -143,12 +146,14 @@ func describeKernels(p *model.Profile) {
 		b := boot{id: m.Binary.BuildID}
 		// Where the recorder could not read the address, it left the start 0.
 		if hidden := m.Start == 0 && (m.Limit == 0 || m.Limit >= kernelHalf); anchor != "" && !hidden {
-			b.anchor, b.address = anchor, m.Start
+			b.anchor = anchor
+			b.address = m.Start
 		}
 		if envs[b] == 0 {
 			env := p.Envs[0]
 			env.Kernel = symbol.Kernel{BuildID: b.id, Anchor: b.anchor, AnchorAddress: b.address}
-			envs[b], p.Envs = len(p.Envs), append(p.Envs, env)
+			envs[b] = len(p.Envs)
+			p.Envs = append(p.Envs, env)
 		}
 		m.Env = envs[b]
 	}

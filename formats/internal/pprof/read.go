@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
@@ -38,7 +39,8 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	}
 	cutOff := false
 	if form := legacyForm(data[:min(len(data), headSize)]); form != notLegacy {
-		if data, cutOff, err = convertLegacy(ctx, data, form); err != nil {
+		data, cutOff, err = convertLegacy(ctx, data, form)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -99,24 +101,24 @@ func (r *reader) read() error {
 
 // index reads the string table and notes where the other fields are.
 func (r *reader) index() error {
-	f := fields{rest: r.data}
-	for f.next() {
-		switch start := len(r.data) - len(f.rest) - len(f.raw); {
-		case f.number <= profileString && f.kind != protowire.BytesType:
-			return fmt.Errorf("at byte %d: %w", start, errWire)
-		case f.number == profileString && len(r.strings) == maxStrings:
+	f := wire.Walk(r.data)
+	for f.Next() {
+		switch {
+		case f.Number <= profileString && f.Type != protowire.BytesType:
+			return fmt.Errorf("at byte %d: %w", f.Start(), wire.ErrMalformed)
+		case f.Number == profileString && len(r.strings) == maxStrings:
 			return fmt.Errorf("it has more than %d strings", maxStrings)
-		case f.number == profileString:
-			r.strings = append(r.strings, binread.View(f.payload))
-		case f.number == profileSampleType || f.number > profileString:
-			r.header = append(r.header, f.raw...)
+		case f.Number == profileString:
+			r.strings = append(r.strings, binread.View(f.Bytes()))
+		case f.Number == profileSampleType || f.Number > profileString:
+			r.header = append(r.header, f.Raw()...)
 		default:
-			r.starts[f.number] = append(r.starts[f.number], start)
+			r.starts[f.Number] = append(r.starts[f.Number], f.Start())
 		}
 	}
 	switch {
-	case f.err != nil:
-		return fmt.Errorf("at byte %d: %w", len(r.data)-len(f.rest), f.err)
+	case !f.Whole():
+		return fmt.Errorf("at byte %d: %w", f.End(), wire.ErrMalformed)
 	case len(r.strings) == 0 || r.strings[0] != "":
 		return errors.New("the string table is missing, as in a file that was cut off")
 	}
@@ -134,9 +136,9 @@ func (r *reader) text(index uint64) string {
 // each visits the messages of one field, and says where a visit failed.
 func (r *reader) each(number protowire.Number, what string, visit func(message []byte) error) error {
 	for _, start := range r.starts[number] {
-		f := fields{rest: r.data[start:]}
-		f.next()
-		err := visit(f.payload)
+		f := wire.Walk(r.data[start:])
+		f.Next()
+		err := visit(f.Bytes())
 		if err == nil && r.badIndex {
 			err = errors.New("it refers to a string that the table lacks")
 		}
@@ -152,45 +154,48 @@ func (r *reader) each(number protowire.Number, what string, visit func(message [
 
 func (r *reader) readHeader() error {
 	var defaultType string
-	var comments []uint64
-	f := fields{rest: r.header}
-	for f.next() {
-		switch f.number {
+	comments, whole := wire.Repeated(nil, r.header, profileComment)
+	f := wire.Walk(r.header)
+	for f.Next() {
+		switch f.Number {
 		case profileSampleType, profilePeriodType:
 			var v record
-			f.err = v.decode(f.payload)
+			if err := v.decode(f.Bytes()); err != nil {
+				return fmt.Errorf("a sample type: %w", err)
+			}
 			valueType := model.ValueType{Name: r.text(v[valueTypeName]), Unit: r.text(v[valueTypeUnit])}
-			if f.number == profilePeriodType {
+			if f.Number == profilePeriodType {
 				r.PeriodType = valueType
-			} else if r.Columns = append(r.Columns, valueType); len(r.Columns) > maxSampleTypes {
+			} else {
+				r.Columns = append(r.Columns, valueType)
+			}
+			if len(r.Columns) > maxSampleTypes {
 				return fmt.Errorf("it has more than %d sample types", maxSampleTypes)
 			}
 		case profileDropFrames:
-			r.Pruning.DropFrames = r.text(f.value)
+			r.Pruning.DropFrames = r.text(f.Value)
 		case profileKeepFrames:
-			r.Pruning.KeepFrames = r.text(f.value)
+			r.Pruning.KeepFrames = r.text(f.Value)
 		case profileTime:
 			if !r.Start.IsZero() {
 				return errors.New("several profiles were joined into one file; merge them with pprof -proto instead")
 			}
-			if f.value != 0 {
-				r.Start = time.Unix(0, int64(f.value))
+			if f.Value != 0 {
+				r.Start = time.Unix(0, int64(f.Value))
 			}
 		case profileDuration:
-			r.Duration = time.Duration(f.value)
+			r.Duration = time.Duration(f.Value)
 		case profilePeriod:
-			r.Period = int64(f.value)
-		case profileComment:
-			comments = f.appendNumbers(comments)
+			r.Period = int64(f.Value)
 		case profileDefaultSampleType:
-			defaultType = r.text(f.value)
+			defaultType = r.text(f.Value)
 		}
 	}
 	texts := make([]string, len(comments))
 	for i, index := range comments {
 		texts[i] = r.text(index)
 	}
-	if f.err != nil || r.badIndex {
+	if !whole || r.badIndex {
 		return errors.New("a sample type, comment or frame pattern is damaged")
 	}
 	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
@@ -266,21 +271,25 @@ func (r *reader) readLocations() error {
 	return r.each(profileLocation, "location", func(message []byte) error {
 		var id, mapping uint64
 		var l model.Location
-		in := fields{rest: message}
-		for in.next() {
-			switch in.number {
+		in := wire.Walk(message)
+		for in.Next() {
+			switch in.Number {
 			case locationID:
-				id = in.value
+				id = in.Value
 			case locationMapping:
-				mapping = in.value
+				mapping = in.Value
 			case locationAddress:
-				l.Address = in.value
+				l.Address = in.Value
 			case locationLine:
-				l.Frames, in.err = r.appendFrame(l.Frames, in.payload)
+				frames, err := r.appendFrame(l.Frames, in.Bytes())
+				if err != nil {
+					return err
+				}
+				l.Frames = frames
 			}
 		}
-		if in.err != nil {
-			return in.err
+		if err := in.Err(); err != nil {
+			return err
 		}
 		if !symbol.HasName(l.Frames) {
 			l.Frames = nil

@@ -17,6 +17,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
 	"github.com/profsym/profsym/formats/internal/top"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
@@ -113,8 +114,8 @@ func TestRead(t *testing.T) {
 func TestFieldsInAnyOrder(t *testing.T) {
 	data := encode(t, example())
 	var byNumber [profileLastField + 1][]byte
-	for f := (fields{rest: data}); f.next(); {
-		byNumber[f.number] = append(byNumber[f.number], f.raw...)
+	for f := wire.Walk(data); f.Next(); {
+		byNumber[f.Number] = append(byNumber[f.Number], f.Raw()...)
 	}
 	want := writeOwn(t, read(t, data, model.Filter{}), modeltest.WriteOptions(t)).String()
 	for first := range byNumber {
@@ -124,9 +125,9 @@ func TestFieldsInAnyOrder(t *testing.T) {
 }
 
 func TestRecognize(t *testing.T) {
-	deep := appendBytes(nil, profileSample, appendBytes(nil, sampleLocation, bytes.Repeat([]byte{1}, 2*headSize)))
+	deep := wire.Message{}.Bytes(profileSample, wire.Message{}.Bytes(sampleLocation, bytes.Repeat([]byte{1}, 2*headSize)))
 	same(t, "a first sample longer than the head", true, Recognize(deep[:headSize]))
-	packet := appendBytes(nil, 1, appendNumber(appendNumber(nil, 8, 1000), 10, 1))
+	packet := wire.Message{}.Bytes(1, wire.Message{}.Optional(8, 1000).Optional(10, 1))
 	for _, other := range []string{
 		"", "\n\n\n\n", string(packet), "\n\x00" + string(packet), "PERFILE2h\x00\x00\x00\x00\x00\x00\x00", "\x7fELF\x02\x01\x01",
 		"2026-01-01 12:00:00 ==1==ERROR: AddressSanitizer\n", "main;run 12\n", strings.Repeat("\x00", 64), "\n==7==ERROR: LeakSanitizer: detected memory leaks, and a good many of them too\n",
@@ -138,7 +139,7 @@ func TestRecognize(t *testing.T) {
 }
 
 func TestWriteOwnChangesOnlyTheNewFrames(t *testing.T) {
-	later := appendBytes(nil, 99, []byte("a field of a later version"))
+	later := wire.Message{}.Bytes(99, []byte("a field of a later version"))
 	p := read(t, append(encode(t, example()), later...), model.Filter{})
 	p.Locations[0].Resolved = true
 	p.Locations[0].Frames = []symbol.Frame{{LinkageName: "_ZN2ns4leafIiEEvT_", File: "a.h", Line: 3, Column: 9, StartLine: 2}, {LinkageName: "outer", File: "a.c", Line: 8}}
@@ -256,16 +257,16 @@ func TestCodeOnHugePages(t *testing.T) {
 func TestDamageIsNamed(t *testing.T) {
 	good := encode(t, example())
 	with := func(field protowire.Number, message []byte) []byte {
-		return appendBytes(slices.Clone(good), field, message)
+		return wire.Message(slices.Clone(good)).Bytes(field, message)
 	}
-	values := appendBytes(nil, sampleValue, []byte{1, 1})
+	values := wire.Message{}.Bytes(sampleValue, []byte{1, 1})
 	for want, data := range map[string][]byte{
 		"damaged or cut off":       good[:bytes.Index(good, []byte("/bin/app"))+3],
 		"string table is missing":  appendRecord(nil, profileSampleType, &record{valueTypeName: 1}),
-		"location 77":              with(profileSample, appendNumber(values, sampleLocation, 77)),
-		"1 values for 2":           with(profileSample, appendNumber(nil, sampleValue, 1)),
-		"more than 65536 frames":   with(profileSample, appendBytes(values, sampleLocation, bytes.Repeat([]byte{1}, 1<<16+1))),
-		"ID 90 is zero or already": with(profileLocation, appendNumber(nil, locationID, 90)),
+		"location 77":              with(profileSample, values.Optional(sampleLocation, 77)),
+		"1 values for 2":           with(profileSample, wire.Message{}.Optional(sampleValue, 1)),
+		"more than 65536 frames":   with(profileSample, values.Bytes(sampleLocation, bytes.Repeat([]byte{1}, 1<<16+1))),
+		"ID 90 is zero or already": with(profileLocation, wire.Message{}.Optional(locationID, 90)),
 		"function 8":               with(profileLocation, appendRecord(nil, locationLine, &record{lineFunction: 8})),
 		"string that the table":    appendRecord(slices.Clone(good), profileMapping, &record{mappingID: 50, mappingFile: 1 << 40}),
 		"several profiles":         slices.Concat(good, good),

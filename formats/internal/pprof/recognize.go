@@ -2,6 +2,8 @@ package pprof
 
 import (
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/profsym/profsym/formats/internal/wire"
 )
 
 // Recognize reports whether a file that starts with head is one that Read reads.
@@ -11,27 +13,27 @@ func Recognize(head []byte) bool { return legacyForm(head) != notLegacy || isPro
 // Two that do are proof enough, so that damage further on is reported as such.
 func isProto(head []byte) bool {
 	fitting, sawString := 0, false
-	f := fields{rest: head}
-	for fitting < 2 && f.next() {
+	f := wire.Walk(head)
+	for fitting < 2 && f.Next() {
 		switch {
-		case f.number > profileLastField:
-		case f.number == profileString:
-			if f.kind != protowire.BytesType || !sawString && len(f.payload) > 0 {
+		case f.Number > profileLastField:
+		case f.Number == profileString:
+			if f.Type != protowire.BytesType || !sawString && len(f.Bytes()) > 0 {
 				return false
 			}
 			sawString = true
 			fitting++
-		case f.number < profileString || f.number == profilePeriodType:
-			if f.kind == protowire.BytesType && fits(f.number, f.payload) {
-				fitting += min(1, len(f.payload))
-			} else if f.kind != protowire.BytesType || f.number == profileSampleType {
+		case f.Number < profileString || f.Number == profilePeriodType:
+			if f.Type == protowire.BytesType && fits(f.Number, f.Bytes()) {
+				fitting += min(1, len(f.Bytes()))
+			} else if f.Type != protowire.BytesType || f.Number == profileSampleType {
 				return false // a Perfetto trace also starts with field 1
 			}
-		case f.kind != protowire.VarintType && f.number != profileComment:
+		case f.Type != protowire.VarintType && f.Number != profileComment:
 			return false
 		}
 	}
-	return fitting > 0 || f.err != nil && startsLongSample(f.rest)
+	return fitting > 0 || startsLongSample(head[f.End():])
 }
 
 // fits reports whether a message has only the fields that its place in a Profile calls for.
@@ -40,28 +42,24 @@ func fits(place protowire.Number, message []byte) bool {
 		profileSampleType: valueTypeUnit, profilePeriodType: valueTypeUnit, profileSample: sampleLabel,
 		profileMapping: mappingHasInlineFrames, profileLocation: locationIsFolded, profileFunction: functionStartLine,
 	}[place]
-	f := fields{rest: message}
-	for f.next() {
-		nested := place == profileSample || place == profileLocation && f.number == locationLine
-		if f.number > last || f.kind != protowire.VarintType && (f.kind != protowire.BytesType || !nested) {
+	f := wire.Walk(message)
+	for f.Next() {
+		nested := place == profileSample || place == profileLocation && f.Number == locationLine
+		if f.Number > last || f.Type != protowire.VarintType && (f.Type != protowire.BytesType || !nested) {
 			return false
 		}
 	}
-	return f.err == nil
+	return f.Whole()
 }
 
 // startsLongSample recognizes a sample whose stack is longer than the head.
 func startsLongSample(head []byte) bool {
 	for _, want := range []protowire.Number{profileSample, sampleLocation} {
-		number, kind, tagSize := protowire.ConsumeTag(head)
-		if number != want || kind != protowire.BytesType {
+		h, err := wire.ReadHeader(head)
+		if err != nil || h.Number != want || h.Type != protowire.BytesType {
 			return false
 		}
-		_, size := protowire.ConsumeVarint(head[tagSize:])
-		if size < 0 {
-			return false
-		}
-		head = head[tagSize+size:]
+		head = head[h.Size:]
 	}
 	return true
 }

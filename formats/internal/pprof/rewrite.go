@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -23,29 +24,29 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		}
 	}
 	t := newTables(names, s)
-	out := make([]byte, 0, len(s.data)+len(p.Locations)*24)
-	var message []byte
+	out := make(wire.Message, 0, len(s.data)+len(p.Locations)*24)
+	var message wire.Message
 	var seen [profileString]int
-	f := fields{rest: s.data}
-	for f.next() {
+	f := wire.Walk(s.data)
+	for f.Next() {
 		if err := options.Context.Err(); err != nil {
 			return err
 		}
 		index := 0
-		if f.number < profileString {
-			index = seen[f.number]
-			seen[f.number]++
+		if f.Number < profileString {
+			index = seen[f.Number]
+			seen[f.Number]++
 		}
 		switch {
-		case f.number == profileSample && s.dropped[index]:
-		case f.number == profileMapping:
-			message = withFlags(message[:0], f.payload, &flags[index])
-			out = appendBytes(out, profileMapping, message)
-		case f.number == profileLocation && changed(&p.Locations[index], options):
-			message = t.appendLines(withoutLines(message[:0], f.payload), names.Frames(&p.Locations[index]))
-			out = appendBytes(out, profileLocation, message)
+		case f.Number == profileSample && s.dropped[index]:
+		case f.Number == profileMapping:
+			message = withFlags(message[:0], f.Bytes(), &flags[index])
+			out = out.Bytes(profileMapping, message)
+		case f.Number == profileLocation && changed(&p.Locations[index], options):
+			message = t.appendLines(withoutLines(message[:0], f.Bytes()), names.Frames(&p.Locations[index]))
+			out = out.Bytes(profileLocation, message)
 		default:
-			out = append(out, f.raw...)
+			out = append(out, f.Raw()...)
 		}
 	}
 	if seen[profileMapping] == 0 && flags[0] != (record{}) {
@@ -62,23 +63,23 @@ func changed(l *model.Location, options model.WriteOptions) bool {
 		options.Demangle != "" && slices.ContainsFunc(l.Frames, func(f symbol.Frame) bool { return isMangled(f.LinkageName) })
 }
 
-func withoutLines(out, location []byte) []byte {
-	for f := (fields{rest: location}); f.next(); {
-		if f.number != locationLine {
-			out = append(out, f.raw...)
+func withoutLines(out wire.Message, location []byte) wire.Message {
+	for f := wire.Walk(location); f.Next(); {
+		if f.Number != locationLine {
+			out = append(out, f.Raw()...)
 		}
 	}
 	return out
 }
 
-func withFlags(out, mapping []byte, flags *record) []byte {
-	for f := (fields{rest: mapping}); f.next(); {
-		if int(f.number) >= len(flags) || flags[f.number] == 0 {
-			out = append(out, f.raw...)
+func withFlags(out wire.Message, mapping []byte, flags *record) wire.Message {
+	for f := wire.Walk(mapping); f.Next(); {
+		if int(f.Number) >= len(flags) || flags[f.Number] == 0 {
+			out = append(out, f.Raw()...)
 		}
 	}
 	for field, value := range flags {
-		out = appendNumber(out, protowire.Number(field), value)
+		out = out.Optional(protowire.Number(field), value)
 	}
 	return out
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
@@ -37,19 +38,22 @@ func (r *reader) readSamples() error {
 			r.dropped[index] = true
 			return nil
 		}
-		ids, values, stack = ids[:0], values[:0], stack[:0]
-		in := fields{rest: message}
-		for in.next() {
-			switch in.number {
+		ids = ids[:0]
+		values = values[:0]
+		stack = stack[:0]
+		in := wire.Walk(message)
+		whole := true
+		for whole && in.Next() {
+			switch in.Number {
 			case sampleLocation:
-				ids = in.appendNumbers(ids)
+				ids, whole = in.AppendVarints(ids)
 			case sampleValue:
-				values = in.appendNumbers(values)
+				values, whole = in.AppendVarints(values)
 			}
 		}
 		switch {
-		case in.err != nil:
-			return in.err
+		case !whole: // readTasks has checked the fields themselves
+			return wire.ErrMalformed
 		case len(values) != len(r.Columns) || len(values) == 0:
 			return fmt.Errorf("it has %d values for %d sample types", len(values), len(r.Columns))
 		case len(ids) > limit.StackDepth:
@@ -93,10 +97,10 @@ func (r *reader) readTasks() ([]model.TaskID, error) {
 	var labels []byte
 	err := r.each(profileSample, "sample", func(message []byte) error {
 		labels = labels[:0]
-		in := fields{rest: message}
-		for in.next() {
-			if in.number == sampleLabel {
-				labels = append(labels, in.raw...)
+		in := wire.Walk(message)
+		for in.Next() {
+			if in.Number == sampleLabel {
+				labels = append(labels, in.Raw()...)
 			}
 		}
 		id, known := byLabels[string(labels)]
@@ -109,7 +113,7 @@ func (r *reader) readTasks() ([]model.TaskID, error) {
 			r.Tasks, byLabels[string(labels)] = append(r.Tasks, task), id
 		}
 		tasks = append(tasks, id)
-		return in.err
+		return in.Err()
 	})
 	return tasks, err
 }
@@ -117,9 +121,9 @@ func (r *reader) readTasks() ([]model.TaskID, error) {
 func (r *reader) task(labels []byte) (model.Task, error) {
 	var task model.Task
 	threadComm := ""
-	for in := (fields{rest: labels}); in.next(); {
+	for in := wire.Walk(labels); in.Next(); {
 		var v record
-		if err := v.decode(in.payload); err != nil {
+		if err := v.decode(in.Bytes()); err != nil {
 			return task, err
 		}
 		label := model.Label{Key: r.text(v[labelKey]), Text: r.text(v[labelText]), Number: int64(v[labelNumber]), Unit: r.text(v[labelUnit])}
@@ -145,7 +149,8 @@ func (r *reader) task(labels []byte) (model.Task, error) {
 		}
 	}
 	if threadComm != "" {
-		task.Process, task.Comm = cmp.Or(task.Process, task.Comm), threadComm
+		task.Process = cmp.Or(task.Process, task.Comm)
+		task.Comm = threadComm
 	}
 	return task, nil
 }

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -20,7 +21,7 @@ type tables struct {
 	functionIDs    map[functionKey]uint64
 	inheritedIDs   map[uint64]bool
 	lastFunctionID uint64
-	functions      []byte
+	functions      wire.Message
 }
 
 // A frameKey is the part of a frame that goes into its function record.
@@ -55,7 +56,8 @@ func newTables(names *model.Names, from *source) *tables {
 func (t *tables) text(s string) uint64 {
 	index, known := t.stringIndexes[s]
 	if !known {
-		index, t.strings = uint64(t.oldStrings+len(t.strings)), append(t.strings, s)
+		index = uint64(t.oldStrings + len(t.strings))
+		t.strings = append(t.strings, s)
 		t.stringIndexes[s] = index
 	}
 	return index
@@ -87,7 +89,8 @@ func (t *tables) function(frame *symbol.Frame) uint64 {
 		for t.inheritedIDs[t.lastFunctionID] {
 			t.lastFunctionID++
 		}
-		id, t.functionIDs[key] = t.lastFunctionID, t.lastFunctionID
+		id = t.lastFunctionID
+		t.functionIDs[key] = t.lastFunctionID
 		t.functions = appendRecord(t.functions, profileFunction, &record{
 			functionID: id, functionName: key.name, functionSystemName: key.systemName, functionFile: key.file, functionStartLine: key.startLine,
 		})
@@ -107,13 +110,13 @@ func pprofWouldRewrite(name string) bool {
 }
 
 // appendLines appends frames as the lines of a location.
-func (t *tables) appendLines(out []byte, frames []symbol.Frame) []byte {
+func (t *tables) appendLines(out wire.Message, frames []symbol.Frame) wire.Message {
 	for i := range frames {
 		var room [40]byte
-		line := appendNumber(room[:0], lineFunction, t.function(&frames[i]))
-		line = appendNumber(line, lineNumber, uint64(frames[i].Line))
-		line = appendNumber(line, lineColumn, uint64(frames[i].Column))
-		out = appendBytes(out, locationLine, line)
+		line := wire.Message(room[:0]).Optional(lineFunction, t.function(&frames[i]))
+		line = line.Optional(lineNumber, uint64(frames[i].Line))
+		line = line.Optional(lineColumn, uint64(frames[i].Column))
+		out = out.Bytes(locationLine, line)
 	}
 	return out
 }
@@ -127,18 +130,19 @@ func (t *tables) pieces() []piece {
 			size += len(rest[count])
 		}
 		texts := rest[:count]
-		pieces, rest = append(pieces, func(room *[]byte) []byte { return encodeStrings(room, texts) }), rest[count:]
+		pieces = append(pieces, func(room *[]byte) []byte { return encodeStrings(room, texts) })
+		rest = rest[count:]
 	}
 	return pieces
 }
 
 func encodeStrings(room *[]byte, texts []string) []byte {
-	out := (*room)[:0]
+	out := wire.Message((*room)[:0])
 	for _, s := range texts {
 		if !utf8.ValidString(s) { // decoders in other languages refuse it
 			s = strings.ToValidUTF8(s, "\uFFFD")
 		}
-		out = append(appendHead(out, profileString, len(s)), s...)
+		out = out.Text(profileString, s)
 	}
 	*room = out
 	return out
@@ -154,7 +158,8 @@ func markSymbolized(mapping *record, frames []symbol.Frame) {
 			mapping[mappingHasFilenames] = 1
 		}
 		if frames[i].Line != 0 {
-			mapping[mappingHasLineNumbers], mapping[mappingHasInlineFrames] = 1, 1
+			mapping[mappingHasLineNumbers] = 1
+			mapping[mappingHasInlineFrames] = 1
 		}
 	}
 }

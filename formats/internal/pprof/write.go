@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/symbol"
 )
@@ -41,7 +42,7 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 type encoder struct {
 	*model.Profile
 	*tables
-	out []byte
+	out wire.Message
 }
 
 // countUses returns how often each location occurs in the samples.
@@ -77,30 +78,30 @@ func (e *encoder) header(defaultColumn int) {
 		valueType(profileSampleType, column)
 	}
 	valueType(profilePeriodType, e.PeriodType)
-	e.out = appendNumber(e.out, profilePeriod, uint64(e.Period))
+	e.out = e.out.Optional(profilePeriod, uint64(e.Period))
 	if defaultColumn < len(e.Columns) {
-		e.out = appendNumber(e.out, profileDefaultSampleType, e.text(e.Columns[defaultColumn].Name))
+		e.out = e.out.Optional(profileDefaultSampleType, e.text(e.Columns[defaultColumn].Name))
 	}
-	e.out = appendNumber(e.out, profileDropFrames, e.text(e.Pruning.DropFrames))
-	e.out = appendNumber(e.out, profileKeepFrames, e.text(e.Pruning.KeepFrames))
+	e.out = e.out.Optional(profileDropFrames, e.text(e.Pruning.DropFrames))
+	e.out = e.out.Optional(profileKeepFrames, e.text(e.Pruning.KeepFrames))
 	if !e.Start.IsZero() {
-		e.out = appendNumber(e.out, profileTime, uint64(e.Start.UnixNano()))
+		e.out = e.out.Optional(profileTime, uint64(e.Start.UnixNano()))
 	}
-	e.out = appendNumber(e.out, profileDuration, uint64(e.Duration))
+	e.out = e.out.Optional(profileDuration, uint64(e.Duration))
 
 	written := map[string]bool{releaseComment: true, archComment: true} // without a value they say nothing
 	for _, env := range e.Envs {
 		for _, comment := range []string{releaseComment + env.OSRelease, archComment + env.Arch} {
 			if !written[comment] {
 				written[comment] = true
-				e.out = appendNumber(e.out, profileComment, e.text(comment))
+				e.out = e.out.Optional(profileComment, e.text(comment))
 			}
 		}
 	}
 	for i := range e.Mappings {
 		m := &e.Mappings[i]
 		if kernel := &e.Envs[m.Env].Kernel; m.Binary.Kind == symbol.KernelImage && kernel.End != 0 && kernel.End != m.Limit {
-			e.out = appendNumber(e.out, profileComment, e.text(fmt.Sprintf("%s%#x-%#x", extentComment, kernel.AnchorAddress, kernel.End)))
+			e.out = e.out.Optional(profileComment, e.text(fmt.Sprintf("%s%#x-%#x", extentComment, kernel.AnchorAddress, kernel.End)))
 		}
 	}
 }
@@ -111,7 +112,7 @@ func (e *encoder) locations(uses []int) []uint64 {
 	mappings, mappingIDs := e.mappingsInUse(uses)
 	ids := make([]uint64, len(e.Locations))
 	written := make(map[string]uint64, len(order))
-	var body, message []byte
+	var body, message wire.Message
 	for _, at := range order {
 		l := &e.Locations[at]
 		body = body[:0]
@@ -120,18 +121,19 @@ func (e *encoder) locations(uses []int) []uint64 {
 			if m := &e.Mappings[l.Mapping]; m.Space == symbol.RelativePC {
 				address += m.Start - (m.Offset - m.StartOffset) - m.LoadBias // back to the run-time address
 			}
-			body = appendNumber(body, locationMapping, mappingIDs[l.Mapping])
+			body = body.Optional(locationMapping, mappingIDs[l.Mapping])
 			markSymbolized(&mappings[mappingIDs[l.Mapping]-1], l.Frames)
 		}
 		if !l.Fixed {
-			body = appendNumber(body, locationAddress, address)
+			body = body.Optional(locationAddress, address)
 		}
 		body = e.appendLines(body, e.names.Frames(l))
-		if ids[at] = written[string(body)]; ids[at] == 0 {
+		ids[at] = written[string(body)]
+		if ids[at] == 0 {
 			ids[at] = uint64(len(written) + 1)
 			written[string(body)] = ids[at]
-			message = append(appendNumber(message[:0], locationID, ids[at]), body...)
-			e.out = appendBytes(e.out, profileLocation, message)
+			message = append(message[:0].Optional(locationID, ids[at]), body...)
+			e.out = e.out.Bytes(profileLocation, message)
 		}
 	}
 	if len(mappings) == 0 { // pprof would make one up and look for its binary
@@ -171,7 +173,8 @@ func (e *encoder) mappingsInUse(locationUses []int) (records []record, ids []uin
 		if n == 0 {
 			continue
 		}
-		if order = append(order, i); isProgram(e.Mappings[i].Binary) {
+		order = append(order, i)
+		if isProgram(e.Mappings[i].Binary) {
 			if best := order[program]; !isProgram(e.Mappings[best].Binary) || n > uses[best] {
 				program = len(order) - 1
 			}
@@ -184,7 +187,8 @@ func (e *encoder) mappingsInUse(locationUses []int) (records []record, ids []uin
 	known := map[record]uint64{}
 	for _, at := range order {
 		r := e.mapping(&e.Mappings[at])
-		if ids[at] = known[r]; ids[at] == 0 {
+		ids[at] = known[r]
+		if ids[at] == 0 {
 			ids[at] = uint64(len(records) + 1)
 			known[r] = ids[at]
 			r[mappingID] = ids[at]
@@ -205,14 +209,19 @@ func (e *encoder) mapping(m *model.Mapping) record {
 	start, limit, offset := m.Start, m.Limit, m.Offset-m.StartOffset
 	switch kernel := &e.Envs[m.Env].Kernel; {
 	case m.Binary.Kind == symbol.KernelImage:
-		name, id, offset = kernelName, cmp.Or(id, kernel.BuildID), 0
+		name = kernelName
+		id = cmp.Or(id, kernel.BuildID)
+		offset = 0
 		if kernel.Anchor != "" && kernel.AnchorAddress != 0 {
-			name, start = name+kernel.Anchor, kernel.AnchorAddress
+			name = name + kernel.Anchor
+			start = kernel.AnchorAddress
 		}
 	case m.Binary.Kind == symbol.KernelModule:
 		offset = 0
 	case m.Space == symbol.LinkTime, m.Space == symbol.ModuleOffset: // the same but for programs that are not PIE
-		start, limit, offset = 0, 0, 0
+		start = 0
+		limit = 0
+		offset = 0
 	}
 	return record{mappingStart: start, mappingLimit: limit, mappingOffset: offset, mappingFile: e.text(name), mappingBuildID: e.text(string(id))}
 }
@@ -241,18 +250,19 @@ func (e *encoder) samples(locationIDs []uint64) (pieces []piece) {
 	return pieces
 }
 
-func (e *encoder) appendSamples(out []byte, samples []model.Sample, varints []shortVarint, labels [][]byte) []byte {
-	var stack, values, rest []byte
+func (e *encoder) appendSamples(out wire.Message, samples []model.Sample, varints []shortVarint, labels [][]byte) []byte {
+	var stack, values []byte
+	var rest wire.Message
 	for i := range samples {
 		sample := &samples[i]
 		values = values[:0]
 		for column := range e.Columns {
 			values = binary.AppendUvarint(values, uint64(sample.Value(column)))
 		}
-		rest = append(appendBytes(rest[:0], sampleValue, values), labels[sample.Task]...)
+		rest = append(rest[:0].Bytes(sampleValue, values), labels[sample.Task]...)
 		stack = packStack(stack, e.Stacks.At(sample.Stack), varints)
-		out = appendHead(out, profileSample, 1+protowire.SizeBytes(len(stack))+len(rest))
-		out = append(appendBytes(out, sampleLocation, stack), rest...)
+		out = out.Header(profileSample, 1+protowire.SizeBytes(len(stack))+len(rest))
+		out = append(out.Bytes(sampleLocation, stack), rest...)
 	}
 	return out
 }
@@ -283,7 +293,8 @@ func (e *encoder) labels(task *model.Task) []byte {
 	for _, l := range append(labels, task.Labels...) {
 		r := record{labelKey: e.text(l.Key), labelText: e.text(l.Text)}
 		if l.Text == "" {
-			r[labelNumber], r[labelUnit] = uint64(l.Number), e.text(l.Unit)
+			r[labelNumber] = uint64(l.Number)
+			r[labelUnit] = e.text(l.Unit)
 			if l.Number == 0 && l.Unit == "" { // pprof keeps a 0 only if it has a unit, and takes the key for a missing one
 				r[labelUnit] = r[labelKey]
 			}
