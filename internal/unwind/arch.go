@@ -9,6 +9,7 @@ import (
 // An Arch is what unwinding needs to know of a processor and of Linux on it.
 type Arch struct {
 	sp, fp, link, pc uint8   // DWARF numbers; the general registers are those below pc
+	linkColumn       uint64  // if not 0, the column of the CFI that is kept under the number pc
 	addressBits      []uint8 // the widths that an address may have, the widest first
 	recordEndsFrame  bool    // the frame record lies just below the caller's stack pointer
 
@@ -18,6 +19,9 @@ type Arch struct {
 
 	// endsInCall reports whether code may end with a call.
 	endsInCall func(code string) bool
+	// directCall returns the distance from the end of code to the target of a call that ends it.
+	// It is nil where calls leave no return address on the stack.
+	directCall func(code string) (distance int64, ok bool)
 	// stubRule is the rule at an offset into a procedure linkage table.
 	stubRule func(code window, offset uint64) rule
 	// edgeRule knows the instructions at which a function's frame pointer is not yet, or no longer, its own.
@@ -37,6 +41,17 @@ func ArchOf(name string) *Arch {
 		return &arm64
 	}
 	return nil
+}
+
+// column returns the place in a state of a column of the CFI. It is past pc for one that is of no use.
+func (a *Arch) column(number uint64) uint64 {
+	switch {
+	case a.linkColumn == 0, number < uint64(a.pc):
+		return number
+	case number == a.linkColumn:
+		return uint64(a.pc)
+	}
+	return uint64(a.pc) + 1
 }
 
 // returnsFromSignal recognises the code by its bytes: musl, Go and arm64's vdso give it no rule.

@@ -226,12 +226,14 @@ func readExpression(c *binread.Cursor) string {
 
 // set ignores vector and other registers that no address depends on.
 func (m *machine) set(column uint64, l location) {
+	column = m.arch.column(column)
 	if column <= uint64(m.arch.pc) {
 		m.state.columns[column] = l
 	}
 }
 
 func (m *machine) restore(column uint64) {
+	column = m.arch.column(column)
 	if column <= uint64(m.arch.pc) {
 		m.state.columns[column] = m.initial.columns[column]
 	}
@@ -240,16 +242,17 @@ func (m *machine) restore(column uint64) {
 // reduce turns the state into a rule.
 func (m *machine) reduce() rule {
 	s, pc := &m.state, uint64(m.arch.pc)
-	if m.returnColumn > pc {
+	returnColumn := m.arch.column(m.returnColumn)
+	if returnColumn > pc {
 		return rule{kind: unusable}
 	}
 	r := rule{kind: ordinary, returnIn: onStack}
 	rare := rareRule{cfa: s.cfaExpression}
-	switch to := s.columns[m.returnColumn]; {
+	switch to := s.columns[returnColumn]; {
 	case to.how == undefined:
 		return rule{kind: outermost}
 	case to.how == unchanged:
-		r.returnIn = uint8(m.returnColumn)
+		r.returnIn = uint8(returnColumn)
 	case to.how == atOffset && to.number == int64(int32(to.number)):
 		r.returnAt = int32(to.number)
 	default:
@@ -263,7 +266,7 @@ func (m *machine) reduce() rule {
 	}
 	for column := range uint8(pc) {
 		switch l := &s.columns[column]; {
-		case l.how == unchanged, uint64(column) == m.returnColumn:
+		case l.how == unchanged, uint64(column) == returnColumn:
 		case column == m.arch.sp && (l.how == undefined || l.how == isOffset && l.number == 0):
 		case column != m.arch.sp && l.how == atOffset && l.number == int64(int16(l.number)) && r.slotCount < maxSlots:
 			r.slots[r.slotCount] = slot{column, int16(l.number)}

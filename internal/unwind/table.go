@@ -39,12 +39,12 @@ func NewTable(files ...*object.File) *Table {
 	var late []lazySource
 	seen := map[*object.File]bool{nil: true}
 	for _, file := range files {
-		if seen[file] || file.BigEndian || file.AddrSize != 8 || ArchOf(file.Arch) == nil {
+		if seen[file] || file.BigEndian || file.AddrSize != 8 || tableArch(file.Arch) == nil {
 			continue
 		}
 		seen[file] = true
 		if t.arch == nil || t.binary == nil && !file.DebugOnly {
-			t.arch = ArchOf(file.Arch)
+			t.arch = tableArch(file.Arch)
 		}
 		if t.binary == nil && !file.DebugOnly {
 			t.binary = file
@@ -54,7 +54,7 @@ func NewTable(files ...*object.File) *Table {
 	}
 	t.sources = append(t.sources, late...)
 	t.machine = machine{arch: t.arch, rules: map[rule]*rule{}}
-	if t.binary != nil {
+	if t.binary != nil && t.arch != &ppc64 {
 		t.sources = slices.Insert(t.sources, 0, lazySource{open: func() source { return openGoRuntime(t.binary) }})
 		for _, section := range t.binary.Sections {
 			if section.IsPLT() {
@@ -67,16 +67,20 @@ func NewTable(files ...*object.File) *Table {
 
 // siteAt describes an exact address, or the last byte before a return address.
 func (t *Table) siteAt(address uint64, exact bool) (found site) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	err := mmap.Guard(func() error {
-		found = t.describe(address, exact)
-		return nil
-	})
-	if err != nil {
+	if !t.read(func() { found = t.describe(address, exact) }) {
 		return site{rule: &t.arch.needsBinary}
 	}
 	return found
+}
+
+// read runs a function that reads the files, and reports whether they could be read.
+func (t *Table) read(run func()) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return mmap.Guard(func() error {
+		run()
+		return nil
+	}) == nil
 }
 
 func (t *Table) describe(address uint64, exact bool) site {
@@ -138,15 +142,23 @@ func (s *section) ruleAt(m *machine, address uint64) *rule {
 
 // ruleFromCode serves an interrupted instruction that has no rule.
 func (t *Table) ruleFromCode(address uint64, code window) rule {
-	for _, section := range t.stubs {
-		if offset := address - section.Addr; offset < section.Size {
-			return t.arch.stubRule(code, offset)
-		}
+	if offset, isStub := t.stubOffset(address); isStub {
+		return t.arch.stubRule(code, offset)
 	}
 	if r, ok := t.arch.edgeRule(code); ok {
 		return r
 	}
 	return t.arch.framePointer
+}
+
+// stubOffset returns the offset of an address into its procedure linkage table, if it lies in one.
+func (t *Table) stubOffset(address uint64) (uint64, bool) {
+	for _, section := range t.stubs {
+		if offset := address - section.Addr; offset < section.Size {
+			return offset, true
+		}
+	}
+	return 0, false
 }
 
 // A window is the code on both sides of an address, as far as the file has it.

@@ -15,6 +15,9 @@ type Registers struct {
 	PC     uint64
 	Values [registerCount]uint64 // by DWARF number: rax rdx rcx rbx rsi rdi rbp rsp r8-r15, or x0-x30 and sp
 	Known  uint32                // a bit for each of Values that was recorded
+
+	// Precise is set for a precise event, whose PC may be older than the other registers.
+	Precise bool
 }
 
 const registerCount = 32
@@ -109,6 +112,9 @@ func (u *Unwinder) Unwind(space Space, registers *Registers, stack []byte) ([]Fr
 	if _, known := registers.get(u.arch.sp); !known {
 		return u.frames, NoRule
 	}
+	if registers.Precise {
+		u.undoCall(space)
+	}
 	end := u.walk(space)
 	switch {
 	case end == NoRule && u.left:
@@ -139,6 +145,9 @@ func (u *Unwinder) walk(space Space) End {
 		case framePointer:
 			if fp, known := u.registers.get(u.arch.fp); known && fp == 0 && !u.exact {
 				return Complete
+			}
+			if u.exact && u.isFrameless(space) {
+				r = &x86Frameless
 			}
 		}
 		if !u.step(r) || len(u.frames) >= depth {

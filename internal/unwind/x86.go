@@ -1,6 +1,9 @@
 package unwind
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 const (
 	x86FP = 6
@@ -16,6 +19,7 @@ var amd64 = Arch{
 	// struct sigcontext, inside struct ucontext
 	signalReturn: contextRule(x86SP, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7),
 	endsInCall:   x86EndsInCall,
+	directCall:   x86DirectCall,
 	stubRule:     x86StubRule,
 	edgeRule:     x86EdgeRule,
 	trampoline:   x86Pushed(1), // the word that aligns the stack
@@ -29,8 +33,15 @@ func x86Pushed(words int32) rule {
 	return rule{kind: ordinary, cfaRegister: x86SP, cfaOffset: 8 + 8*words, returnIn: onStack, returnAt: -8}
 }
 
+func x86DirectCall(code string) (distance int64, ok bool) {
+	if len(code) < 5 || code[len(code)-5] != 0xe8 {
+		return 0, false
+	}
+	return int64(int32(binary.LittleEndian.Uint32([]byte(code[len(code)-4:])))), true
+}
+
 func x86EndsInCall(code string) bool {
-	if len(code) >= 5 && code[len(code)-5] == 0xe8 {
+	if _, direct := x86DirectCall(code); direct {
 		return true
 	}
 	for size := 2; size <= min(7, len(code)); size++ {
@@ -45,7 +56,8 @@ func x86EndsInCall(code string) bool {
 func x86OperandSize(operand string) int {
 	mode, base, size := operand[0]>>6, operand[0]&7, 1
 	if mode != 3 && base == 4 {
-		if size++; len(operand) > 1 {
+		size++
+		if len(operand) > 1 {
 			base = operand[1] & 7
 		}
 	}

@@ -31,3 +31,9 @@ for arch in x86_64 aarch64; do
 done
 build aarch64 signed aarch64-linux-gnu-gcc -mbranch-protection=pac-ret+leaf+bti
 build aarch64 signed-b-key $clang -mbranch-protection=pac-ret+b-key -march=armv8.3-a
+
+for name in leaves-x86_64 links-ppc64le; do
+	clang-22 --target="${name#*-}-linux-gnu" -fuse-ld=lld -nostdlib -static -Wl,-z,max-page-size=4096 $name.S -o $name
+	llvm-objcopy-22 --remove-section=.comment $name
+	chmod -x $name
+done

@@ -39,6 +39,13 @@ func (s *Stacks) At(id StackID) []LocationID {
 	return s.blocks[at.block][at.start:at.end:at.end]
 }
 
+// Delete removes one frame of a stack. It is for Profile.Settle, after which no stack is interned.
+func (s *Stacks) Delete(id StackID, index int) {
+	stack := s.At(id)
+	copy(stack[index:], stack[index+1:])
+	s.places[id].end--
+}
+
 // Intern returns the ID of a stack, copying it into the table if it is new.
 func (s *Stacks) Intern(stack []LocationID) StackID {
 	s.makeRoom(1)

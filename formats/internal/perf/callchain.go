@@ -38,7 +38,7 @@ func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfda
 		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
 			rest[length] -= min(rest[length], 1)
 		}
-		l.appendPart(c, rest[:length:length], mode, &h.moment)
+		l.appendPart(c, l.mendFirstCaller(rest[:length:length], mode, h), mode, &h.moment)
 		rest = rest[length:]
 	}
 	return 0, false

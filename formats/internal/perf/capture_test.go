@@ -53,7 +53,10 @@ func newScript(order binary.ByteOrder, events ...attr) *script {
 		if order == binary.BigEndian {
 			sampleIDAll = 1 << (63 - 18)
 		}
-		event.Type, event.Size, event.Flags = 1, 104, event.Flags|sampleIDAll
+		if event.Size == 0 { // one that has a size has its own type
+			event.Type, event.Size = 1, 104
+		}
+		event.Flags |= sampleIDAll
 		s.record(64, 0, event, uint64(i+1))
 	}
 	return s
@@ -105,6 +108,19 @@ func (s *script) sample(pid int32, chain ...uint64) {
 	s.time++
 	s.record(9, mode, uint64(1), chain[1], pid, pid, s.time, uint64(10), uint64(len(chain)), chain)
 }
+
+// sampleAt writes a sample with basicFields whose IP need not be where its callchain starts.
+func (s *script) sampleAt(event int, pid int32, ip, period uint64, chain ...uint64) {
+	mode := uint16(inUser)
+	if ip >= kernelText {
+		mode = inKernel
+	}
+	s.time++
+	s.record(9, mode, uint64(event+1), ip, pid, pid, s.time, period, uint64(len(chain)), chain)
+}
+
+// name writes the PERF_RECORD_EVENT_UPDATE that names an event.
+func (s *script) name(event int, name string) { s.record(78, 0, uint64(2), uint64(event+1), name) }
 
 // copiedStack writes a sample of a 64-bit program with copiedStackFields.
 func (s *script) copiedStack(pid int32, pc uint64, registers []uint64, stack []byte) {

@@ -10,6 +10,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/internal/base/binread"
+	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -51,6 +52,9 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 	c.locator.builder, c.locator.kernel, c.locator.known = c.builder, &c.kernel, newIndex()
 	c.locator.exact = map[model.LocationID]model.LocationID{}
 	c.finder = finder{ctx: ctx, source: options.Binaries, info: c.info, environment: c.environment}
+	c.locator.links = linkRegisters{
+		info: c.info, unwinder: &c.unwinder, known: map[linkKey]unwind.Link{}, undecided: map[model.LocationID]bool{},
+	}
 	c.locator.clock = jitClock{finder: &c.finder, live: capture.isStream(), seen: map[liveKey]uint64{}}
 	c.unwinder = newUnwinder(&c.finder, options.MaxDecompressed, c.commit)
 	return c
@@ -90,7 +94,7 @@ func (c *converter) record(r *perfdata.Record) error {
 		case perfdata.ModeKernel:
 			return errors.Join(err, c.kernel.mmap(m))
 		case perfdata.ModeUser, perfdata.ModeUnknown:
-			c.tasks.mmap(m)
+			c.tasks.mmap(m, r.Time)
 		}
 		return err
 	case perfdata.TypeComm:
@@ -145,10 +149,12 @@ func (c *converter) finish() error {
 	if !c.info.WallClock.IsZero() && c.kept.first != 0 {
 		p.Start = c.info.WallClock.Add(time.Duration(c.kept.first - c.info.ClockAtWall))
 	}
-	if exact, fallbacks := c.locator.exact, c.locator.fallbacks; len(exact)+len(fallbacks) > 0 {
+	exact, fallbacks, undecided := c.locator.exact, c.locator.fallbacks, c.locator.links.undecided
+	if len(exact)+len(fallbacks)+len(undecided) > 0 {
 		p.Settle = func() {
 			model.SettleInterrupts(p, exact)
 			settleFallbacks(p, fallbacks)
+			dropStaleLinks(p, undecided)
 		}
 	}
 	p.Notes = c.notes()

@@ -10,7 +10,7 @@ import (
 // A fallback is a second reading of a location, which counts if the first finds no name.
 type fallback struct {
 	first, second model.LocationID
-	accepts       func(second []symbol.Frame) bool
+	accepts       func(second []symbol.Frame) bool // nil accepts any
 }
 
 func (l *locator) addFallback(f fallback) {
@@ -22,7 +22,8 @@ func (l *locator) addFallback(f fallback) {
 func settleFallbacks(p *model.Profile, fallbacks []fallback) {
 	for _, f := range fallbacks {
 		first, second := &p.Locations[f.first], &p.Locations[f.second]
-		if second.Wanted = false; !symbol.HasName(first.Frames) && f.accepts(second.Frames) {
+		second.Wanted = false
+		if !symbol.HasName(first.Frames) && (f.accepts == nil || f.accepts(second.Frames)) {
 			*first = *second
 		}
 	}

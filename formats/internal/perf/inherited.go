@@ -25,9 +25,9 @@ func (l *locator) inInherited(m *mapping, address uint64, p *process, time uint6
 	return id
 }
 
-// keepsOwnNames reports whether a child that runs inherited code has a map or jitdump.
-func (l *locator) keepsOwnNames(child *process, inherited *mapping) bool {
-	code := child.generated()
+// keepsOwnNames reports whether a process that runs generated code, perhaps inherited, has a map or jitdump.
+func (l *locator) keepsOwnNames(p *process, inherited *mapping) bool {
+	code := p.generated()
 	if !code.sought {
 		own := code.mapping(inherited.Binary.Name, inherited.Start, inherited.Limit)
 		code.sought, code.found = true, len(l.clock.finder.find(own, symbol.RoleJIT)) > 0

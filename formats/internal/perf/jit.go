@@ -15,14 +15,16 @@ import (
 type jitCode struct {
 	process  *process
 	dump     string              // the recorded path of its jitdump file, if any
+	mapped   uint64              // when that was mapped; 0 if before the recording
 	mappings map[string]*mapping // by name
 	arenas   arenas
 
 	sought, found bool // its map or jitdump, once it runs code that it inherited
 
-	asked      bool     // for loads
-	comparable bool     // the dump's clock is the capture's
-	loads      []uint64 // the times at which the dump has new code
+	asked      bool         // for loads
+	comparable bool         // the dump's clock is the capture's
+	loads      []uint64     // the times at which the dump has new code
+	history    *jit.History // serves in their place if the clocks differ; may be nil
 }
 
 func (p *process) generated() *jitCode {
@@ -30,6 +32,13 @@ func (p *process) generated() *jitCode {
 		p.jit = &jitCode{process: p, mappings: map[string]*mapping{}}
 	}
 	return p.jit
+}
+
+// announce takes in a mapping of the jitdump. Only the first is made as the file is created.
+func (j *jitCode) announce(path string, time uint64) {
+	if j.dump != path {
+		j.dump, j.mapped = path, time
+	}
 }
 
 // mapping returns the one mapping of all anonymous code of a name, widened to hold a range.
@@ -62,7 +71,7 @@ type jitClock struct {
 	live   bool // the capture is a stream
 	seen   map[liveKey]uint64
 
-	incomparable bool // a jitdump was met, but the capture has another clock
+	ambiguous bool // the capture has another clock than a jitdump, and that left some code in doubt
 }
 
 type liveKey struct {
@@ -74,7 +83,12 @@ func (c *jitClock) timeOf(m *mapping, address, time uint64) uint64 {
 	code := m.jit
 	if !code.asked {
 		code.asked = true
-		code.loads = c.loadTimes(m)
+		c.readDump(m)
+	}
+	if code.history != nil {
+		time, ambiguous := code.history.TimeOf(address, time, code.mapped)
+		c.ambiguous = c.ambiguous || ambiguous
+		return time
 	}
 	if len(code.loads) == 0 && (!c.live || !code.comparable) {
 		return 0
@@ -86,20 +100,26 @@ func (c *jitClock) timeOf(m *mapping, address, time uint64) uint64 {
 		c.seen[key] = cmp.Or(c.seen[key], time)
 		return c.seen[key]
 	case next == 0:
-		return 1 // before all code; 0 would mean that the time is unknown
+		return jit.BeforeAllCode
 	}
 	return code.loads[next-1]
 }
 
-func (c *jitClock) loadTimes(m *mapping) []uint64 {
-	if m.jit.comparable = slices.ContainsFunc(c.finder.info.Events, (*perfdata.Event).UsesMonotonicClock); !m.jit.comparable {
-		c.incomparable = true
-		return nil
+func (c *jitClock) readDump(m *mapping) {
+	code := m.jit
+	code.comparable = slices.ContainsFunc(c.finder.info.Events, (*perfdata.Event).UsesMonotonicClock)
+	if !code.comparable && c.live {
+		c.ambiguous = true // loads that are still to come may be of the same addresses
+		return
 	}
-	for _, file := range c.finder.find(m, symbol.RoleJIT) {
-		if times, _ := jit.LoadTimes(file); len(times) > 0 { // a perf map has none
-			return times
+	for _, file := range c.finder.find(m, symbol.RoleJIT) { // a perf map among them fails to be read
+		if code.comparable {
+			code.loads, _ = jit.LoadTimes(file)
+		} else if history, err := jit.ReadHistory(c.finder.ctx, file); err == nil {
+			code.history = history
+		}
+		if len(code.loads) > 0 || code.history != nil {
+			return
 		}
 	}
-	return nil
 }

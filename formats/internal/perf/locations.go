@@ -18,6 +18,7 @@ type locator struct {
 	builder   *model.Builder
 	kernel    *kernel
 	clock     jitClock
+	links     linkRegisters
 	touched   []*mapping // by ID
 	known     index      // by address and mapping
 	addresses []uint64   // reused for each callchain
@@ -40,7 +41,7 @@ func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *m
 		}
 		r := at.user.find(address)
 		stack = append(stack, l.inRegion(r, address, at))
-		if r != nil && r.mapping.jit == nil {
+		if r != nil && r.mapping.jit == nil && r.mapping.anonymous == nil {
 			file = *r
 		}
 	}
@@ -91,6 +92,9 @@ func (l *locator) inRegion(r *region, address uint64, at *moment) model.Location
 	}
 	if m.holder.exited && !at.process.exited {
 		m.holder = at.process
+	}
+	if m.anonymous != nil {
+		return l.inMovedCode(m, address, at)
 	}
 	return l.in(m, address)
 }

@@ -63,8 +63,8 @@ func (c *converter) notes() []model.Note {
 	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
-	n.add(c.locator.clock.incomparable, "jit-clock",
-		"the capture's clock is not that of its jitdump, so where generated code was replaced, the last one gives the name",
+	n.add(c.locator.clock.ambiguous, "jit-clock",
+		"the capture's clock is not that of its jitdump, so an address at which several functions may have run has no name",
 		"record with -k mono")
 	n.addReplacedFiles(c.locator.touched, c.info)
 	return n

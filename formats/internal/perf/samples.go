@@ -18,6 +18,7 @@ type hit struct {
 	ip        uint64
 	hasIP     bool
 	callchain perfdata.Words
+	link      uint64 // arm64's x30 in user space, if it was recorded with the callchain
 }
 
 // A counterKey names a running total. An inherited event has one for each thread under the same ID.
@@ -64,6 +65,9 @@ func (c *converter) sample(r *perfdata.Record) error {
 		moment: moment{r.Time, th.process, th.process.space, c.kernel.generated},
 		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
 		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
+	}
+	if s.UserABI == perfdata.ABI64 && !r.Event.CopiesStacks() {
+		h.link = linkRegister(c.info.Arch, r.Event.UserRegMask, s.UserRegs)
 	}
 	if isSwitch {
 		c.beginWait(&h, r.Event)

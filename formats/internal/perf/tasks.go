@@ -2,6 +2,7 @@ package perf
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -14,6 +15,7 @@ type process struct {
 	pid    int32
 	name   string
 	space  *region
+	loaded *region  // the files that were mapped since the last exec
 	parent *process // nil if it was forked before the recording
 	forked uint64   // when
 	jit    *jitCode // nil until it has any
@@ -101,7 +103,7 @@ func (t *tasks) fork(f perfdata.Task, time uint64) {
 	}
 	if f.PID != f.ParentPID && f.PID == f.TID && !f.Preexisting {
 		parent := t.process(f.ParentPID)
-		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, parent: parent, forked: time}
+		t.processes[f.PID] = &process{pid: f.PID, name: comm, space: parent.space, loaded: parent.loaded, parent: parent, forked: time}
 	}
 	t.threads[f.TID] = &thread{tid: f.TID, process: t.process(f.PID), comm: comm}
 	t.last = nil
@@ -115,7 +117,7 @@ func (t *tasks) rename(c perfdata.Comm) {
 	}
 	// The old mappings stay: until execve returns, samples have the registers of the old program.
 	if c.IsExec {
-		th.process.jit = nil
+		th.process.jit, th.process.loaded = nil, nil
 		th.exited = false // a thread that calls execve takes over the number of the leader, which exits
 	}
 }
@@ -129,16 +131,17 @@ func (t *tasks) exit(e perfdata.Task) {
 	}
 }
 
-func (t *tasks) mmap(m perfdata.Mmap) {
+func (t *tasks) mmap(m perfdata.Mmap, time uint64) {
 	p, limit := t.process(m.PID), endOf(m.Start, m.Size)
 	if isJITDump(m.Name) {
-		p.generated().dump = string(m.Name)
+		p.generated().announce(string(m.Name), time)
 	}
 	var mapped *mapping
 	switch {
 	case m.IsData: // holds no code, but may replace some
 	case isGenerated(m):
 		mapped = p.generated().mapping(string(m.Name), m.Start, limit)
+		mapped = cmp.Or(p.movedCode(m.Start, limit, mapped), mapped)
 	default:
 		binary := symbol.Binary{
 			Kind: symbol.UserFile, Name: string(m.Name), BuildID: m.BuildID,
@@ -150,6 +153,10 @@ func (t *tasks) mmap(m perfdata.Mmap) {
 		mapped = t.file(fileKey{binary, m.Start, limit, m.Offset}, p)
 	}
 	p.space = p.space.with(m.Start, limit, mapped)
+	if mapped != nil && mapped.jit == nil && mapped.anonymous == nil {
+		p.loaded = p.loaded.with(m.Start, limit, mapped)
+		p.rejoinMovedCode(m.Start)
+	}
 }
 
 // isGenerated tells generated code from a binary. Either can lie in a memfd: a runtime shares its

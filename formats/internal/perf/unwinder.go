@@ -26,6 +26,7 @@ type stackJob struct {
 	hit
 	mask      uint64
 	abi       uint64
+	precise   bool
 	registers perfdata.Words
 	stack     []byte
 	room      uint64 // what the recording allowed for stack
@@ -43,7 +44,20 @@ type binaryFiles struct {
 	layout *object.File // turns run-time addresses into the table's
 }
 
-// An unwinder collects samples, unwinds their copied stacks side by side, and commits them in their order.
+// tableAt returns the table that covers a run-time address, or nil, and the address in it.
+// The mapping's files must have been sought.
+func (m *mapping) tableAt(address uint64) (*unwind.Table, uint64) {
+	if m.files.table == nil {
+		return nil, 0
+	}
+	link, inFile := m.files.layout.LinkAddress(&m.Mapping.Mapping, address)
+	if !inFile {
+		return nil, 0
+	}
+	return m.files.table, link
+}
+
+// An unwinder collects samples, unwinds their copied stacks in parallel, and commits them in their order.
 // Workers change nothing that is shared, and files are sought between their passes, in the order of the
 // samples. So the result is the same for any number of them.
 type unwinder struct {
@@ -83,6 +97,7 @@ func (u *unwinder) add(h *hit, event *perfdata.Event, s *perfdata.Sample) error 
 	if event.CopiesStacks() && h.mode != perfdata.ModeOther {
 		job.mask, job.abi, job.registers = event.UserRegMask, s.UserABI, s.UserRegs
 		job.stack, job.room = s.UserStack, s.StackSize
+		job.precise = event.IsPrecise() && h.mode == perfdata.ModeUser
 		if !u.hasOrder {
 			u.chooseOrder(event)
 		}
@@ -92,7 +107,8 @@ func (u *unwinder) add(h *hit, event *perfdata.Event, s *perfdata.Sample) error 
 
 // pass counts a sample as read, so that a batch does not keep hold of much of the input.
 func (u *unwinder) pass(s *perfdata.Sample) error {
-	if u.bytes += s.StackSize + sampleBytes; u.bytes < batchBytes {
+	u.bytes += s.StackSize + sampleBytes
+	if u.bytes < batchBytes {
 		return nil
 	}
 	return u.flush()
@@ -218,6 +234,7 @@ func (w *stackWorker) run(job *stackJob, order *registerOrder, canUnwind bool) {
 		return
 	}
 	w.job, w.near = job, nil
+	w.registers.Precise = job.precise
 	frames, end := w.unwinder.Unwind(w, &w.registers, job.stack)
 	for _, frame := range frames {
 		if !frame.Exact {
@@ -230,7 +247,8 @@ func (w *stackWorker) run(job *stackJob, order *registerOrder, canUnwind bool) {
 
 // Locate implements unwind.Space.
 func (w *stackWorker) Locate(address uint64) (unwind.Code, *unwind.Table, uint64) {
-	if w.near = w.job.user.findNear(w.near, address); w.near == nil {
+	w.near = w.job.user.findNear(w.near, address)
+	if w.near == nil {
 		return unwind.NoCode, nil, 0
 	}
 	m := w.near.mapping
@@ -242,9 +260,9 @@ func (w *stackWorker) Locate(address uint64) (unwind.Code, *unwind.Table, uint64
 		w.job.needs, w.job.needsAt = w.near, address
 	case m.files == nil:
 		w.job.needs = w.near
-	case m.files.table != nil:
-		if link, inFile := m.files.layout.LinkAddress(&m.Mapping.Mapping, address); inFile {
-			return unwind.InBinary, m.files.table, link
+	default:
+		if table, link := m.tableAt(address); table != nil {
+			return unwind.InBinary, table, link
 		}
 	}
 	return unwind.InMissingBinary, nil, 0

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/mmap"
@@ -26,6 +27,7 @@ type dump struct {
 	records binread.Cursor
 	timed   bool // its times are nanoseconds, not processor ticks
 	v8      bool
+	created uint64 // the header's time
 	// lowestLine is the least offset into its function at which any line table begins.
 	lowestLine uint64
 }
@@ -41,7 +43,11 @@ type body struct {
 	name     []byte
 	loadedAt uint64
 	lines    binread.Cursor // the count and the entries; empty without lines
+	decoded  *function      // nil until an address needs it
 }
+
+// BeforeAllCode is a time at which a jitdump has no code yet. The time 0 means that it is unknown.
+const BeforeAllCode uint64 = 1
 
 // LoadTimes returns, in order, the times at which a jitdump's code came or moved. All times from one
 // up to the next give an address the same name. There are none if the dump counts processor ticks.
@@ -72,6 +78,7 @@ func withFile(path string, read func(data []byte) error) error {
 }
 
 // readDump answers each query with the last code that was put at its address by its time.
+// A query without a time is answered only if all the code that was ever there agrees.
 func readDump(ctx context.Context, data []byte, queries []query) error {
 	d, err := openDump(data)
 	if err != nil || len(queries) == 0 {
@@ -87,31 +94,55 @@ func readDump(ctx context.Context, data []byte, queries []query) error {
 	if err != nil {
 		return err
 	}
-	when := func(q query) uint64 {
-		if q.time == 0 || !d.timed {
-			return math.MaxUint64
-		}
-		return q.time
-	}
 	// Threads write their records out of order.
 	slices.SortStableFunc(placements, func(a, b placement) int { return cmp.Compare(a.time, b.time) })
-	slices.SortFunc(queries, func(a, b query) int { return cmp.Compare(when(a), when(b)) })
-	functions, placed := map[*body]*function{}, 0
-	for _, q := range queries {
-		for ; placed < len(placements) && placements[placed].time <= when(q); placed++ {
-			owners.claim(placements[placed].start, placements[placed].size, placed)
-		}
-		owner := owners.of(q.address)
-		if owner < 0 || placements[owner].body == nil || len(placements[owner].name) == 0 {
+	slices.SortFunc(queries, func(a, b query) int { return cmp.Compare(a.time, b.time) })
+	allTimes := sync.OnceValue(func() *extents { return newExtents(placements) })
+	placed := 0
+	for i := range queries {
+		q := &queries[i]
+		if q.time == 0 || !d.timed {
+			d.answerWithoutTime(q, allTimes())
 			continue
 		}
-		p := placements[owner]
-		if functions[p.body] == nil {
-			functions[p.body] = d.decode(p.body)
+		for ; placed < len(placements) && placements[placed].time <= q.time; placed++ {
+			owners.claim(placements[placed].start, placements[placed].size, placed)
 		}
-		*q.frames = []symbol.Frame{functions[p.body].frameAt(q.address - p.start)}
+		if owner := owners.of(q.address); owner >= 0 && placements[owner].isNamed() {
+			*q.frames = []symbol.Frame{d.frameAt(placements[owner], q.address)}
+		}
 	}
 	return nil
+}
+
+func (d *dump) answerWithoutTime(q *query, e *extents) {
+	placements, ok := e.at(q.address)
+	q.ambiguous = !ok
+	var frames []symbol.Frame
+	for _, p := range placements {
+		if !p.isNamed() {
+			continue
+		}
+		switch frame := d.frameAt(p, q.address); {
+		case frames == nil:
+			frames = []symbol.Frame{frame}
+		case frame.LinkageName != frames[0].LinkageName:
+			q.ambiguous = true
+			return
+		case frame != frames[0]: // one function, compiled twice
+			frames[0] = symbol.Frame{LinkageName: frame.LinkageName}
+		}
+	}
+	*q.frames = frames
+}
+
+func (p placement) isNamed() bool { return p.body != nil && len(p.name) > 0 }
+
+func (d *dump) frameAt(p placement, address uint64) symbol.Frame {
+	if p.decoded == nil {
+		p.decoded = d.decode(p.body)
+	}
+	return p.decoded.frameAt(address - p.start)
 }
 
 func openDump(data []byte) (*dump, error) {
@@ -131,15 +162,16 @@ func openDump(data []byte) (*dump, error) {
 	version, size := c.U32(), c.U32()
 	c.Skip(4) // machine
 	padding := c.U32()
-	c.Skip(4 + 8) // PID, time
-	flags := c.U64()
-	if c.Seek(uint64(size)); c.Failed() || size < headerSize {
+	c.Skip(4) // PID
+	created, flags := c.U64(), c.U64()
+	c.Seek(uint64(size))
+	if c.Failed() || size < headerSize {
 		return nil, errors.New("the jitdump's header is cut off")
 	}
 	if version > 2 {
 		return nil, fmt.Errorf("unknown jitdump version %d", version)
 	}
-	return &dump{records: c, timed: flags&ticksFlag == 0, v8: padding == v8Padding, lowestLine: math.MaxUint64}, nil
+	return &dump{records: c, timed: flags&ticksFlag == 0, v8: padding == v8Padding, created: created, lowestLine: math.MaxUint64}, nil
 }
 
 // each visits the placements in the file's order. A last record that is still being written is left out.

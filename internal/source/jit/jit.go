@@ -27,6 +27,7 @@ type process struct {
 type query struct {
 	address, time uint64
 	frames        *[]symbol.Frame
+	ambiguous     bool // the jitdump has several names for it, of which a map would give the last
 }
 
 // Symbolize implements [symbol.Symbolizer]. It knows nothing of other kinds of code.
@@ -43,7 +44,7 @@ func (s *Source) Symbolize(ctx context.Context, request symbol.Request) (symbol.
 		if uint(address.Mapping) < uint(len(request.Mappings)) {
 			m := &request.Mappings[address.Mapping]
 			owner := process{m.PID, m.JITDump}
-			queries[owner] = append(queries[owner], query{address.Value, address.Time, &result.Frames[i]})
+			queries[owner] = append(queries[owner], query{address: address.Value, time: address.Time, frames: &result.Frames[i]})
 		}
 	}
 	for _, owner := range slices.SortedFunc(maps.Keys(queries), func(a, b process) int {
@@ -62,7 +63,7 @@ func (s *Source) resolve(ctx context.Context, env symbol.Environment, owner proc
 	search := newSearch(ctx, s.finder, env, owner.pid)
 	if owner.dump != "" && search.forDump(owner.dump, func(path string) error { return resolveByDump(ctx, path, queries) }) {
 		asked := len(queries)
-		queries = slices.DeleteFunc(queries, func(q query) bool { return *q.frames != nil })
+		queries = slices.DeleteFunc(queries, func(q query) bool { return *q.frames != nil || q.ambiguous })
 		if asked > 0 && len(queries) == 0 {
 			return search.attempts
 		}

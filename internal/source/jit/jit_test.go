@@ -183,7 +183,8 @@ func TestDump(t *testing.T) {
 		{0x201f, 99, symbol.Frame{LinkageName: "first", File: "B.java", Line: 9, Offset: 0x1f}},
 		{0x1004, 30, symbol.Frame{}},
 		{0x1004, 40, symbol.Frame{LinkageName: "third", Offset: 4}},
-		{0x1004, 0, symbol.Frame{LinkageName: "third", Offset: 4}},
+		{0x1004, 0, symbol.Frame{}},
+		{0x3000, 0, symbol.Frame{LinkageName: "second"}},
 		{0x1014, 40, symbol.Frame{}},
 		{0x3000, 15, symbol.Frame{LinkageName: "second"}},
 		{0x3000, 60, symbol.Frame{LinkageName: "second"}},
@@ -210,7 +211,7 @@ func TestDump(t *testing.T) {
 
 func TestDumpInTicks(t *testing.T) {
 	result := fromFile(t, "jit-7.dump", history(binary.LittleEndian, 1), symbol.Address{Value: 0x1004, Time: 10})
-	if times, err := LoadTimes(result.Attempts[0].Path); names(result)[0] != "third" || times != nil || err != nil {
+	if times, err := LoadTimes(result.Attempts[0].Path); names(result)[0] != "" || times != nil || err != nil {
 		t.Errorf("got %q, and the times %v, %v", names(result), times, err)
 	}
 }
@@ -265,7 +266,11 @@ func TestNode(t *testing.T) {
 }
 
 func fuzzQueries(address, time uint64) []query {
-	return []query{{0x1004, 0, new([]symbol.Frame)}, {0x2010, 30, new([]symbol.Frame)}, {address, time, new([]symbol.Frame)}}
+	return []query{
+		{address: 0x1004, frames: new([]symbol.Frame)},
+		{address: 0x2010, time: 30, frames: new([]symbol.Frame)},
+		{address: address, time: time, frames: new([]symbol.Frame)},
+	}
 }
 
 func checkAnswers(t *testing.T, queries []query) {
@@ -293,4 +298,36 @@ func FuzzDump(f *testing.F) {
 			checkAnswers(t, queries)
 		}
 	})
+}
+
+func TestAnotherClock(t *testing.T) {
+	const second = 1_000_000_000
+	const created, mapped = 500 * second, 7 * second
+	w := newDump(binary.LittleEndian, 0, 0)
+	binary.LittleEndian.PutUint64(w.Bytes()[24:], created)
+	w.load(created+second, 0x1000, 0x20, 1, "old").load(created+2*second, 0x1010, 0x100, 2, "new")
+	w.load(created+second, 0x2000, 0x20, 3, "twice").load(created+2*second, 0x2008, 0x20, 4, "twice")
+	history, err := ReadHistory(t.Context(), fromFile(t, "jit-7.dump", w.Bytes()).Attempts[0].Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		address, ran, mapped uint64
+		want                 string
+	}{
+		{0x1010, mapped + second/2, mapped, ""},
+		{0x1010, mapped + second, mapped, "old"},
+		{0x1010, mapped + second*3/2, mapped, "old"},
+		{0x1010, mapped + 2*second + 1000, mapped, ""},
+		{0x1010, mapped + 3*second, mapped, "new"},
+		{0x1020, mapped + 2*second, mapped, "new"},
+		{0x2010, mapped + 2*second, mapped, "twice"},
+		{0x1010, mapped + 3*second, 0, ""},
+		{0x1020, mapped + 3*second, 0, "new"},
+	} {
+		time, _ := history.TimeOf(c.address, c.ran, c.mapped)
+		if got := names(fromFile(t, "jit-7.dump", w.Bytes(), symbol.Address{Value: c.address, Time: time}))[0]; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
 }
