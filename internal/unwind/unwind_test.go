@@ -149,7 +149,7 @@ func TestWithoutSectionHeaders(t *testing.T) {
 	data := bytes.Clone(p.file.Bytes())
 	clear(data[sectionTableOffset:][:8])
 	file, err := object.Parse("bare", data, object.Options{})
-	if err != nil || len(file.Sections) > 0 {
+	if err != nil || file.Section(".eh_frame") != nil {
 		t.Fatal(err)
 	}
 	p.table = NewTable(file)
