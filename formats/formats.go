@@ -12,13 +12,7 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/profsym/profsym/formats/internal/flamegraph"
-	"github.com/profsym/profsym/formats/internal/folded"
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/formats/internal/perfetto"
-	"github.com/profsym/profsym/formats/internal/perfscript"
-	"github.com/profsym/profsym/formats/internal/pprof"
-	"github.com/profsym/profsym/formats/internal/top"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -75,26 +69,19 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) 
 	if format == p.format && p.model.WriteOwn != nil {
 		return p.model.WriteOwn(w, inner)
 	}
-	if err := p.model.CheckInlining(); err != nil && format != Pprof && !options.NoInline {
-		return err
-	}
-	switch format {
-	case Pprof:
-		return pprof.Write(w, p.model, inner)
-	case Perfetto:
-		return perfetto.Write(w, p.model, inner)
-	case Top:
-		return top.Write(w, p.model, inner)
-	case Folded:
-		return folded.Write(w, p.model, inner)
-	case PerfScript:
-		return perfscript.Write(w, p.model, inner)
-	case Flamegraph:
-		return flamegraph.Write(w, p.model, inner)
-	case PerfData, Sanitizer:
+	target := rowOf(format)
+	switch {
+	case target.Format == "":
+		return fmt.Errorf("unknown format %q", format)
+	case target.write == nil:
 		return errors.New("nothing is converted to the format " + string(format))
 	}
-	return fmt.Errorf("unknown format %q", format)
+	if !target.sharedFrames && !options.NoInline {
+		if err := p.model.CheckInlining(); err != nil {
+			return err
+		}
+	}
+	return target.write(w, p.model, inner)
 }
 
 func (o WriteOptions) inner(ctx context.Context, name string) (model.WriteOptions, error) {

@@ -1,7 +1,6 @@
 package formats
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,9 +9,6 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/formats/internal/perf"
-	"github.com/profsym/profsym/formats/internal/perfetto"
-	"github.com/profsym/profsym/formats/internal/pprof"
 	"github.com/profsym/profsym/formats/internal/sanitizer"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/mmap"
@@ -45,7 +41,7 @@ type Profile struct {
 	used    []bool
 }
 
-// Read reads a profile whose format it recognises by content, also inside gzip or zstd. Errors begin with name.
+// Read reads a profile whose format it recognises by content, also inside gzip, zstd, xz or bzip2. Errors begin with name.
 // It may read r again, if that is a file, until the profile is closed.
 func Read(ctx context.Context, name string, r io.Reader, options ReadOptions) (*Profile, error) {
 	options.MaxDecompressed = cmp.Or(options.MaxDecompressed, limit.Decompressed)
@@ -66,53 +62,44 @@ func (p *Profile) read(ctx context.Context, options ReadOptions) error {
 	if err != nil {
 		return err
 	}
-	if p.format, err = recognize(p.input); err != nil {
+	p.format, err = recognize(p.input)
+	if err != nil {
 		return err
 	}
-	if p.format == Pprof {
+	source := rowOf(p.format)
+	if source.inMemory {
 		p.input.HoldInMemory()
 	}
-	readers := map[Format]func(context.Context, model.Input, model.ReadOptions) (*model.Profile, error){
-		PerfData: perf.Read, Perfetto: perfetto.Read, Pprof: pprof.Read, Sanitizer: sanitizer.Read,
-	}
-	p.model, err = readers[p.format](ctx, p.input, model.ReadOptions{Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries})
+	p.model, err = source.read(ctx, p.input, model.ReadOptions{Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries})
 	return err
-}
-
-func recognizeHead(head []byte) Format {
-	switch {
-	case perf.Recognize(head):
-		return PerfData
-	case perfetto.Recognize(head):
-		return Perfetto
-	case pprof.Recognize(head):
-		return Pprof
-	}
-	return ""
 }
 
 func recognize(in *input.Input) (Format, error) {
 	head, err := in.Head()
-	switch format := recognizeHead(head); {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case len(head) == 0:
+	}
+	if len(head) == 0 {
 		return "", errors.New("it is empty")
-	case format != "":
+	}
+	if format := recognizeHead(head); format != "" {
 		return format, nil
-	case bytes.HasPrefix(head, []byte("\x7fELF")), bytes.HasPrefix(head, []byte("\xcf\xfa\xed\xfe")):
-		return "", errors.New("it is a binary, not a profile; give binaries with --symbol-path")
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
-		return "", errors.New("it is a zip archive; unpack it and give the profile inside")
+	}
+	unknown := errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace or a sanitizer report")
+	if other := input.RecognizeOther(head); other.Name != "" {
+		unknown = fmt.Errorf("it is %s, not a profile; %s", other.Name, other.Advice)
+		if !IsLog(head) { // any text, even a page, may quote a report further on
+			return "", unknown
+		}
 	}
 	file, size, err := in.File()
 	if err != nil {
 		return "", err
 	}
-	if sanitizer.Recognize(io.NewSectionReader(file, 0, size)) {
-		return Sanitizer, nil
+	if format := search(file, size); format != "" {
+		return format, nil
 	}
-	return "", errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace or a sanitizer report")
+	return "", unknown
 }
 
 // IsLog reports whether a stream that begins with head is plain text and no profile: one for [FilterLog].

@@ -13,17 +13,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/base/spool"
 )
 
-// headSize is how much of an input its format is told by.
-const headSize = 4096
+// HeadSize is how much of an input its format is told by.
+const HeadSize = 4096
 
 // An Input is content without its outer compression.
 type Input struct {
@@ -52,7 +50,8 @@ func Open(ctx context.Context, path string, maxDecompressed int64) (*Input, erro
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), closeFile())
 	}
-	in.folder, in.closers = folder, append(in.closers, closeFile)
+	in.folder = folder
+	in.closers = append(in.closers, closeFile)
 	return in, nil
 }
 
@@ -61,7 +60,8 @@ func openPath(ctx context.Context, path string) (file *os.File, folder string, e
 		file, err = parallel.Blocking(ctx, func() (*os.File, error) { return os.Open(path) }) // a FIFO waits for its writer
 		return file, "", err
 	}
-	if file, _, err = mmap.OpenRegular(filepath.Join(path, "data")); err != nil {
+	file, _, err = mmap.OpenRegular(filepath.Join(path, "data"))
+	if err != nil {
 		return nil, "", fmt.Errorf("%s: a folder, but not one that perf record --threads wrote", path)
 	}
 	return file, path, nil
@@ -82,58 +82,25 @@ func From(r io.Reader, maxDecompressed int64) (*Input, error) {
 		}
 	}
 	for range limit.Nesting + 1 {
-		plain, err := in.decompress()
+		magic, _ := in.stream.Peek(compression.MagicSize) // a failure comes again at the first read
+		method := compression.Detect(magic)
+		if method == compression.None {
+			return in, nil
+		}
+		plain, err := method.NewReader(in.stream)
 		if err != nil {
 			return nil, errors.Join(err, in.Close())
 		}
-		if plain == nil {
-			return in, nil
-		}
-		in.file, in.stream = nil, bufio.NewReaderSize(in.growth.Content(plain), 64<<10)
+		in.closers = append(in.closers, plain.Close)
+		in.file = nil
+		in.stream = bufio.NewReaderSize(in.growth.Content(plain), 64<<10)
 	}
 	return nil, errors.Join(fmt.Errorf("compressed more than %d times over", limit.Nesting), in.Close())
 }
 
-// decompress returns the stream without one layer of compression, or nil if it has none.
-func (in *Input) decompress() (io.Reader, error) {
-	switch magic, _ := in.stream.Peek(4); {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		plain, err := gzip.NewReader(in.stream)
-		return labelled{plain, "gzip"}, label("gzip", err)
-	case string(magic) == "\x28\xb5\x2f\xfd":
-		plain, err := zstd.NewReader(in.stream, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(limit.Window))
-		if err == nil {
-			in.closers = append(in.closers, plain.IOReadCloser().Close)
-		}
-		return labelled{plain, "zstd"}, err
-	}
-	return nil, nil
-}
-
-// labelled says of a decompressor's errors where they come from.
-type labelled struct {
-	io.Reader
-	method string
-}
-
-func (l labelled) Read(p []byte) (int, error) {
-	n, err := l.Reader.Read(p)
-	return n, label(l.method, err)
-}
-
-func label(method string, err error) error {
-	switch {
-	case err == nil, err == io.EOF: //nolint:errorlint // a reader's end is this very value
-		return err
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("the %s data is cut off: %w", method, err)
-	}
-	return fmt.Errorf("reading %s data: %w", method, err)
-}
-
 // Head returns the first bytes without consuming them. From a pipe it waits for them all.
 func (in *Input) Head() ([]byte, error) {
-	head, err := in.stream.Peek(headSize)
+	head, err := in.stream.Peek(HeadSize)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -144,7 +111,7 @@ func (in *Input) Head() ([]byte, error) {
 func (in *Input) EarlyHead() []byte {
 	const enough = 16
 	for {
-		head, _ := in.stream.Peek(min(in.stream.Buffered(), headSize))
+		head, _ := in.stream.Peek(min(in.stream.Buffered(), HeadSize))
 		if len(head) >= enough || bytes.IndexByte(head, '\n') > 0 {
 			return head
 		}
@@ -181,10 +148,12 @@ func (in *Input) File() (*os.File, int64, error) {
 		return nil, 0, err
 	}
 	in.closers = append(in.closers, scratch.Close)
-	if in.size, err = io.Copy(scratch, in.stream); err != nil {
+	in.size, err = io.Copy(scratch, in.stream)
+	if err != nil {
 		return nil, 0, err
 	}
-	in.file, in.stream = scratch.File, bufio.NewReaderSize(io.NewSectionReader(scratch, 0, in.size), 64<<10)
+	in.file = scratch.File
+	in.stream = bufio.NewReaderSize(io.NewSectionReader(scratch, 0, in.size), 64<<10)
 	return in.file, in.size, nil
 }
 

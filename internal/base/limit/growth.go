@@ -13,7 +13,7 @@ const (
 
 // A Growth bounds what compressed data may grow to.
 type Growth struct {
-	Max    int64 // the user's bound; any but [Decompressed] also lifts the one on the ratio
+	Max    int64 // the user's bound; one above [Decompressed] also lifts the one on the ratio
 	Free   int64 // [InMemory] or [Streamed]
 	Packed int64 // the compressed bytes so far
 }
@@ -28,7 +28,7 @@ func (g *Growth) ratio() int64 {
 
 // Limit returns the size that is allowed.
 func (g *Growth) Limit() int64 {
-	if g.Max != Decompressed {
+	if g.Max > Decompressed {
 		return g.Max
 	}
 	return min(g.Max, max(g.Free, g.ratio()*g.Packed))

@@ -12,6 +12,7 @@ func TestGrowth(t *testing.T) {
 		"and a stream a wider one":     {Growth{Decompressed, Streamed, 1 << 20}, 10_000 << 20},
 		"the default holds for all":    {Growth{Decompressed, Streamed, 1 << 40}, 16 << 30},
 		"a lower bound of the user's":  {Growth{1000, Streamed, 10}, 1000},
+		"which keeps the ratio":        {Growth{1 << 30, InMemory, 10}, 64 << 20},
 		"a higher one":                 {Growth{100 << 30, InMemory, 10}, 100 << 30},
 	} {
 		if at, past := c.growth.Check(c.want), c.growth.Check(c.want+1); at != nil || past == nil {

@@ -3,6 +3,7 @@ package text
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -16,8 +17,26 @@ import (
 )
 
 // Reader returns r without a byte order mark, and as UTF-8 if the mark said UTF-16.
-func Reader(r io.Reader) io.Reader {
-	return transform.NewReader(r, xunicode.BOMOverride(transform.Nop))
+// It waits for more bytes only after one that begins a mark, so it can serve a caller on a pipe.
+func Reader(r io.Reader) io.Reader { return &reader{source: r} }
+
+type reader struct {
+	source  io.Reader
+	started bool
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	n, err := r.source.Read(p)
+	if r.started || n == 0 {
+		return n, err
+	}
+	r.started = true
+	if p[0] != 0xef && p[0] != 0xfe && p[0] != 0xff || err != nil && !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	whole := io.MultiReader(strings.NewReader(string(p[:n])), r.source)
+	r.source = transform.NewReader(whole, xunicode.BOMOverride(transform.Nop))
+	return r.source.Read(p)
 }
 
 // Lines scans the lines of Reader(r), without their LF or CRLF. A line above limit.Line is an error.

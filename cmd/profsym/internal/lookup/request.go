@@ -156,11 +156,10 @@ type chunk struct {
 }
 
 func newBatcher(r io.Reader) *batcher {
-	b := &batcher{r: r, buffer: make([]byte, 64<<10)}
+	b := &batcher{r: text.Reader(r), buffer: make([]byte, 64<<10)}
 	if file, ok := r.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			// Only here: looking for a byte order mark would keep a caller on a pipe waiting.
-			b.r, b.isFile = text.Reader(r), true
+			b.isFile = true
 			b.pending = make([]byte, 0, min(info.Size(), maxBatch))
 		}
 	}
