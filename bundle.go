@@ -12,6 +12,8 @@ import (
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
@@ -36,10 +38,7 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 	if err := collection.AddInput(path, in); err != nil {
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%s: %w", path, err))
 	}
-	// Without the cache no index stands in for the files themselves.
-	uncached := s.options
-	uncached.CacheDir = ""
-	from, err := newSources(uncached)
+	from, err := s.unindexedSources()
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +53,19 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 		err = bundle.Write(ctx, w, collection.Manifest, collection.Members)
 	}
 	return result, errors.Join(err, from.flush())
+}
+
+// unindexedSources returns sources in which no index stands in for the files themselves. Downloads are cached as ever.
+func (s *Symbolizer) unindexedSources() (*sources, error) {
+	from, err := newSources(s.options)
+	if err != nil {
+		return nil, err
+	}
+	finder := (*locate.Finder)(from.finder)
+	config := finder.Config()
+	config.Cache = cache.Cache{} // the server's client has its own
+	*finder = *locate.New(config)
+	return from, nil
 }
 
 // collect symbolizes the input to learn which files that takes. Split DWARF shows only in doing it.
@@ -74,9 +86,12 @@ func (s *Symbolizer) collect(ctx context.Context, p *Profile, into *bundle.Colle
 	for i, request := range requests {
 		into.AddBinary(request, slices.Concat(found[i].Attempts, used[request.Binary]))
 	}
-	kernel, manifest := s.options.Kernel, &into.Manifest
-	manifest.Kallsyms, manifest.Vmlinux = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms")), into.MemberOf(kernel.Vmlinux)
-	manifest.OSRelease, manifest.DefaultArch = kernel.OSRelease, s.options.Userspace.DefaultArch
+	kernel := s.options.Kernel
+	into.Manifest.Kallsyms = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms"))
+	into.Manifest.Vmlinux = into.MemberOf(kernel.Vmlinux)
+	into.Manifest.OSRelease = kernel.OSRelease
+	into.Manifest.DefaultArch = s.options.Userspace.DefaultArch
+	reports[0].Notes = append(reports[0].Notes, into.Notes...)
 	return reports[0], nil
 }
 
@@ -109,18 +124,21 @@ func (s *Symbolizer) bundleSources(b *bundle.Unpacked) (*sources, error) {
 	options.SymbolPaths = append(slices.Clone(options.SymbolPaths), b.Path(bundle.SymbolsFolder))
 	options.Sysroot = cmp.Or(options.Sysroot, b.Path(bundle.RootFolder)) // an empty root keeps this machine's own files out
 	kernel := &options.Kernel
-	kernel.Kallsyms, kernel.Vmlinux = cmp.Or(kernel.Kallsyms, b.Path(b.Kallsyms)), cmp.Or(kernel.Vmlinux, b.Path(b.Vmlinux))
+	kernel.Kallsyms = cmp.Or(kernel.Kallsyms, b.Path(b.Kallsyms))
+	kernel.Vmlinux = cmp.Or(kernel.Vmlinux, b.Path(b.Vmlinux))
 	kernel.OSRelease = cmp.Or(kernel.OSRelease, b.OSRelease)
 	options.Userspace.DefaultArch = cmp.Or(options.Userspace.DefaultArch, b.DefaultArch)
-	objects := map[symbol.Binary]string{}
-	for _, binary := range b.Binaries {
-		objects[symbol.Binary{Name: binary.Name, BuildID: binary.BuildID, Inode: binary.Inode}] = b.Path(binary.Object)
-	}
 	options.Userspace.PathFor = func(binary symbol.Binary) string {
 		if own := s.options.Userspace.PathFor; own != nil {
-			return cmp.Or(own(binary), objects[binary])
+			return cmp.Or(own(binary), b.ObjectFor(binary))
 		}
-		return objects[binary]
+		return b.ObjectFor(binary)
 	}
-	return newSources(options)
+	options.MemoryLimit = 0 // no other profile comes back to these files
+	from, err := newSources(options)
+	if err != nil {
+		return nil, err
+	}
+	from.chain = b.KeepDoubts(from.chain)
+	return from, nil
 }

@@ -24,7 +24,8 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 	var frames float64
 	for i := range summary.Binaries {
 		usage := &summary.Binaries[i]
-		usage.Attempts, frames = attempts[usage.Binary], frames+usage.Frames
+		usage.Attempts = attempts[usage.Binary]
+		frames += usage.Frames
 	}
 	inspection := &report.Inspection{
 		Input: summary.Name, Format: string(summary.Format), Events: notNil(summary.Events), SampleTypes: notNil(summary.SampleTypes),
@@ -37,7 +38,8 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 	}
 	for _, usage := range p.usages(summary) {
 		need := report.Need{Name: usage.Binary.Name, BuildID: usage.Binary.BuildID, Attempts: notNil(usage.Attempts)}
-		if need.Status, need.Path = statusOf(usage); frames > 0 {
+		need.Status, need.Path = statusOf(usage)
+		if frames > 0 {
 			need.Share = 100 * usage.Frames / frames
 		}
 		inspection.Binaries = append(inspection.Binaries, need)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"slices"
 
 	"github.com/profsym/profsym/formats/internal/flamegraph"
 	"github.com/profsym/profsym/formats/internal/folded"
@@ -43,13 +44,16 @@ type row struct {
 	sharedFrames bool // write stores an address's inlined frames once, not in every stack
 }
 
-// table has one row for each format. Content is of the first format that recognises it, so the surest tests come first.
+// table has one row for each format. Content is of the last format that recognises it, so the loosest test comes first.
 func table() []row {
 	return []row{
 		{
-			Info:      Info{Format: PerfData, Endings: []string{".data"}},
-			recognize: perf.Recognize,
-			read:      perf.Read,
+			Info:         Info{Format: Pprof, Endings: []string{".pb.gz", ".pprof"}, Viewer: "open it with: go tool pprof -http=: FILE"},
+			recognize:    pprof.Recognize,
+			read:         pprof.Read,
+			inMemory:     true,
+			write:        pprof.Write,
+			sharedFrames: true,
 		},
 		{
 			Info:      Info{Format: Perfetto, Endings: []string{".pftrace", ".perfetto-trace"}, Viewer: "open it at https://ui.perfetto.dev"},
@@ -58,12 +62,9 @@ func table() []row {
 			write:     perfetto.Write,
 		},
 		{
-			Info:         Info{Format: Pprof, Endings: []string{".pb.gz", ".pprof"}, Viewer: "open it with: go tool pprof -http=: FILE"},
-			recognize:    pprof.Recognize,
-			read:         pprof.Read,
-			inMemory:     true,
-			write:        pprof.Write,
-			sharedFrames: true,
+			Info:      Info{Format: PerfData, Endings: []string{".data"}},
+			recognize: perf.Recognize,
+			read:      perf.Read,
 		},
 		{
 			Info:   Info{Format: Sanitizer, Endings: []string{".txt", ".log"}, Text: true},
@@ -107,7 +108,7 @@ func Recognize(head []byte) Format {
 }
 
 func recognizeHead(head []byte) Format {
-	for _, r := range table() {
+	for _, r := range slices.Backward(table()) {
 		if r.recognize != nil && r.recognize(head) {
 			return r.Format
 		}

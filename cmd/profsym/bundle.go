@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"io"
 	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/profsym/profsym/internal/base/owner"
 	"github.com/profsym/profsym/report"
 )
 
@@ -20,46 +22,62 @@ func (p *program) bundleCommand(sources *sourceFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "bundle INPUT", Short: "Pack an input and the files that it needs into one archive", Long: bundleHelp, Args: counted(1, 1, "an input"),
 		RunE: func(command *cobra.Command, inputs []string) error {
-			path := inputs[0]
-			switch {
-			case output == "" && isStream(path):
-				return usage("give -o FILE for a bundle of standard input")
-			case output == "":
-				output = filepath.Join(filepath.Dir(filepath.Clean(path)), stem(path)+".bundle.tar.gz")
-			case p.holdsInput(output, path):
-				return usage("-o names the input: give another name")
-			case sources.names(output):
-				return errOverSymbols
-			case output == standard && p.stdoutIsTerminal():
-				return usage("a bundle is not for a terminal: give -o FILE")
-			}
-			if path == standard {
-				path = "/dev/stdin"
-			}
-			s, err := sources.open(p.console)
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			var result *report.Report
-			err = p.writeTo(command.Context(), output, func(w io.Writer) (err error) {
-				result, err = s.Bundle(command.Context(), w, path)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			p.console.say(result.Lines(p.console.verbose)...)
-			if slices.ContainsFunc(result.Binaries, func(b report.Binary) bool { return b.Remedy != "" }) {
-				p.console.say("Whatever is missing above could not be collected, and is missing from the bundle too.")
-			}
-			p.console.say("A bundle holds your binaries, kernel addresses and, from --call-graph dwarf, stack memory: share it with care.")
-			if output != standard {
-				p.console.say("wrote " + output + "; on any machine, run: profsym " + quoted(filepath.Base(output)))
-			}
-			return nil
+			return p.bundle(command.Context(), sources, inputs[0], output)
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write (default NAME.bundle.tar.gz beside the input)")
 	return command
+}
+
+// placeBundle returns the path of a bundle, which is output unless that is empty.
+func (g guard) placeBundle(input, output string) (string, error) {
+	switch {
+	case output == "" && isStream(input):
+		return "", usage("give -o FILE for a bundle of standard input")
+	case output == "":
+		output = filepath.Join(filepath.Dir(filepath.Clean(input)), stem(input)+".bundle.tar.gz")
+		return output, checkDefaultName(output, bundleKind)
+	case g.holdsInput(output, input):
+		return "", usage("-o names the input: give another name")
+	case output == standard && g.stdoutIsTerminal():
+		return "", usage("a bundle is not for a terminal: give -o FILE")
+	}
+	return output, g.checkNamed("-o", output, bundleKind)
+}
+
+func (p *program) bundle(ctx context.Context, sources *sourceFlags, input, named string) error {
+	output, err := guard{p, sources}.placeBundle(input, named)
+	if err != nil {
+		return err
+	}
+	if input == standard {
+		input = "/dev/stdin"
+	}
+	s, err := sources.open(p.console)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	options := fileOptions(owner.Private, named != "")
+	options.KeepMode = false // it holds kernel addresses and stack memory, whatever it replaces
+	var result *report.Report
+	err = p.writeTo(ctx, output, options, func(w io.Writer) (err error) {
+		result, err = s.Bundle(ctx, w, input)
+		if err != nil {
+			return err
+		}
+		return checkUnused(result, output)
+	})
+	if err != nil {
+		return err
+	}
+	p.console.say(result.Lines(p.console.verbose)...)
+	if slices.ContainsFunc(result.Binaries, func(b report.Binary) bool { return b.Remedy != "" }) {
+		p.console.say("Whatever is missing above could not be collected, and is missing from the bundle too.")
+	}
+	p.console.say("A bundle holds your binaries, kernel addresses and, from --call-graph dwarf, stack memory: share it with care.")
+	if output != standard {
+		p.console.say("wrote " + output + "; on any machine, run: profsym " + quoted(filepath.Base(output)))
+	}
+	return nil
 }

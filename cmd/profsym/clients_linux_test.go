@@ -40,7 +40,7 @@ func record(t *testing.T, folder string, arguments ...string) string {
 	command := isolated(t, testenv.Tool(t, "perf"), append([]string{"record", "-o", "perf.data", "--no-buildid-cache", "-e", "cpu-clock:u", "-g"}, arguments...)...)
 	command.Dir = folder
 	if out, err := command.CombinedOutput(); err != nil {
-		t.Skipf("perf may not record here: %s", out)
+		testenv.Missing(t, "perf may not record here: "+string(out))
 	}
 	return filepath.Join(folder, "perf.data")
 }

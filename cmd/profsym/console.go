@@ -40,7 +40,8 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 func (c *console) progress(status string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.status = status; c.muted || c.quiet || c.timer != nil {
+	c.status = status
+	if c.muted || c.quiet || c.timer != nil {
 		return
 	}
 	delay := progressDelay
@@ -53,7 +54,8 @@ func (c *console) progress(status string) {
 func (c *console) draw() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timer = nil; c.status == "" || c.muted {
+	c.timer = nil
+	if c.status == "" || c.muted {
 		return
 	}
 	line := []rune(text.Printable(c.status) + " ...")

@@ -7,9 +7,9 @@ import (
 	"runtime/metrics"
 )
 
-// tuneCollector trades a little memory for fewer collections: a run is short, and keeps most of what it
+// tuneGC trades a little memory for fewer collections: a run is short, and keeps most of what it
 // allocates. The percentage also scales the heap at which the first collection starts, so a small job has none.
-func tuneCollector() {
+func tuneGC() {
 	if os.Getenv("GOGC") == "" {
 		setGrowth(1600)
 	}

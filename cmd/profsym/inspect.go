@@ -18,7 +18,8 @@ func (p *program) inspectCommand(sources *sourceFlags) *cobra.Command {
 			defer s.Close()
 			var stdin *input.Input
 			if inputs[0] == standard {
-				if stdin, err = p.openStdin(command.Context(), sources); err != nil {
+				stdin, err = p.openStdin(command.Context(), sources)
+				if err != nil {
 					return err
 				}
 				defer stdin.Close()
@@ -32,7 +33,8 @@ func (p *program) inspectCommand(sources *sourceFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if p.console.close(); asJSON {
+			p.console.close()
+			if asJSON {
 				return writeJSON(p.stdout, inspection)
 			}
 			return p.print(inspection.Lines(p.console.verbose)...)

@@ -31,7 +31,7 @@ func linkTo(t *testing.T, program, name string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	if err := os.Symlink(program, path); err != nil {
-		t.Skip("this system allows no links:", err)
+		testenv.Missing(t, "this system allows no links: "+err.Error())
 	}
 	return path
 }

@@ -48,7 +48,7 @@ type program struct {
 func main() { os.Exit(run(os.Args)) }
 
 func run(arguments []string) int {
-	tuneCollector()
+	tuneGC()
 	p := &program{stdin: os.Stdin, stdout: os.Stdout, console: newConsole(os.Stderr)}
 	var err error
 	switch name := strings.ToLower(filepath.Base(arguments[0])); {

@@ -1,55 +1,38 @@
 package main
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/profsym/profsym/formats"
-	"github.com/profsym/profsym/internal/base/atomicfile"
-	"github.com/profsym/profsym/internal/base/parallel"
+	"github.com/profsym/profsym/internal/base/compression"
 )
 
 // standard is the name of standard input and output.
 const standard = "-"
 
-// A formatInfo is what the command knows of an output format.
-type formatInfo struct {
-	format  formats.Format
-	endings []string // that choose it; the first is also given to new files
-	text    bool     // it goes to standard output unless told otherwise
-	viewer  string   // how to open FILE
-}
-
-func outputFormats() []formatInfo {
-	return []formatInfo{
-		{formats.Pprof, []string{".pb.gz", ".pprof"}, false, "open it with: go tool pprof -http=: FILE"},
-		{formats.Perfetto, []string{".pftrace", ".perfetto-trace"}, false, "open it at https://ui.perfetto.dev"},
-		{formats.Flamegraph, []string{".html"}, false, "open it in a browser"},
-		{formats.Folded, []string{".folded"}, true, ""},
-		{formats.Top, nil, true, ""},
-		{formats.PerfScript, nil, true, ""},
-	}
-}
-
-func infoOf(format formats.Format) (formatInfo, bool) {
-	for _, info := range outputFormats() {
-		if info.format == format {
-			return info, true
+// infoOf returns the zero value for an unknown format.
+func infoOf(format formats.Format) formats.Info {
+	for _, info := range formats.List() {
+		if info.Format == format {
+			return info
 		}
 	}
-	return formatInfo{format: format, text: true}, false
+	return formats.Info{}
 }
 
+// formatNames returns what -f takes.
 func formatNames() []string {
 	var names []string
-	for _, info := range outputFormats() {
-		names = append(names, string(info.format))
+	for _, info := range formats.List() {
+		if info.Writable {
+			names = append(names, string(info.Format))
+		}
 	}
 	return names
 }
@@ -63,7 +46,7 @@ type outputPlan struct {
 
 func planOutputs(path, format string, inputs int) (outputPlan, error) {
 	plan := outputPlan{format: formats.Format(format), path: path}
-	if _, known := infoOf(plan.format); format != "" && !known {
+	if format != "" && !infoOf(plan.format).Writable {
 		return plan, usage(fmt.Sprintf("unknown format %q: want one of %s", format, strings.Join(formatNames(), ", ")))
 	}
 	if info, err := os.Stat(path); path != standard && (err == nil && info.IsDir() || path != "" && os.IsPathSeparator(path[len(path)-1])) {
@@ -77,51 +60,77 @@ func planOutputs(path, format string, inputs int) (outputPlan, error) {
 	if strings.HasSuffix(lower, ".svg") {
 		return plan, usage("profsym writes no SVG: its flame graph is a page, so end the name in .html")
 	}
-	for _, info := range outputFormats() {
-		if plan.format == "" && slices.ContainsFunc(info.endings, func(ending string) bool { return strings.HasSuffix(lower, ending) }) {
-			plan.format = info.format
+	for _, info := range formats.List() {
+		hasEnding := slices.ContainsFunc(info.Endings, func(ending string) bool { return strings.HasSuffix(lower, ending) })
+		if plan.format == "" && info.Writable && hasEnding {
+			plan.format = info.Format
 		}
 	}
-	if info, _ := infoOf(plan.format); inputs > 1 && path != "" && path != os.DevNull && (plan.path != standard || plan.format == "" || !info.text) {
+	if inputs > 1 && path != "" && path != os.DevNull && (plan.path != standard || !infoOf(plan.format).Text) {
 		return plan, usage("several inputs need a folder for -o: end its name with a slash")
 	}
 	return plan, nil
 }
 
-// place chooses the format and the path of each task that has been read. No two get one path, and
-// a path that the user did not name is no input's.
-func (plan outputPlan) place(tasks []*task) {
-	taken := map[string]bool{}
-	for _, t := range tasks {
-		taken[absolute(t.input)] = true
+// An output is where an input is written, and how.
+type output struct {
+	path   string
+	format formats.Info
+	named  bool // the user gave this very path
+}
+
+// A placer chooses the outputs of a run. No two get one path, and a path that the user did not name is no input's.
+type placer struct {
+	plan     outputPlan
+	prefixes map[string]string           // by input, the folders that it keeps inside an output folder
+	taken    map[string]bool             // canonical paths
+	inputs   map[fileStamp][]fs.FileInfo // to know an input under another name
+}
+
+// A fileStamp narrows down the files that may be the same.
+type fileStamp struct{ size, modified int64 }
+
+func stampOf(info fs.FileInfo) fileStamp { return fileStamp{info.Size(), info.ModTime().UnixNano()} }
+
+func newPlacer(plan outputPlan, inputs []string) *placer {
+	p := &placer{plan: plan, prefixes: distinguishingFolders(inputs), taken: map[string]bool{}, inputs: map[fileStamp][]fs.FileInfo{}}
+	for _, input := range inputs {
+		p.taken[canonical(input)] = true
+		if info, exists := regularFile(input); exists {
+			p.inputs[stampOf(info)] = append(p.inputs[stampOf(info)], info)
+		}
 	}
-	prefixes := distinguishingFolders(tasks)
-	for i, t := range tasks {
-		if t.profile == nil {
-			continue
-		}
-		if t.format = plan.format; t.format == "" {
-			t.format = t.profile.Format().DefaultOutput()
-		}
-		info, _ := infoOf(t.format)
-		folder := filepath.Dir(filepath.Clean(t.input))
-		switch {
-		case plan.folder:
-			folder = filepath.Join(plan.path, prefixes[i])
-		case plan.path != "":
-			t.output = plan.path
-			continue
-		case info.text || isStream(t.input):
-			t.output = standard
-			continue
-		}
-		name, ending := stem(t.input)+".symbolized", append(info.endings, ".txt")[0]
-		t.output = filepath.Join(folder, name+ending)
-		for n := 2; taken[absolute(t.output)]; n++ {
-			t.output = filepath.Join(folder, fmt.Sprint(name, "-", n, ending))
-		}
-		taken[absolute(t.output)] = true
+	return p
+}
+
+// place returns the output of the next input, which was read in some format.
+func (p *placer) place(input string, read formats.Format) output {
+	format := infoOf(cmp.Or(p.plan.format, read.DefaultOutput()))
+	folder := filepath.Dir(filepath.Clean(input))
+	switch {
+	case p.plan.folder:
+		folder = filepath.Join(p.plan.path, p.prefixes[input])
+	case p.plan.path != "":
+		return output{path: p.plan.path, format: format, named: true}
+	case format.Text || isStream(input):
+		return output{path: standard, format: format}
 	}
+	name := stem(input) + ".symbolized"
+	ending := append(format.Endings, ".txt")[0]
+	path := filepath.Join(folder, name+ending)
+	for n := 2; p.isTaken(path); n++ {
+		path = filepath.Join(folder, fmt.Sprint(name, "-", n, ending))
+	}
+	p.taken[canonical(path)] = true
+	return output{path: path, format: format}
+}
+
+func (p *placer) isTaken(path string) bool {
+	if p.taken[canonical(path)] {
+		return true
+	}
+	info, exists := regularFile(path)
+	return exists && slices.ContainsFunc(p.inputs[stampOf(info)], func(input fs.FileInfo) bool { return os.SameFile(input, info) })
 }
 
 // isStream reports whether an input has no place that an output could lie beside.
@@ -136,13 +145,34 @@ func absolute(path string) string {
 	return path
 }
 
+// canonical returns one spelling for all the paths that reach a name through links to its folders. They need not exist yet.
+func canonical(path string) string {
+	path = absolute(path)
+	folder := filepath.Dir(path)
+	if folder == path {
+		return path
+	}
+	resolved, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		resolved = canonical(folder)
+	}
+	return filepath.Join(resolved, filepath.Base(path))
+}
+
 // stem returns an input's name without the endings that only tell its format.
 func stem(input string) string {
 	if input == standard {
 		return "stdin"
 	}
 	name := filepath.Base(absolute(input))
-	for _, ending := range []string{".gz", ".zst", ".tgz", ".tar", ".bundle", ".pb", ".pprof", ".prof", ".data", ".pftrace", ".perfetto-trace", ".txt", ".log"} {
+	if plain, _ := compression.TrimEnding(name); plain != "" {
+		name = plain
+	}
+	endings := []string{".tgz", ".tar", ".bundle", ".pb", ".pprof", ".prof"} // these may follow a format's, as in perf.data.pb
+	for _, info := range formats.List() {
+		endings = append(endings, info.Endings...)
+	}
+	for _, ending := range endings {
 		if short := strings.TrimSuffix(name, ending); short != "" {
 			name = short
 		}
@@ -151,48 +181,29 @@ func stem(input string) string {
 }
 
 // distinguishingFolders returns, for each input, as much of its folder's path as tells it from those of the same stem.
-func distinguishingFolders(tasks []*task) []string {
-	alike := map[string][]int{}
-	for i, t := range tasks {
-		alike[stem(t.input)] = append(alike[stem(t.input)], i)
+func distinguishingFolders(inputs []string) map[string]string {
+	alike := map[string][]string{}
+	for _, input := range inputs {
+		name := stem(input)
+		alike[name] = append(alike[name], input)
 	}
-	prefixes := make([]string, len(tasks))
+	prefixes := map[string]string{}
 	for _, group := range alike {
 		folders := make([][]string, len(group))
-		for i, index := range group {
-			folder := filepath.Dir(absolute(tasks[index].input))
+		for i, input := range group {
+			folder := filepath.Dir(absolute(input))
 			folders[i] = strings.Split(strings.TrimPrefix(folder, filepath.VolumeName(folder)), string(filepath.Separator))
 		}
 		common := 0
 		for common < len(folders[0]) && !slices.ContainsFunc(folders, func(f []string) bool { return common == len(f) || f[common] != folders[0][common] }) {
 			common++
 		}
-		for i, index := range group {
-			prefixes[index] = filepath.Join(folders[i][common:]...)
+		for i, input := range group {
+			prefixes[input] = filepath.Join(folders[i][common:]...)
 		}
 	}
 	return prefixes
 }
-
-// writeTo writes a file atomically, and standard output or another stream as it comes.
-func (p *program) writeTo(ctx context.Context, path string, write func(io.Writer) error) error {
-	if path == standard || path == "/dev/stdout" {
-		if p.stdoutIsTerminal() {
-			p.console.close()
-		}
-		return atomicfile.Buffered(interruptible(ctx, p.stdout), write)
-	}
-	if err := atomicfile.Write(path, write); !errors.Is(err, atomicfile.ErrStream) {
-		return err
-	}
-	file, err := parallel.Blocking(ctx, func() (*os.File, error) { return os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) }) // a FIFO waits for its reader
-	if err != nil {
-		return err
-	}
-	return errors.Join(atomicfile.Buffered(interruptible(ctx, file), write), file.Close())
-}
-
-func (p *program) stdoutIsTerminal() bool { return isTerminal(p.stdout) }
 
 // quoted returns a path as it is typed in a shell.
 func quoted(path string) string {

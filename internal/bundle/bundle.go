@@ -46,15 +46,9 @@ type Manifest struct {
 	DefaultArch string `json:"default_arch,omitempty"`
 
 	Binaries []Binary `json:"binaries"`
-}
 
-// A Binary is one that the input has addresses in, and the members that were collected for it.
-type Binary struct {
-	Name    string         `json:"name"`
-	BuildID symbol.BuildID `json:"build_id,omitempty"`
-	Inode   uint64         `json:"inode,omitempty"`
-	Object  string         `json:"object,omitempty"` // the binary itself, or failing that its debug file
-	Files   []string       `json:"files"`            // empty if nothing was found
+	// OriginalNames has the base name of each file whose member is spelled otherwise, so that every system can unpack it.
+	OriginalNames map[string][]byte `json:"original_names,omitempty"`
 }
 
 // A Member is a file to be written.
@@ -113,10 +107,16 @@ func Recognize(head []byte) bool {
 	return len(head) > magicAt+6 && (string(head[magicAt:magicAt+6]) == "ustar\x00" || string(head[magicAt:magicAt+6]) == "ustar ")
 }
 
+// IsBundle reports whether a tar archive begins as [Write] begins it.
+func IsBundle(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(manifestName+"\x00")) && bytes.Contains(head, []byte(`"profsym_bundle"`))
+}
+
 // An Unpacked bundle lies in a temporary folder until it is closed.
 type Unpacked struct {
 	Manifest
-	Dir string
+	Dir     string
+	entries map[binaryKey][]Binary
 }
 
 // These bound the files and folders that an archive may make.
@@ -133,16 +133,42 @@ func Unpack(ctx context.Context, r io.Reader, maxSize int64) (*Unpacked, error) 
 		return nil, err
 	}
 	u := &Unpacked{Dir: dir}
-	if err = u.extract(ctx, tar.NewReader(r), maxSize); err == nil {
-		_, err = io.Copy(io.Discard, r) // the compression's checksum comes last
-	}
-	if err == nil {
-		err = u.readManifest()
-	}
-	if err != nil {
+	if err := u.unpack(ctx, r, maxSize); err != nil {
 		return nil, errors.Join(err, u.Close())
 	}
 	return u, nil
+}
+
+func (u *Unpacked) unpack(ctx context.Context, r io.Reader, maxSize int64) error {
+	if err := u.extract(ctx, tar.NewReader(r), maxSize); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, r); err != nil { // the compression's checksum comes last
+		return err
+	}
+	if err := u.readManifest(); err != nil {
+		return err
+	}
+	u.entries = map[binaryKey][]Binary{}
+	for _, binary := range u.Binaries {
+		u.entries[binary.key()] = append(u.entries[binary.key()], binary)
+	}
+	// A debug link or a jitdump's record names a file as it was. Where this system forbids that name, nothing is lost by trying.
+	for member := range u.OriginalNames {
+		if original := u.originalPath(member); original != "" {
+			_ = os.Link(u.Path(member), original)
+		}
+	}
+	return nil
+}
+
+// originalPath returns where a member also lies under its original name, or "".
+func (u *Unpacked) originalPath(member string) string {
+	name := string(u.OriginalNames[member])
+	if !isMemberPath(member) || !filepath.IsLocal(name) || name != filepath.Base(name) {
+		return ""
+	}
+	return filepath.Join(filepath.Dir(u.Path(member)), name)
 }
 
 func (u *Unpacked) extract(ctx context.Context, archive *tar.Reader, maxSize int64) error {
@@ -234,7 +260,9 @@ func (u *Unpacked) Relabel(attempts []symbol.Attempt, name string) []symbol.Atte
 	attempts = slices.Clone(attempts)
 	for i := range attempts {
 		a := &attempts[i]
-		a.Path, a.Detail, a.Remedy = replacer.Replace(a.Path), replacer.Replace(a.Detail), replacer.Replace(a.Remedy)
+		a.Path = replacer.Replace(a.Path)
+		a.Detail = replacer.Replace(a.Detail)
+		a.Remedy = replacer.Replace(a.Remedy)
 	}
 	return attempts
 }

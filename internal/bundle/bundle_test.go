@@ -3,6 +3,8 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"context"
+	"encoding/base64"
 	"errors"
 	"os"
 	"path/filepath"
@@ -131,23 +133,70 @@ func TestRepackedByTar(t *testing.T) {
 	untouched(t)
 }
 
+// used returns the attempt on a new file.
+func used(t *testing.T, name string, role symbol.Role) symbol.Attempt {
+	return symbol.Attempt{Path: testenv.Write(t, filepath.Join(t.TempDir(), name), []byte(name)), Role: role, Outcome: symbol.OK}
+}
+
 func TestMembersKeepNamesThatASearchFinds(t *testing.T) {
-	used := func(path string, role symbol.Role) symbol.Attempt {
-		return symbol.Attempt{Path: path, Role: role, Outcome: symbol.OK}
-	}
+	first := used(t, "app", symbol.RoleObject)
 	var c Collection
-	c.AddBinary(symbol.Request{Mappings: []symbol.Mapping{{PID: 4711}}}, []symbol.Attempt{
+	c.AddBinary(symbol.Request{}, []symbol.Attempt{
 		{Path: "/old/app", Role: symbol.RoleObject, Outcome: symbol.BuildIDMismatch},
-		used("/proc/1/root/bin/app", symbol.RoleObject), used("/proc/2/root/bin/app", symbol.RoleObject), used("/proc/1/root/bin/app", symbol.RoleObject),
-		used("/bin/addr2line", symbol.RoleTool), used("/proc/4711/root/tmp/perf-1.map", symbol.RoleJIT),
-		used("/saved/list.txt", symbol.RoleKallsyms), used("/opt/a:b?", symbol.RoleSupplement),
+		first, used(t, "app", symbol.RoleObject), first, used(t, "addr2line", symbol.RoleTool), used(t, "list.txt", symbol.RoleKallsyms),
 	})
 	var got []string
 	for _, member := range c.Members {
 		got = append(got, member.Name)
 	}
-	want := []string{"symbols/1/app", "symbols/2/app", "symbols/3/perf-4711.map", "symbols/kernel_symbols/kallsyms", "symbols/5/a_b_"}
+	want := []string{"symbols/1/app", "symbols/2/app", "symbols/kernel_symbols/kallsyms"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
+	inContainer := symbol.Attempt{Path: "/proc/4711/root/tmp/perf-1.map", Role: symbol.RoleJIT}
+	if got := memberName(inContainer, symbol.Request{Mappings: []symbol.Mapping{{PID: 4711}}}); got != "perf-4711.map" {
+		t.Errorf("a container's map is called %s", got)
+	}
+}
+
+// A finding says that it used one file for any binary.
+type finding string
+
+func (f finding) Symbolize(context.Context, symbol.Request) (symbol.Result, error) {
+	return symbol.Result{Attempts: []symbol.Attempt{{Path: string(f), Outcome: symbol.OK}}}, nil
+}
+
+func TestDoubtsAreKeptForEachBinary(t *testing.T) {
+	_, _ = scratch(t)
+	const entries = `, "binaries": [
+		{"name": "doubted", "object": "symbols/1/app", "unverified": {"symbols/1/app": "why"}},
+		{"name": "proven", "object": "symbols/1/app", "unverified": {}},
+		{"name": "old", "object": "symbols/1/app"},
+		{"name": "old", "build_id": "abcd", "object": "symbols/1/app"}]`
+	u, err := Unpack(t.Context(), bytes.NewReader(archive(t, manifest(entries), file("symbols/1/app", ""))), 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer u.Close()
+	chain := u.KeepDoubts(symbol.Chain{finding(u.Path("symbols/1/app"))})
+	for binary, want := range map[symbol.Binary]bool{{Name: "doubted"}: true, {Name: "proven"}: false, {Name: "old"}: true, {Name: "old", BuildID: "abcd"}: false} {
+		result, err := chain.Symbolize(t.Context(), symbol.Request{Binary: binary})
+		if a := result.Attempts[0]; err != nil || a.Unverified != want || (a.Detail != "") != want {
+			t.Errorf("%v: got %+v, %v", binary, a, err)
+		}
+	}
+}
+
+func TestOriginalNamesStayInside(t *testing.T) {
+	_, untouched := scratch(t)
+	outside := base64.StdEncoding.EncodeToString([]byte("../../escaped"))
+	names := `, "original_names": {"input/cpu": "` + outside + `", "../neighbour": "eA=="}`
+	u, err := Unpack(t.Context(), bytes.NewReader(archive(t, manifest(names))), 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := u.Close(); err != nil {
+		t.Error(err)
+	}
+	untouched(t)
 }

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/input"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -21,7 +22,8 @@ import (
 type Collection struct {
 	Manifest Manifest
 	Members  []Member
-	memberOf map[string]string // by local path
+	Notes    []symbol.Note     // of files that were used, but are left out
+	memberOf map[string]string // by local path; "" for a file that is left out
 }
 
 // AddInput adds the input, as it is without outer compression. It must stay open until the bundle is written.
@@ -34,7 +36,8 @@ func (c *Collection) AddInput(name string, in *input.Input) error {
 	if err != nil {
 		return err
 	}
-	c.Manifest.Input = path.Join(InputFolder, safeName(strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst")))
+	name, _ = compression.TrimEnding(name)
+	c.Manifest.Input = path.Join(InputFolder, safeName(name))
 	member := Member{c.Manifest.Input, func() (io.ReadCloser, int64, time.Time, error) {
 		return io.NopCloser(io.NewSectionReader(file, 0, size)), size, info.ModTime(), nil
 	}}
@@ -45,7 +48,8 @@ func (c *Collection) AddInput(name string, in *input.Input) error {
 	entries, err := os.ReadDir(in.Folder())
 	for _, entry := range entries {
 		if entry.Name() == "data" || strings.HasPrefix(entry.Name(), "data.") {
-			c.Members = append(c.Members, fileMember(path.Join(member.Name, entry.Name()), filepath.Join(in.Folder(), entry.Name())))
+			open := func() (*os.File, error) { return openInputPart(filepath.Join(in.Folder(), entry.Name())) }
+			c.Members = append(c.Members, fileMember(path.Join(member.Name, entry.Name()), open))
 		}
 	}
 	return err
@@ -53,12 +57,20 @@ func (c *Collection) AddInput(name string, in *input.Input) error {
 
 // AddBinary adds the files that attempts used for a request.
 func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt) {
-	binary := Binary{Name: request.Binary.Name, BuildID: request.Binary.BuildID, Inode: request.Binary.Inode, Files: []string{}}
+	binary := newBinary(request.Binary)
 	for _, a := range attempts {
 		if !a.Used() || a.Role == symbol.RoleTool || a.Role == symbol.RoleIndex || a.Role == "" {
 			continue
 		}
 		member := c.add(a, request)
+		if member == "" {
+			continue
+		}
+		// A later attempt knows more than an earlier one, which had no addresses to test the file with.
+		delete(binary.Unverified, member)
+		if a.Unverified {
+			binary.Unverified[member] = a.Detail
+		}
 		if !slices.Contains(binary.Files, member) {
 			binary.Files = append(binary.Files, member)
 		}
@@ -72,20 +84,37 @@ func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt
 // MemberOf returns the member that a local file became, or "".
 func (c *Collection) MemberOf(local string) string { return c.memberOf[local] }
 
+// add returns the member that an attempt's file becomes, or "" if it is left out.
 func (c *Collection) add(a symbol.Attempt, request symbol.Request) string {
 	if member, known := c.memberOf[a.Path]; known {
 		return member
 	}
-	// Each file has a folder of its own, since containers hold different files of one name.
-	member := path.Join(SymbolsFolder, fmt.Sprint(len(c.memberOf)+1), memberName(a, request))
-	if a.Role == symbol.RoleKallsyms && !slices.ContainsFunc(c.Members, func(m Member) bool { return strings.HasSuffix(m.Name, "/kallsyms") }) {
-		member = path.Join(SymbolsFolder, "kernel_symbols", "kallsyms")
-	}
 	if c.memberOf == nil {
 		c.memberOf = map[string]string{}
+		c.Manifest.OriginalNames = map[string][]byte{}
 	}
-	c.memberOf[a.Path], c.Members = member, append(c.Members, fileMember(member, a.Path))
-	return member
+	// Each file has a folder of its own, since containers hold different files of one name.
+	original := memberName(a, request)
+	name := path.Join(SymbolsFolder, fmt.Sprint(len(c.memberOf)+1), safeName(original))
+	if a.Role == symbol.RoleKallsyms && !slices.ContainsFunc(c.Members, func(m Member) bool { return strings.HasSuffix(m.Name, "/kallsyms") }) {
+		original = "kallsyms"
+		name = path.Join(SymbolsFolder, "kernel_symbols", original)
+	}
+	member, err := symbolMember(name, a)
+	if err != nil {
+		c.memberOf[a.Path] = ""
+		c.Notes = append(c.Notes, symbol.Note{
+			Code: "not-collected", Text: "the bundle lacks a file that was used: " + err.Error(),
+			Remedy: "if it is the right file, copy it into a folder of your own and give that with --symbol-path",
+		})
+		return ""
+	}
+	c.memberOf[a.Path] = name
+	c.Members = append(c.Members, member)
+	if original != path.Base(name) {
+		c.Manifest.OriginalNames[name] = []byte(original)
+	}
+	return name
 }
 
 func memberName(a symbol.Attempt, request symbol.Request) string {
@@ -99,7 +128,7 @@ func memberName(a symbol.Attempt, request symbol.Request) string {
 			return "perf-" + outer + ".map"
 		}
 	}
-	return safeName(a.Path)
+	return filepath.Base(a.Path)
 }
 
 // safeName returns a path's base name in a form that every system can unpack.
@@ -116,17 +145,28 @@ func safeName(local string) string {
 	return name
 }
 
-func fileMember(name, local string) Member {
+// symbolMember returns the member for an attempt's file, if that may be collected.
+func symbolMember(name string, a symbol.Attempt) (Member, error) {
+	if a.Path == object.OwnVDSO {
+		return Member{name, func() (io.ReadCloser, int64, time.Time, error) { return inMemory(object.ReadOwnVDSO()) }}, nil
+	}
+	open := func() (*os.File, error) { return openFile(a.Path, a.Role) }
+	file, err := open()
+	if err != nil {
+		return Member{}, err
+	}
+	return fileMember(name, open), file.Close() // there may be more members than descriptors
+}
+
+func fileMember(name string, open func() (*os.File, error)) Member {
 	return Member{name, func() (io.ReadCloser, int64, time.Time, error) {
-		inMemory := func(data []byte, err error) (io.ReadCloser, int64, time.Time, error) {
-			return io.NopCloser(bytes.NewReader(data)), int64(len(data)), time.Now(), err
-		}
-		if local == object.OwnVDSO {
-			return inMemory(object.ReadOwnVDSO())
-		}
-		file, info, err := mmap.OpenRegular(local)
+		file, err := open()
 		if err != nil {
 			return nil, 0, time.Time{}, err
+		}
+		info, err := file.Stat()
+		if err != nil {
+			return nil, 0, time.Time{}, errors.Join(err, file.Close())
 		}
 		if info.Size() > 0 {
 			return file, info.Size(), info.ModTime(), nil
@@ -134,4 +174,8 @@ func fileMember(name, local string) Member {
 		defer file.Close()
 		return inMemory(io.ReadAll(file)) // /proc/kallsyms has no size
 	}}
+}
+
+func inMemory(data []byte, err error) (io.ReadCloser, int64, time.Time, error) {
+	return io.NopCloser(bytes.NewReader(data)), int64(len(data)), time.Now(), err
 }

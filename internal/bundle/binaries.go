@@ -1,0 +1,107 @@
+package bundle
+
+import (
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Binary is one that the input has addresses in, and the members that were collected for it.
+type Binary struct {
+	Name      string         `json:"name"`
+	NameBytes []byte         `json:"name_bytes,omitempty"` // the name, if it is not UTF-8, which a JSON string cannot hold
+	BuildID   symbol.BuildID `json:"build_id,omitempty"`
+	Inode     uint64         `json:"inode,omitempty"`
+	Object    string         `json:"object,omitempty"` // the binary itself, or failing that its debug file
+	Files     []string       `json:"files"`            // empty if nothing was found
+
+	// Unverified has those of the files that nothing proved to be the recorded ones, each with the reason.
+	// It is nil in the bundles of releases that did not record this.
+	Unverified map[string]string `json:"unverified"`
+}
+
+func newBinary(of symbol.Binary) Binary {
+	binary := Binary{Name: of.Name, BuildID: of.BuildID, Inode: of.Inode, Files: []string{}, Unverified: map[string]string{}}
+	if !utf8.ValidString(of.Name) {
+		binary.NameBytes = []byte(of.Name)
+	}
+	return binary
+}
+
+// A binaryKey is what tells the binaries of a manifest apart.
+type binaryKey struct {
+	name    string
+	buildID symbol.BuildID
+	inode   uint64
+}
+
+func (b Binary) key() binaryKey {
+	if b.NameBytes != nil {
+		return binaryKey{string(b.NameBytes), b.BuildID, b.Inode}
+	}
+	return binaryKey{b.Name, b.BuildID, b.Inode}
+}
+
+// entriesOf returns what the manifest says of a binary. The code that processes generate has one name and many entries.
+func (u *Unpacked) entriesOf(binary symbol.Binary) []Binary {
+	key := newBinary(binary).key()
+	if entries, found := u.entries[key]; found {
+		return entries
+	}
+	key.name = string([]rune(key.name)) // without name_bytes, JSON has put U+FFFD for each invalid byte
+	return u.entries[key]
+}
+
+// ObjectFor returns the path of the file that was collected as a binary itself, or "".
+func (u *Unpacked) ObjectFor(binary symbol.Binary) string {
+	for _, entry := range u.entriesOf(binary) {
+		if entry.Object != "" {
+			return u.Path(entry.Object)
+		}
+	}
+	return ""
+}
+
+// doubts returns why each of a binary's files was unverified, by its path.
+func (u *Unpacked) doubts(binary symbol.Binary) map[string]string {
+	doubts := map[string]string{}
+	for _, entry := range u.entriesOf(binary) {
+		if entry.Unverified == nil && entry.BuildID == "" && entry.Object != "" {
+			doubts[u.Path(entry.Object)] = "matched by name: the profile has no build ID for it"
+		}
+		for member, why := range entry.Unverified {
+			doubts[u.Path(member)] = why
+			if original := u.originalPath(member); original != "" {
+				doubts[original] = why
+			}
+		}
+	}
+	return doubts
+}
+
+// KeepDoubts returns a chain that calls a file unverified if it was so when it was collected.
+// Without it, the manifest's choice of a file would pass for proof.
+func (u *Unpacked) KeepDoubts(chain symbol.Chain) symbol.Chain {
+	return symbol.Chain{doubter{chain, u}}
+}
+
+type doubter struct {
+	symbol.Chain
+	bundle *Unpacked
+}
+
+func (d doubter) Symbolize(ctx context.Context, request symbol.Request) (symbol.Result, error) {
+	result, err := d.Chain.Symbolize(ctx, request)
+	doubts := d.bundle.doubts(request.Binary)
+	result.Attempts = slices.Clone(result.Attempts)
+	for i := range result.Attempts {
+		a := &result.Attempts[i]
+		if why, doubted := doubts[a.Path]; doubted && a.Used() && !a.Unverified {
+			a.Unverified = true
+			a.Detail = why
+		}
+	}
+	return result, err
+}
