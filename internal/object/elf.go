@@ -37,7 +37,7 @@ func (f *File) parseELF() error {
 	if len(f.Sections) <= 1 {
 		f.sectionsFromSegments()
 	}
-	hasCode, hadCode := false, false
+	var hasCode, hasStrippedCode bool
 	for _, section := range f.Sections {
 		switch elf.SectionType(section.kind) {
 		case elf.SHT_NOTE:
@@ -45,7 +45,7 @@ func (f *File) parseELF() error {
 		case elf.SHT_SYMTAB:
 			f.HasSymtab = len(section.raw) > 0
 		case elf.SHT_NOBITS:
-			hadCode = hadCode || section.Executable
+			hasStrippedCode = hasStrippedCode || section.Executable
 		default:
 			hasCode = hasCode || section.Executable
 		}
@@ -53,7 +53,7 @@ func (f *File) parseELF() error {
 	if _, id, isSupplement := f.debugSup(); isSupplement && f.BuildID == "" {
 		f.BuildID = id
 	}
-	f.DebugOnly = hadCode && !hasCode
+	f.DebugOnly = hasStrippedCode && !hasCode
 	f.symbols = f.elfSymbols
 	return nil
 }
@@ -62,11 +62,13 @@ func (f *File) parseELFHeader() (elfHeader, error) {
 	if len(f.data) < elf.EI_NIDENT {
 		return elfHeader{}, errors.New("the ELF header is cut off")
 	}
-	class, order := elf.Class(f.data[elf.EI_CLASS]), elf.Data(f.data[elf.EI_DATA])
+	class := elf.Class(f.data[elf.EI_CLASS])
+	order := elf.Data(f.data[elf.EI_DATA])
 	if class != elf.ELFCLASS32 && class != elf.ELFCLASS64 || order != elf.ELFDATA2LSB && order != elf.ELFDATA2MSB {
 		return elfHeader{}, fmt.Errorf("unknown ELF class %d or byte order %d", class, order)
 	}
-	f.AddrSize, f.BigEndian = 4*int(class), order == elf.ELFDATA2MSB
+	f.AddrSize = 4 * int(class) // ELFCLASS32 is 1, ELFCLASS64 is 2
+	f.BigEndian = order == elf.ELFDATA2MSB
 	c := f.cursor(f.data[elf.EI_NIDENT:])
 	switch elf.Type(c.U16()) {
 	case elf.ET_DYN:
@@ -75,11 +77,14 @@ func (f *File) parseELFHeader() (elfHeader, error) {
 		f.Type = Relocatable
 	}
 	f.Arch = elfArch(elf.Machine(c.U16()), f.AddrSize)
-	c.Skip(4 + uint64(f.AddrSize)) // version, entry
+	c.Skip(4 + uint64(f.AddrSize)) // e_version, e_entry
 	h := elfHeader{programOffset: c.Uint(f.AddrSize), sectionOffset: c.Uint(f.AddrSize)}
-	c.Skip(4 + 2) // flags, header size
-	h.programSize, h.programCount = uint64(c.U16()), uint64(c.U16())
-	h.sectionSize, h.sectionCount, h.nameSection = uint64(c.U16()), uint64(c.U16()), uint64(c.U16())
+	c.Skip(4 + 2) // e_flags, e_ehsize
+	h.programSize = uint64(c.U16())
+	h.programCount = uint64(c.U16())
+	h.sectionSize = uint64(c.U16())
+	h.sectionCount = uint64(c.U16())
+	h.nameSection = uint64(c.U16())
 	if c.Failed() {
 		return h, errors.New("the ELF header is cut off")
 	}
@@ -102,28 +107,31 @@ func (f *File) parseProgramHeaders(h elfHeader) error {
 	table := f.cursor(f.slice(h.programOffset, h.programSize*h.programCount))
 	for range h.programCount {
 		c := table.Sub(h.programSize)
-		kind, flags := elf.ProgType(c.U32()), uint32(0)
+		kind := elf.ProgType(c.U32())
+		var flags uint32 // the two classes have p_flags in different places
 		if f.AddrSize == 8 {
 			flags = c.U32()
 		}
 		s := Segment{Offset: c.Uint(f.AddrSize), Addr: c.Uint(f.AddrSize)}
-		c.Skip(uint64(f.AddrSize)) // physical address
-		s.FileSize, s.MemSize = c.Uint(f.AddrSize), c.Uint(f.AddrSize)
+		c.Skip(uint64(f.AddrSize)) // p_paddr
+		s.FileSize = c.Uint(f.AddrSize)
+		s.MemSize = c.Uint(f.AddrSize)
 		if f.AddrSize == 4 {
 			flags = c.U32()
 		}
-		s.Align, s.Executable = c.Uint(f.AddrSize), elf.ProgFlag(flags)&elf.PF_X != 0
+		s.Align = c.Uint(f.AddrSize)
+		s.Executable = elf.ProgFlag(flags)&elf.PF_X != 0
 		if c.Failed() {
 			return errors.New("the program headers lie outside the file; it may be cut off")
 		}
-		switch {
-		case kind == elf.PT_LOAD:
+		switch kind {
+		case elf.PT_LOAD:
 			f.Segments = append(f.Segments, s)
-		case kind == elf.PT_DYNAMIC:
+		case elf.PT_DYNAMIC:
 			f.dynamic = s
-		case kind == elf.PT_GNU_EH_FRAME:
+		case elf.PT_GNU_EH_FRAME:
 			f.ehFrameHeader = s
-		case kind == elf.PT_NOTE:
+		case elf.PT_NOTE:
 			f.readBuildIDs(f.slice(s.Offset, s.FileSize), s.Align)
 		}
 	}
@@ -142,10 +150,14 @@ func (f *File) parseSectionHeaders(h elfHeader) error {
 		nameOffsets = append(nameOffsets, c.U32())
 		s := &Section{kind: c.U32()}
 		flags := elf.SectionFlag(c.Uint(f.AddrSize))
-		s.Allocated, s.Executable = flags&elf.SHF_ALLOC != 0, flags&elf.SHF_EXECINSTR != 0
+		s.Allocated = flags&elf.SHF_ALLOC != 0
+		s.Executable = flags&elf.SHF_EXECINSTR != 0
 		s.Addr = c.Uint(f.AddrSize)
 		offset := c.Uint(f.AddrSize)
-		s.Size, s.link, s.info, s.Align = c.Uint(f.AddrSize), c.U32(), c.U32(), c.Uint(f.AddrSize)
+		s.Size = c.Uint(f.AddrSize)
+		s.link = c.U32()
+		s.info = c.U32()
+		s.Align = c.Uint(f.AddrSize)
 		if c.Failed() {
 			return errCut
 		}
@@ -163,7 +175,8 @@ func (f *File) parseSectionHeaders(h elfHeader) error {
 		if kind := elf.SectionType(s.kind); kind == elf.SHT_NOBITS || kind == elf.SHT_NULL || s.Size == 0 {
 			continue
 		}
-		if s.raw = f.slice(offset, s.Size); s.raw == nil {
+		s.raw = f.slice(offset, s.Size)
+		if s.raw == nil {
 			return fmt.Errorf("section %d lies outside the file; it may be cut off", index)
 		}
 		if flags&elf.SHF_COMPRESSED != 0 {
@@ -179,6 +192,7 @@ func (f *File) parseSectionHeaders(h elfHeader) error {
 	return nil
 }
 
+// readCompressionHeader reads Elf32_Chdr or Elf64_Chdr.
 func (f *File) readCompressionHeader(s *Section) {
 	c := f.cursor(s.raw)
 	method := compression(c.U32())
@@ -188,7 +202,7 @@ func (f *File) readCompressionHeader(s *Section) {
 	s.setCompressed(method, size, c.Rest(), f.options.MaxDecompressed)
 }
 
-// nameSection names a section, and undoes the old way of compressing that shows in the name.
+// nameSection names a section, and recognizes the older GNU compression, which renames it to .zdebug_*.
 func (f *File) nameSection(s *Section, name []byte) {
 	const maxName = 256 // what we look for is short, and copying long names for many sections is not
 	s.Name = string(name[:min(len(name), maxName)])
@@ -197,8 +211,8 @@ func (f *File) nameSection(s *Section, name []byte) {
 		return
 	}
 	s.Name = ".debug_" + rest
-	if packed, ok := bytes.CutPrefix(s.raw, []byte("ZLIB")); ok {
-		c := binread.New(packed, true)
+	if compressed, ok := bytes.CutPrefix(s.raw, []byte("ZLIB")); ok {
+		c := binread.New(compressed, true)
 		size := c.U64()
 		s.setCompressed(zlibCompression, size, c.Rest(), f.options.MaxDecompressed)
 	}
@@ -221,10 +235,13 @@ func FindNote(notes []byte, align uint64, bigEndian bool, owner string, kind uin
 		align = 4
 	}
 	for c := binread.New(notes, bigEndian); c.Len() > 0; c.Skip(-c.Pos() % align) {
-		nameSize, size, found := c.U32(), c.U32(), c.U32()
+		nameSize := c.U32()
+		size := c.U32()
+		found := c.U32()
 		name := binread.Padded(c.Bytes(uint64(nameSize)))
-		c.Skip(-c.Pos() % align)
-		if content := c.Bytes(uint64(size)); found == kind && string(name) == owner {
+		c.Skip(-c.Pos() % align) // up to the next multiple of align
+		content := c.Bytes(uint64(size))
+		if found == kind && string(name) == owner {
 			return content
 		}
 	}
@@ -237,7 +254,8 @@ func (f *File) DebugLink() (name string, crc uint32) {
 	c := f.cursor(data)
 	name = string(c.CString())
 	c.Skip(-c.Pos() % 4)
-	if crc = c.U32(); c.Failed() {
+	crc = c.U32()
+	if c.Failed() {
 		return "", 0
 	}
 	return name, crc
@@ -259,6 +277,7 @@ func (f *File) debugSup() (name string, id symbol.BuildID, isSupplement bool) {
 	data, _ := f.Section(".debug_sup").Data()
 	c := f.cursor(data)
 	c.Skip(2) // version
-	isSupplement, name = c.U8() != 0, string(c.CString())
+	isSupplement = c.U8() != 0
+	name = string(c.CString())
 	return name, symbol.BuildIDOf(c.Bytes(c.ULEB())), isSupplement
 }

@@ -56,11 +56,15 @@ func (t *symbolTable) at(index uint64) (s elfSymbol) {
 func (t *symbolTable) read(c *binread.Cursor, index uint64, s *elfSymbol) {
 	s.name = c.U32()
 	if t.file.AddrSize == 4 {
-		s.value, s.size = uint64(c.U32()), uint64(c.U32())
+		s.value = uint64(c.U32())
+		s.size = uint64(c.U32())
 	}
-	s.info, _, s.section = c.U8(), c.U8(), uint32(c.U16())
+	s.info = c.U8()
+	c.U8() // st_other
+	s.section = uint32(c.U16())
 	if t.file.AddrSize == 8 {
-		s.value, s.size = c.U64(), c.U64()
+		s.value = c.U64()
+		s.size = c.U64()
 	}
 	if s.section == uint32(elf.SHN_XINDEX) {
 		large := binread.At(t.sections, 4*index, t.file.BigEndian)
@@ -90,27 +94,32 @@ func (f *File) elfSymbols(yield func(Symbol) bool) {
 		seen[kind] = true
 		table := f.symbolTable(uint32(index))
 		var entry elfSymbol
-		c, s := f.cursor(table.entries), Symbol{Exported: kind == elf.SHT_DYNSYM}
+		c := f.cursor(table.entries)
+		s := Symbol{Exported: kind == elf.SHT_DYNSYM}
 		for i := range uint64(table.len()) {
-			if table.read(&c, i, &entry); elf.ST_TYPE(entry.info) == elf.STT_FILE {
+			table.read(&c, i, &entry)
+			if elf.ST_TYPE(entry.info) == elf.STT_FILE {
 				s.Source = table.name(entry.name)
 			} else if elf.ST_BIND(entry.info) != elf.STB_LOCAL { // these follow all local ones
 				s.Source = ""
 			}
-			if table.defined(&entry, &s) && !yield(s) {
+			defined := table.convert(&entry, &s)
+			if defined && !yield(s) {
 				return
 			}
 		}
 	}
 }
 
-// defined converts an entry that names code or data.
-func (t *symbolTable) defined(entry *elfSymbol, s *Symbol) bool {
+// convert fills in a symbol from an entry, and reports whether that defines code or data.
+func (t *symbolTable) convert(entry *elfSymbol, s *Symbol) bool {
 	section := t.file.Sections[entry.section]
 	if entry.section == 0 || !section.Allocated {
 		return false
 	}
-	s.Addr, s.Size, s.SectionEnd = entry.value, entry.size, section.Addr+section.Size
+	s.Addr = entry.value
+	s.Size = entry.size
+	s.SectionEnd = section.Addr + section.Size
 	if t.file.Type == Relocatable {
 		s.Addr += section.Addr
 	}
@@ -139,7 +148,7 @@ func (t *symbolTable) defined(entry *elfSymbol, s *Symbol) bool {
 		s.Binding = Global
 	}
 	s.Name = t.name(entry.name)
-	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the tools' own.
+	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the compiler's own.
 	marker := s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
 	return s.Name != "" && !marker
 }
@@ -173,7 +182,8 @@ func (f *File) relocations(s *Section) func(yield func(elfRelocation) bool) {
 		data, _ := s.Data()
 		for c := f.cursor(data); c.Len() > 0; {
 			r := elfRelocation{offset: c.Uint(f.AddrSize)}
-			if info := c.Uint(f.AddrSize); f.AddrSize == 8 {
+			info := c.Uint(f.AddrSize)
+			if f.AddrSize == 8 { // ELF64_R_SYM and ELF64_R_TYPE
 				r.symbol, r.kind = info>>32, uint32(info)
 			} else {
 				r.symbol, r.kind = info>>8, uint32(info&0xff)

@@ -1,7 +1,7 @@
 // Package object reads the containers that code and debug info come in: ELF and Mach-O.
 //
-// A file is mapped, and every name and byte slice that it hands out is a view that ends with Close.
-// Callers read views under mmap.Guard.
+// A file is mapped, and every name and byte slice that it hands out points into the mapping, and is valid until Close.
+// Callers read them under mmap.Guard.
 package object
 
 import (
@@ -63,7 +63,7 @@ type File struct {
 	region  *mmap.Region
 	options Options
 	symbols func(yield func(Symbol) bool)
-	// The place of the program header that leads to the unwind tables; size 0 without one.
+	// PT_GNU_EH_FRAME, which leads to the unwind tables; size 0 without one.
 	ehFrameHeader    Segment
 	dynamic          Segment // PT_DYNAMIC
 	noSectionHeaders bool    // Sections is made from the program headers
@@ -100,7 +100,7 @@ const (
 	Function
 )
 
-// Binding is how far a symbol is seen, the strongest last.
+// Binding is the linkage of a symbol, the strongest last.
 type Binding uint8
 
 // The bindings.
@@ -127,7 +127,8 @@ func Open(path string, options Options) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, region.Close())
 	}
-	file.region, file.Info = region, info
+	file.region = region
+	file.Info = info
 	for _, section := range file.Sections {
 		section.mapped = true
 	}
@@ -181,7 +182,7 @@ func (f *File) Size() int64 {
 	for _, s := range f.Sections {
 		switch {
 		case s.Compressed():
-			size += int64(s.unpacker.ready.Load())
+			size += int64(s.decompressor.ready.Load())
 		case s.relocated:
 			size += int64(len(s.raw))
 		}

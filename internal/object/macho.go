@@ -66,17 +66,22 @@ func isMachO(data []byte) bool {
 
 func readMachOHeader(data []byte) (machOHeader, error) {
 	var h machOHeader
-	if h.addrSize, h.bigEndian = machOMagic(data); h.addrSize == 0 {
+	h.addrSize, h.bigEndian = machOMagic(data)
+	if h.addrSize == 0 {
 		return h, ErrNotObject
 	}
 	c := binread.At(data, 4, h.bigEndian)
-	h.cpu, h.subtype, h.kind = macho.Cpu(c.U32()), c.U32(), macho.Type(c.U32())
-	count, size := c.U32(), c.U32()
+	h.cpu = macho.Cpu(c.U32())
+	h.subtype = c.U32()
+	h.kind = macho.Type(c.U32())
+	count := c.U32()
+	size := c.U32()
 	h.flags = c.U32()
 	c.Skip(uint64(h.addrSize) - 4) // reserved
 	table := c.Sub(uint64(size))
 	for i := uint32(0); i < count && !table.Failed(); i++ {
-		kind, size := macho.LoadCmd(table.U32()), uint64(table.U32())
+		kind := macho.LoadCmd(table.U32())
+		size := uint64(table.U32())
 		h.commands = append(h.commands, machOCommand{kind, table.Sub(size - 8)})
 	}
 	if table.Failed() {
@@ -97,7 +102,7 @@ func (h *machOHeader) uuid() symbol.BuildID {
 // arch returns Apple's name for the architecture.
 func (h *machOHeader) arch() string {
 	const haswell, pointerAuthentication, arm64With32BitPointers = 8, 2, 0x0200000c
-	switch subtype := h.subtype & 0xffffff; {
+	switch subtype := h.subtype & 0xffffff; { // the top byte is capability bits
 	case h.cpu == macho.CpuAmd64 && subtype == haswell:
 		return "x86_64h"
 	case h.cpu == macho.CpuAmd64:
@@ -133,8 +138,13 @@ func (f *File) parseMachO() error {
 		return err
 	}
 	h := slice.header
-	f.data, f.MachO, f.AddrSize, f.BigEndian = slice.data, true, h.addrSize, h.bigEndian
-	f.BuildID, f.Arch, f.DebugOnly = h.uuid(), NormalArch(h.arch()), h.kind == machOTypeDSYM
+	f.data = slice.data
+	f.MachO = true
+	f.AddrSize = h.addrSize
+	f.BigEndian = h.bigEndian
+	f.BuildID = h.uuid()
+	f.Arch = NormalArch(h.arch())
+	f.DebugOnly = h.kind == machOTypeDSYM
 	// The sections of an object file have addresses too.
 	if fixed := h.kind == macho.TypeObj || h.kind == macho.TypeExec && h.flags&macho.FlagPIE == 0; !fixed {
 		f.Type = Shared
@@ -148,8 +158,10 @@ func (f *File) parseMachO() error {
 				return err
 			}
 		case macho.LoadCmdSymtab:
-			entries, count, names, size := uint64(c.U32()), uint64(c.U32()), uint64(c.U32()), uint64(c.U32())
-			table.entries, table.names = f.slice(entries, count*table.entrySize()), f.slice(names, size)
+			offset := uint64(c.U32())
+			count := uint64(c.U32())
+			table.entries = f.slice(offset, count*table.entrySize())
+			table.names = f.slice(uint64(c.U32()), uint64(c.U32())) // stroff, strsize
 			if count > 0 && (table.entries == nil || table.names == nil) {
 				return errors.New("the symbol table lies outside the file; it may be cut off")
 			}
@@ -157,7 +169,8 @@ func (f *File) parseMachO() error {
 			table.starts = f.slice(uint64(c.U32()), uint64(c.U32()))
 		}
 	}
-	f.HasSymtab, f.symbols = table.hasLocal(), table.all
+	f.HasSymtab = table.hasLocal()
+	f.symbols = table.all
 	f.GoBuildID = f.machOGoBuildID()
 	return nil
 }
@@ -181,7 +194,7 @@ func (f *File) machOGoBuildID() symbol.BuildID {
 func (f *File) parseMachOSegment(c binread.Cursor) error {
 	name := string(binread.Padded(c.Bytes(16)))
 	s := Segment{Addr: c.Uint(f.AddrSize), MemSize: c.Uint(f.AddrSize), Offset: c.Uint(f.AddrSize), FileSize: c.Uint(f.AddrSize), Align: 4 << 10}
-	c.Skip(4) // the most that it may be allowed
+	c.Skip(4) // maxprot
 	s.Executable = c.U32()&machOProtectExecute != 0
 	count := c.U32()
 	c.Skip(4) // flags
@@ -205,18 +218,20 @@ func (f *File) parseMachOSegment(c binread.Cursor) error {
 
 func (f *File) parseMachOSection(c *binread.Cursor, loaded bool) error {
 	name := string(binread.Padded(c.Bytes(16)))
-	c.Skip(16) // its segment
+	c.Skip(16) // segname
 	s := &Section{Addr: c.Uint(f.AddrSize), Size: c.Uint(f.AddrSize)}
 	offset := uint64(c.U32())
 	s.Align = 1 << (c.U32() % 64)
-	c.Skip(8) // relocations
+	c.Skip(8) // reloff, nreloc
 	flags := c.U32()
 	c.Skip(4 + uint64(f.AddrSize)) // reserved
-	s.Allocated, s.Executable = loaded && flags&machODebugSection == 0, flags&machOHasInstructions != 0
+	s.Allocated = loaded && flags&machODebugSection == 0
+	s.Executable = flags&machOHasInstructions != 0
 	kind := flags & machOSectionType
 	// A dSYM lists the binary's sections at offset 0.
 	if offset != 0 && s.Size != 0 && kind != machOZeroFill && kind != machOLargeZeroFill && kind != machOThreadZeroFill {
-		if s.raw = f.slice(offset, s.Size); s.raw == nil {
+		s.raw = f.slice(offset, s.Size)
+		if s.raw == nil {
 			return fmt.Errorf("section %q lies outside the file; it may be cut off", name)
 		}
 	}
@@ -225,7 +240,7 @@ func (f *File) parseMachOSection(c *binread.Cursor, loaded bool) error {
 	return nil
 }
 
-// elfSectionName undoes Mach-O's spelling of a section's name, and its cut at 16 bytes.
+// elfSectionName returns the ELF name of a section, whose Mach-O name is cut at 16 bytes.
 func elfSectionName(name string) string {
 	rest, ok := strings.CutPrefix(name, "__")
 	if !ok {

@@ -27,7 +27,8 @@ type machOSlice struct {
 
 func isUniversal(data []byte) bool {
 	c := binread.New(data, true)
-	magic, count := c.U32(), c.U32()
+	magic := c.U32()
+	count := c.U32()
 	return (magic == macho.MagicFat || magic == machOMagicFat64) && count > 0 && count <= maxSlices
 }
 
@@ -46,7 +47,8 @@ func machOSlices(data []byte) ([]machOSlice, error) {
 		c.Skip(8) // the architecture, which the slice repeats
 		content := binread.At(data, c.Uint(size), true)
 		slice := content.Bytes(c.Uint(size))
-		if c.Skip(uint64(size)); c.Failed() || content.Failed() { // alignment
+		c.Skip(uint64(size)) // alignment
+		if c.Failed() || content.Failed() {
 			return nil, fmt.Errorf("slice %d lies outside the file; it may be cut off", i)
 		}
 		header, err := readMachOHeader(slice)

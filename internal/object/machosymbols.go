@@ -27,7 +27,11 @@ func (t *machOSymbols) entrySize() uint64 { return 8 + uint64(t.file.AddrSize) }
 // defined yields the entries that name code or data, without their sizes.
 func (t *machOSymbols) defined(yield func(Symbol) bool) {
 	for c := t.file.cursor(t.entries); c.Len() > 0; {
-		nameAt, kind, number, flags, address := c.U32(), c.U8(), int(c.U8()), c.U16(), c.Uint(t.file.AddrSize)
+		nameAt := c.U32()                  // n_strx
+		kind := c.U8()                     // n_type
+		number := int(c.U8())              // n_sect
+		flags := c.U16()                   // n_desc
+		address := c.Uint(t.file.AddrSize) // n_value
 		if kind&machOStab != 0 || kind&machOSymbolType != machOInSection || number >= len(t.file.Sections) {
 			continue
 		}

@@ -19,7 +19,7 @@ func (s *Section) IsPLT() bool {
 	return s.Executable && (s.Name == ".plt" || s.Name == ".iplt" || strings.HasPrefix(s.Name, ".plt."))
 }
 
-// Stubs returns the stubs whose target the relocations tell.
+// Stubs returns the stubs whose target the relocations name.
 func (f *File) Stubs() []Stub {
 	var stubs []Stub
 	bySlot := map[uint64][]int{} // the stubs that jump through each slot of the global offset table
@@ -77,7 +77,7 @@ func (f *File) decodeStubs(s *Section, lazySlots []uint64, add func(address, siz
 
 // decodeX86Stubs reads each entry's jump, since linkers order the entries differently from the relocations.
 func (f *File) decodeX86Stubs(s *Section, lazySlots []uint64, add func(address, size, slot uint64)) {
-	const endbr = "\xf3\x0f\x1e"
+	const endbr = "\xf3\x0f\x1e" // endbr64 and endbr32 differ in their fourth byte
 	size := 16
 	if len(s.raw) >= 8 && s.raw[0] == 0xff && s.raw[6] == 0x66 && s.raw[7] == 0x90 { // a jump and a nop, no more
 		size = 8
@@ -100,13 +100,14 @@ func (f *File) decodeX86Stubs(s *Section, lazySlots []uint64, add func(address, 
 		if len(code) < 6 {
 			continue
 		}
-		address, operand := s.Addr+uint64(at), uint64(int32(binary.LittleEndian.Uint32(code[2:])))
+		address := s.Addr + uint64(at)
+		operand := uint64(int32(binary.LittleEndian.Uint32(code[2:])))
 		switch {
-		case code[0] == 0xff && code[1] == 0x25 && f.Arch == "x86_64":
+		case code[0] == 0xff && code[1] == 0x25 && f.Arch == "x86_64": // jmp *operand(%rip)
 			add(address, uint64(size), address+uint64(size-len(code)+6)+operand)
-		case code[0] == 0xff && code[1] == 0x25:
+		case code[0] == 0xff && code[1] == 0x25: // jmp *operand
 			add(address, uint64(size), uint64(uint32(operand)))
-		case code[0] == 0xff && code[1] == 0xa3:
+		case code[0] == 0xff && code[1] == 0xa3: // jmp *operand(%ebx)
 			add(address, uint64(size), got+operand)
 		case code[0] == 0x68 && f.Arch == "x86_64": // the lazy half of a split entry pushes its index
 			if index := uint64(binary.LittleEndian.Uint32(code[1:])); index < uint64(len(lazySlots)) {
@@ -126,10 +127,14 @@ func decodeARM64Stubs(s *Section, add func(address, size, slot uint64)) {
 		return binary.LittleEndian.Uint32(s.raw[at:])
 	}
 	for at := 0; at+16 <= len(s.raw); at += 4 {
-		adrp, ldr := word(at), word(at+4)
+		adrp := word(at)
+		ldr := word(at + 4)
+		// The masks leave the opcodes and registers, without the immediates.
 		if adrp&0x9f00001f != 0x90000010 || ldr&0xffc003ff != 0xf9400211 {
 			continue
 		}
+		// adrp has 21 bits of pages, immhi in bits 5 to 23 and immlo in 29 and 30; the shifts by 11 sign-extend them.
+		// ldr has 12 bits of 8-byte words from bit 10 on.
 		pages := int64(int32((adrp>>5&0x7ffff<<2|adrp>>29&3)<<11) >> 11)
 		slot := (s.Addr+uint64(at))&^0xfff + uint64(pages<<12) + uint64(ldr>>10&0xfff)*8
 		start, end := at, at+16

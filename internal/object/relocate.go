@@ -27,12 +27,13 @@ func (f *File) Relocate(ctx context.Context) error {
 			continue
 		}
 		// Of several sections with one name only the first is ever read.
-		if target := f.Sections[table.info]; givesLines(target.Name) && target == f.Section(target.Name) {
+		if target := f.Sections[table.info]; isLookupSection(target.Name) && target == f.Section(target.Name) {
 			if relocated[table.info] {
 				err = fmt.Errorf("section %s has two tables of relocations", target.Name)
 				break
 			}
-			relocated[table.info], tables = true, append(tables, table)
+			relocated[table.info] = true
+			tables = append(tables, table)
 		}
 	}
 	if err == nil {
@@ -63,7 +64,9 @@ func (f *File) PlaceText(ctx context.Context) error {
 	}
 	for _, s := range f.Sections {
 		if s.Allocated && (len(code) != 1 || s != code[0]) {
-			s.Addr, s.Allocated, s.Executable = outOfReach, false, false
+			s.Addr = outOfReach
+			s.Allocated = false
+			s.Executable = false
 		}
 	}
 	if len(code) != 1 {
@@ -75,13 +78,14 @@ func (f *File) PlaceText(ctx context.Context) error {
 
 func (f *File) dropDebugInfo() {
 	for _, s := range f.Sections {
-		if givesLines(s.Name) {
+		if isLookupSection(s.Name) {
 			s.replace(nil)
 		}
 	}
 }
 
-func givesLines(name string) bool {
+// isLookupSection reports whether the DWARF engine reads a section.
+func isLookupSection(name string) bool {
 	return slices.Contains([]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_line_str", ".debug_str",
 		".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists", ".debug_aranges"}, name)
 }
@@ -90,7 +94,7 @@ func givesLines(name string) bool {
 func (s *Section) replace(content []byte) {
 	_ = s.close() // unmapping our own memory does not fail
 	s.raw = content
-	s.unpacker = nil
+	s.decompressor = nil
 	s.mapped = false
 	s.relocated = true
 }
@@ -115,9 +119,10 @@ func (f *File) relocate(ctx context.Context, target, table *Section) error {
 	}
 
 	// Every architecture that is supported has RELA if it is 64-bit, and else REL with the addend in place.
-	wide, size := f.AddrSize == 8, 8
+	wide := f.AddrSize == 8
+	size := 8 // of Elf32_Rel
 	if wide {
-		size = 24
+		size = 24 // of Elf64_Rela
 	}
 	if f.BigEndian || wide != (elf.SectionType(table.kind) == elf.SHT_RELA) {
 		return fmt.Errorf("this form of relocations on %s is not supported", f.Arch)
@@ -137,7 +142,8 @@ func (f *File) relocate(ctx context.Context, target, table *Section) error {
 		}
 		if r.kind != lastKind {
 			var supported bool
-			if width, supported = absoluteWidth(f.Arch, r.kind); !supported {
+			width, supported = absoluteWidth(f.Arch, r.kind)
+			if !supported {
 				return fmt.Errorf("relocations of type %d on %s are not supported", r.kind, f.Arch)
 			}
 			lastKind = r.kind
@@ -148,7 +154,9 @@ func (f *File) relocate(ctx context.Context, target, table *Section) error {
 		if r.offset > uint64(len(content)) || uint64(len(content))-r.offset < width {
 			return fmt.Errorf("entry %d lies outside %s", n, target.Name)
 		}
-		switch field, value := content[r.offset:], values[r.symbol]+r.addend; {
+		field := content[r.offset:]
+		value := values[r.symbol] + r.addend
+		switch {
 		case width == 4 && wide:
 			order.PutUint32(field, uint32(value))
 		case width == 4:

@@ -24,13 +24,13 @@ type Section struct {
 	Allocated  bool // it is loaded when the program runs
 	Executable bool
 
-	// The ELF header's fields.
+	// sh_type, sh_link and sh_info.
 	kind, link, info uint32
 
-	raw       []byte
-	mapped    bool      // raw is part of a mapped file
-	relocated bool      // raw is a copy on the heap
-	unpacker  *unpacker // nil unless raw is compressed
+	raw          []byte
+	mapped       bool          // raw is part of a mapped file
+	relocated    bool          // raw is a copy on the heap
+	decompressor *decompressor // nil unless raw is compressed
 }
 
 // Data returns the whole content.
@@ -45,11 +45,11 @@ func (s *Section) Len() uint64 {
 }
 
 // Compressed reports whether reading the content costs decompressing it.
-func (s *Section) Compressed() bool { return s != nil && s.unpacker != nil }
+func (s *Section) Compressed() bool { return s != nil && s.decompressor != nil }
 
 // Ready reports whether the first n bytes can be read without decompressing.
 func (s *Section) Ready(n uint64) bool {
-	return !s.Compressed() || s.unpacker.ready.Load() >= min(n, s.Size)
+	return !s.Compressed() || s.decompressor.ready.Load() >= min(n, s.Size)
 }
 
 // Prefix returns the start of the content: at least n bytes, or all if there are fewer.
@@ -58,10 +58,10 @@ func (s *Section) Prefix(n uint64) ([]byte, error) {
 	switch {
 	case s == nil:
 		return nil, nil
-	case s.unpacker == nil:
+	case s.decompressor == nil:
 		return s.raw, nil
 	}
-	data, err := s.unpacker.prefix(s, min(n, s.Size))
+	data, err := s.decompressor.prefix(s, min(n, s.Size))
 	if err != nil {
 		return nil, fmt.Errorf("section %s: %w", s.Name, err)
 	}
@@ -70,19 +70,19 @@ func (s *Section) Prefix(n uint64) ([]byte, error) {
 
 // Release tells the system that the content from one offset to another is not needed again soon.
 func (s *Section) Release(from, to uint64) {
-	if s != nil && s.mapped && s.unpacker == nil && from < to && to <= uint64(len(s.raw)) {
+	if s != nil && s.mapped && s.decompressor == nil && from < to && to <= uint64(len(s.raw)) {
 		mmap.Release(s.raw[from:to])
 	}
 }
 
 func (s *Section) close() error {
-	if s.unpacker == nil || s.unpacker.buffer == nil {
+	if s.decompressor == nil || s.decompressor.buffer == nil {
 		return nil
 	}
-	if stream, ok := s.unpacker.decoder.(*zstdDecoder); ok {
+	if stream, ok := s.decompressor.decoder.(*zstdDecoder); ok {
 		stream.stream.Close()
 	}
-	return s.unpacker.buffer.Close()
+	return s.decompressor.buffer.Close()
 }
 
 type compression int
@@ -93,16 +93,16 @@ const (
 )
 
 const (
-	// unpackStep is how much is decompressed before waiting readers are told.
-	unpackStep = 256 << 10
-	// releaseStep is how much spent input is left resident.
+	// decompressStep is how much is decompressed before waiting readers are told.
+	decompressStep = 256 << 10
+	// releaseStep is how much consumed input is left resident.
 	releaseStep = 4 << 20
-	// maxDeflateRatio is the most that the format can achieve, so a larger claim is a lie.
+	// maxDeflateRatio is the most that the format can achieve, so a larger size is damage.
 	maxDeflateRatio = 1032
 )
 
-// An unpacker decompresses one section. Whichever caller first needs more does the work.
-type unpacker struct {
+// A decompressor decompresses one section. Whichever caller first needs more does the work.
+type decompressor struct {
 	method compression
 	growth limit.Growth
 	ready  atomic.Uint64 // the bytes of buffer that are final
@@ -123,78 +123,81 @@ type decoder interface {
 	Consumed() int
 }
 
-func (s *Section) setCompressed(method compression, size uint64, packed []byte, maxSize int64) {
-	s.raw, s.Size = packed, size
-	s.unpacker = &unpacker{method: method, growth: limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(packed))}}
-	s.unpacker.progress.L = &s.unpacker.mu
+func (s *Section) setCompressed(method compression, size uint64, compressed []byte, maxSize int64) {
+	s.raw = compressed
+	s.Size = size
+	s.decompressor = &decompressor{method: method, growth: limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(compressed))}}
+	s.decompressor.progress.L = &s.decompressor.mu
 }
 
-func (u *unpacker) prefix(s *Section, n uint64) ([]byte, error) {
+func (d *decompressor) prefix(s *Section, n uint64) ([]byte, error) {
 	if n == 0 {
 		return nil, nil
 	}
-	if ready := u.ready.Load(); ready >= n {
-		return u.buffer.Data[:ready], nil
+	if ready := d.ready.Load(); ready >= n {
+		return d.buffer.Data[:ready], nil
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	for u.ready.Load() < n && u.err == nil {
-		if u.busy {
-			u.progress.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.ready.Load() < n && d.err == nil {
+		if d.busy {
+			d.progress.Wait()
 			continue
 		}
-		u.busy = true
-		u.mu.Unlock()
-		err := mmap.Guard(func() error { return u.step(s) })
-		u.mu.Lock()
-		u.busy, u.err = false, err
-		u.progress.Broadcast()
+		d.busy = true
+		d.mu.Unlock()
+		err := mmap.Guard(func() error { return d.step(s) })
+		d.mu.Lock()
+		d.busy = false
+		d.err = err
+		d.progress.Broadcast()
 	}
-	if ready := u.ready.Load(); ready >= n {
-		return u.buffer.Data[:ready], nil
+	if ready := d.ready.Load(); ready >= n {
+		return d.buffer.Data[:ready], nil
 	}
-	return nil, u.err
+	return nil, d.err
 }
 
-func (u *unpacker) step(s *Section) error {
-	if u.decoder == nil {
-		if err := u.start(s); err != nil {
+func (d *decompressor) step(s *Section) error {
+	if d.decoder == nil {
+		if err := d.start(s); err != nil {
 			return err
 		}
 	}
-	filled, err := u.decoder.Fill(int(min(u.ready.Load()+unpackStep, s.Size)))
+	filled, err := d.decoder.Fill(int(min(d.ready.Load()+decompressStep, s.Size)))
 	if err != nil {
 		return fmt.Errorf("decompressing: %w", err)
 	}
-	u.ready.Store(uint64(filled))
-	if spent := u.decoder.Consumed(); s.mapped && (spent-u.released >= releaseStep || uint64(filled) == s.Size) {
-		mmap.Release(s.raw[u.released:spent])
-		u.released = spent
+	d.ready.Store(uint64(filled))
+	if consumed := d.decoder.Consumed(); s.mapped && (consumed-d.released >= releaseStep || uint64(filled) == s.Size) {
+		mmap.Release(s.raw[d.released:consumed])
+		d.released = consumed
 	}
 	return nil
 }
 
-func (u *unpacker) start(s *Section) (err error) {
+func (d *decompressor) start(s *Section) (err error) {
 	switch {
-	case u.method != zlibCompression && u.method != zstdCompression:
-		return fmt.Errorf("unknown compression method %d", u.method)
-	case u.method == zlibCompression && s.Size/maxDeflateRatio > uint64(len(s.raw)):
+	case d.method != zlibCompression && d.method != zstdCompression:
+		return fmt.Errorf("unknown compression method %d", d.method)
+	case d.method == zlibCompression && s.Size/maxDeflateRatio > uint64(len(s.raw)):
 		return fmt.Errorf("%d compressed bytes cannot hold the %d that the header claims", len(s.raw), s.Size)
 	}
-	if err := u.growth.Check(s.Size); err != nil {
+	if err := d.growth.Check(s.Size); err != nil {
 		return err
 	}
-	if u.buffer, err = mmap.Allocate(s.Size); err != nil {
+	d.buffer, err = mmap.Allocate(s.Size)
+	if err != nil {
 		return err
 	}
-	if u.method == zlibCompression {
-		u.decoder = inflate.New(u.buffer.Data, s.raw)
+	if d.method == zlibCompression {
+		d.decoder = inflate.New(d.buffer.Data, s.raw)
 		return nil
 	}
 	source := bytes.NewReader(s.raw)
 	stream, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1))
 	if err == nil {
-		u.decoder = &zstdDecoder{dst: u.buffer.Data, source: source, stream: stream}
+		d.decoder = &zstdDecoder{dst: d.buffer.Data, source: source, stream: stream}
 	}
 	return err
 }

@@ -38,18 +38,23 @@ func decodePortable(t *tables, srcStart *byte, position uint64, dstStart *byte, 
 		for range 2 {
 			size := e.literalSize()
 			*(*byte)(unsafe.Add(dst, out)) = e.literal()
-			out, position, bits = out+int(size+63)>>6, position+size, bits>>size
+			out += int(size+63) >> 6 // 1 for a literal and else 0, without a branch
+			position += size
+			bits >>= size
 			e = t.litlen[bits%(1<<litlenBits)]
 		}
 		if e.literalSize() != 0 {
 			*(*byte)(unsafe.Add(dst, out)) = e.literal()
-			out, position, bits = out+1, position+e.size(), bits>>e.size()
+			out++
+			position += e.size()
+			bits >>= e.size()
 			continue
 		}
 		length := e.length()
 		if e.kind() != 0 {
 			bits = load(src, int(position/8)) >> (position % 8)
-			if e = t.litlenAt(bits); e.kind() == stop || e.literalSize() != 0 {
+			e = t.litlenAt(bits)
+			if e.kind() == stop || e.literalSize() != 0 {
 				break
 			}
 			length = e.fullLength(bits)
@@ -58,7 +63,8 @@ func decodePortable(t *tables, srcStart *byte, position uint64, dstStart *byte, 
 		far := t.distances[bits>>e.size()%(1<<distanceBits)]
 		bits = load(src, int(next/8)) >> (next % 8)
 		if far.kind() != 0 {
-			if far = t.distanceAt(bits); far.kind() == stop {
+			far = t.distanceAt(bits)
+			if far.kind() == stop {
 				break
 			}
 		}
@@ -68,7 +74,9 @@ func decodePortable(t *tables, srcStart *byte, position uint64, dstStart *byte, 
 		}
 		to := unsafe.Add(dst, out)
 		from := unsafe.Add(to, -distance)
-		out, position, bits = out+length, next+far.size(), bits>>far.size()
+		out += length
+		position = next + far.size()
+		bits >>= far.size()
 		store(to, 0, load(from, 0))
 		store(to, 8, load(from, 8))
 		if length > min(distance, 16) {

@@ -21,10 +21,12 @@ func (d *Decoder) useFixedCode() error {
 	return d.tables.build(sizes[:litlenSymbols], sizes[litlenSymbols:])
 }
 
-// readCode reads the header of a block that brings its own code.
+// readCode reads the header of a block with dynamic Huffman codes (RFC 1951, section 3.2.7).
 func (d *Decoder) readCode() error {
 	const headerBits = 7
-	litlens, distances, headers := 257+d.take(5), 1+d.take(5), 4+d.take(4)
+	litlens := 257 + d.take(5) // HLIT
+	distances := 1 + d.take(5) // HDIST
+	headers := 4 + d.take(4)   // HCLEN
 	if litlens > litlenSymbols-2 || distances > distanceSymbols-2 {
 		return errCodeSizes
 	}
@@ -42,14 +44,16 @@ func (d *Decoder) readCode() error {
 		e := table[d.peek()%uint64(len(table))]
 		d.position += e.size()
 		symbol := e.literal()
-		size, repeat := uint8(0), 1
+		var size uint8
+		repeat := 1
 		switch {
 		case e.kind() == stop, symbol == 16 && len(sizes) == 0:
 			return errCodeSizes
 		case symbol < 16:
 			size = symbol
 		case symbol == 16:
-			size, repeat = sizes[len(sizes)-1], 3+d.take(2)
+			size = sizes[len(sizes)-1]
+			repeat = 3 + d.take(2)
 		case symbol == 17:
 			repeat = 3 + d.take(3)
 		default:

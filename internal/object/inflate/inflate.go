@@ -79,7 +79,8 @@ func (d *Decoder) advance(goal int) error {
 
 func (d *Decoder) readHeader() error {
 	const deflate, maxWindow, hasDictionary = 8, 7, 0x20
-	method, flags := d.take(8), d.take(8)
+	method := d.take(8) // CMF and FLG of RFC 1950, section 2.2
+	flags := d.take(8)
 	if d.overran() {
 		return errCutOff
 	}
@@ -91,7 +92,8 @@ func (d *Decoder) readHeader() error {
 }
 
 func (d *Decoder) beginBlock() (err error) {
-	d.lastBlock, d.state = d.take(1) == 1, inCoded
+	d.state = inCoded
+	d.lastBlock = d.take(1) == 1 // BFINAL and BTYPE of RFC 1951, section 3.2.3
 	switch d.take(2) {
 	case 0:
 		err = d.beginStored()
@@ -109,22 +111,26 @@ func (d *Decoder) beginBlock() (err error) {
 }
 
 func (d *Decoder) endBlock() error {
-	if d.state = atBlock; !d.lastBlock {
+	d.state = atBlock
+	if !d.lastBlock {
 		return nil
 	}
-	if d.state = atEnd; d.out < len(d.dst) {
+	d.state = atEnd
+	if d.out < len(d.dst) {
 		return errTooShort
 	}
 	return nil
 }
 
 func (d *Decoder) beginStored() error {
-	d.take(int(-d.position % 8))
-	size, check := d.take(16), d.take(16)
+	d.take(int(-d.position % 8)) // up to the next byte
+	size := d.take(16)
+	check := d.take(16)
 	if d.overran() || size != check^0xffff {
 		return errors.New("invalid size of a stored block")
 	}
-	d.state, d.stored = inStored, size
+	d.state = inStored
+	d.stored = size
 	return nil
 }
 
@@ -146,7 +152,8 @@ func (d *Decoder) peek() uint64 {
 	rest := d.src[d.Consumed():]
 	if len(rest) < 8 {
 		var padded [8]byte
-		rest = padded[:copy(padded[:], rest)][:8]
+		copy(padded[:], rest)
+		rest = padded[:]
 	}
 	return binary.LittleEndian.Uint64(rest) >> (d.position % 8)
 }
@@ -165,9 +172,12 @@ func (d *Decoder) decodeOne() error {
 	bits := d.peek()
 	e := d.tables.litlenAt(bits)
 	d.position += e.size()
-	literal, length, distance := e.literal(), 1, 0
+	literal := e.literal()
+	length := 1
+	distance := 0
 	if e.literalSize() == 0 && e.kind() != stop {
-		length, bits = e.fullLength(bits), bits>>e.size()
+		length = e.fullLength(bits)
+		bits >>= e.size()
 		e = d.tables.distanceAt(bits)
 		d.position += e.size()
 		distance = e.distance(bits)

@@ -66,7 +66,8 @@ func decode(t *testing.T, packed []byte, size, step int, portable bool) ([]byte,
 	for first := true; err == nil && (first || len(reported) < size); first = false {
 		goal := min(size, len(reported)+step)
 		var filled int
-		if filled, err = d.Fill(goal); err == nil && filled < goal || d.Consumed() > len(packed) {
+		filled, err = d.Fill(goal)
+		if err == nil && filled < goal || d.Consumed() > len(packed) {
 			t.Fatalf("Fill(%d) = %d, having consumed %d of %d", goal, filled, d.Consumed(), len(packed))
 		}
 		reported = append(reported, dst[len(reported):filled]...)
@@ -140,7 +141,8 @@ func compare(t *testing.T, packed []byte) {
 		return // the library takes an empty dictionary for none
 	}
 	if wantErr == nil {
-		if want, wantErr = io.ReadAll(io.LimitReader(r, most)); len(want) == most {
+		want, wantErr = io.ReadAll(io.LimitReader(r, most))
+		if len(want) == most {
 			return
 		}
 		// The checksum is neither needed nor read.

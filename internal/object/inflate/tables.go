@@ -121,12 +121,15 @@ func buildTable(table []entry, tableBits int, sizes []uint8, entryOf func(symbol
 	for _, size := range sizes {
 		ends[size&maxCodeSize]++
 	}
-	longest, unused, position := 0, 1<<maxCodeSize, 0
+	var longest, position int
+	unused := 1 << maxCodeSize // of the codes of the longest size
 	for size, count := range ends {
 		if size > 0 && count > 0 {
-			longest, unused = size, unused-count<<(maxCodeSize-size)
+			longest = size
+			unused -= count << (maxCodeSize - size)
 		}
-		ends[size], position = position, position+count
+		ends[size] = position
+		position += count
 	}
 	// A code must be complete, unless it has one symbol or none.
 	if unused < 0 || unused > 0 && longest > 1 {
@@ -140,23 +143,31 @@ func buildTable(table []entry, tableBits int, sizes []uint8, entryOf func(symbol
 
 	// The stream has a code's first bit lowest, so a table for one more bit is the table twice.
 	table[0] = stop
-	code, linked, second, secondSize := 0, -1, 0, 1<<(maxCodeSize-tableBits)
+	code := 0
+	linked := -1 // the entry that links to the current second table
+	second := 0  // where that table begins
+	secondSize := 1 << (maxCodeSize - tableBits)
+	free := 1 << tableBits // where the next one will begin
 	foldable := make([]int, 0, 8)
-	for size, free := 1, 1<<tableBits; size <= max(tableBits, longest); size++ {
+	for size := 1; size <= max(tableBits, longest); size++ {
 		if size <= tableBits {
 			copy(table[1<<(size-1):], table[:1<<(size-1)])
 		}
 		for _, symbol := range sorted[ends[size-1]:ends[size]] {
 			index := int(bits.Reverse16(uint16(code)) >> (16 - size))
 			e := entryOf(entry(symbol), entry(size))
-			if code++; size <= tableBits {
-				if table[index] = e; e.kind() == longLength && e.size() <= uint64(tableBits) && e.fullLength(^uint64(0)) <= maxShortLength {
+			code++
+			if size <= tableBits {
+				table[index] = e
+				if e.kind() == longLength && e.size() <= uint64(tableBits) && e.fullLength(^uint64(0)) <= maxShortLength {
 					foldable = append(foldable, index)
 				}
 				continue
 			}
 			if first := index & (1<<tableBits - 1); first != linked {
-				linked, second, free = first, free, free+secondSize
+				linked = first
+				second = free
+				free += secondSize
 				table[first] = entry(second<<16) | link
 			}
 			for i := index >> tableBits; i < secondSize; i += 1 << (size - tableBits) {

@@ -5,7 +5,7 @@ import "github.com/profsym/profsym/internal/base/binread"
 // maxAttributes bounds an abbreviation. Attributes can be empty, so without it a byte could cost any time.
 const maxAttributes = 255
 
-// A role is what the walker makes of an entry.
+// A role is the kind of an entry, as far as symbolizing tells kinds apart.
 type role uint8
 
 const (
@@ -20,7 +20,7 @@ const (
 	roleCallSite
 )
 
-// An abbreviation is the layout that entries share, with the quickest way past one.
+// An abbreviation is the layout that entries share (section 7.5.3), with what it takes to skip one quickly.
 type abbreviation struct {
 	first, end  uint32 // its fields in abbreviations.fields
 	size        int16  // of an entry's attributes, or variable
@@ -30,6 +30,7 @@ type abbreviation struct {
 	hasSibling  bool
 }
 
+// A field is an attribute specification.
 type field struct {
 	form      form
 	attribute attribute
@@ -47,11 +48,12 @@ type abbreviations struct {
 	sparse   map[uint64]*abbreviation
 	fields   []field
 
-	// What the usual codes mean under the encoding. A table has no branch to mispredict.
+	// attributeOf and sizeOf for the one-byte codes. Unlike a switch, a table has no branch to mispredict.
 	attributes [0x80]attribute
 	sizes      [0x80]int8
 }
 
+// reset switches to the table at an offset of .debug_abbrev, unless it is the current one.
 func (t *abbreviations) reset(source *file, offset uint64, e encoding) error {
 	if t.source == source && t.offset == offset && t.encoding == e {
 		return nil
@@ -62,11 +64,17 @@ func (t *abbreviations) reset(source *file, offset uint64, e encoding) error {
 	}
 	if t.encoding != e {
 		for code := range t.sizes {
-			t.attributes[code], t.sizes[code] = attributeOf(uint64(code)), int8(e.sizeOf(form(code)))
+			t.attributes[code] = attributeOf(uint64(code))
+			t.sizes[code] = int8(e.sizeOf(form(code)))
 		}
 	}
-	t.source, t.offset, t.encoding, t.rest = source, offset, e, binread.At(data, offset, false)
-	t.dense, t.sparse, t.fields = t.dense[:0], nil, t.fields[:0]
+	t.source = source
+	t.offset = offset
+	t.encoding = e
+	t.rest = binread.At(data, offset, false)
+	t.dense = t.dense[:0]
+	t.sparse = nil
+	t.fields = t.fields[:0]
 	return nil
 }
 
@@ -90,7 +98,8 @@ func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
 		}
 		t.dense = append(t.dense, abbreviation{})
 		last := len(t.dense) - 1
-		if t.decode(&t.dense[last]); t.rest.Failed() {
+		t.decode(&t.dense[last])
+		if t.rest.Failed() {
 			t.dense = t.dense[:last]
 			return nil
 		}
@@ -98,7 +107,8 @@ func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
 			if t.sparse == nil {
 				t.sparse = map[uint64]*abbreviation{}
 			}
-			t.sparse[code], t.dense = new(t.dense[last]), t.dense[:last]
+			t.sparse[code] = new(t.dense[last])
+			t.dense = t.dense[:last]
 		}
 		if code == wanted {
 			return t.get(code)
@@ -109,11 +119,14 @@ func (t *abbreviations) decodeUpTo(wanted uint64) *abbreviation {
 func (t *abbreviations) decode(a *abbreviation) {
 	c := &t.rest
 	tag := c.ULEB()
-	a.first, a.siblingAt, a.hasChildren = uint32(len(t.fields)), variable, c.U8() != 0
-	var present uint32
-	var size, signs int16 // the size is variable if any field's is negative
+	a.hasChildren = c.U8() != 0
+	a.first = uint32(len(t.fields))
+	a.siblingAt = variable
+	var present uint32    // a bit for each attribute
+	var size, signs int16 // signs is the OR of the sizes, so negative once one is variable
 	for count := 0; ; count++ {
-		code, f := c.ULEB(), c.ULEB()
+		code := c.ULEB()
+		f := c.ULEB()
 		if code|f == 0 {
 			break
 		}
@@ -122,10 +135,12 @@ func (t *abbreviations) decode(a *abbreviation) {
 		}
 		t.fields = append(t.fields, field{form: form(f)})
 		next := &t.fields[len(t.fields)-1]
-		if code|f < uint64(len(t.sizes)) {
-			next.attribute, next.size = t.attributes[code], t.sizes[f]
+		if code|f < uint64(len(t.sizes)) { // both are, as the length is a power of two
+			next.attribute = t.attributes[code]
+			next.size = t.sizes[f]
 		} else {
-			next.attribute, next.size = attributeOf(code), int8(t.encoding.sizeOf(form(f)))
+			next.attribute = attributeOf(code)
+			next.size = int8(t.encoding.sizeOf(form(f)))
 		}
 		if form(f) == formImplicitConst {
 			next.constant = uint32(c.SLEB())
@@ -133,12 +148,16 @@ func (t *abbreviations) decode(a *abbreviation) {
 		if next.attribute == atSibling && form(f) == formRef4 && signs >= 0 {
 			a.siblingAt = size
 		}
-		present, size, signs = present|1<<(next.attribute%32), size+int16(next.size), signs|int16(next.size)
+		present |= 1 << (next.attribute % 32) // the % spares a check of the shift
+		size += int16(next.size)
+		signs |= int16(next.size)
 	}
-	if a.size = size; signs < 0 {
+	a.size = size
+	if signs < 0 {
 		a.size = variable
 	}
-	a.end, a.hasSibling = uint32(len(t.fields)), present&(1<<atSibling) != 0
+	a.end = uint32(len(t.fields))
+	a.hasSibling = present&(1<<atSibling) != 0
 	hasCode := present&(1<<atHighPC|1<<atRanges) != 0
 	switch {
 	case tag == tagSubprogram && hasCode:

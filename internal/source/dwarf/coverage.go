@@ -9,16 +9,16 @@ import (
 	"github.com/profsym/profsym/internal/base/spans"
 )
 
-// coverage says which unit has the code at an address. .debug_aranges tells without touching the
-// units, but clang writes none, so the units that it leaves out are asked when it has no answer.
-// Where units share code, as those with copies of one inline function do, the first has it.
+// coverage says which unit has the code at an address. .debug_aranges (section 6.1.2) gives
+// that without reading the units. clang writes none, so for an address that it lacks, the ranges of the units
+// that it leaves out are read. Code that units share, such as an inline function, belongs to the first.
 type coverage struct {
 	listed      spans.Table
 	listedUnits map[uint64]bool // nil until listed is read
-	unlisted    spans.Table     // nil until the units are asked
+	unlisted    spans.Table     // nil until their ranges are read
 }
 
-// listedUnits returns the table that .debug_aranges gives. A damaged one counts for nothing.
+// listedUnits returns the table that .debug_aranges gives. A damaged one is ignored.
 func (d *Data) listedUnits() spans.Table {
 	d.coverageMu.Lock()
 	defer d.coverageMu.Unlock()
@@ -27,7 +27,8 @@ func (d *Data) listedUnits() spans.Table {
 		if err != nil {
 			list, units = nil, map[uint64]bool{}
 		}
-		d.coverage.listed, d.coverage.listedUnits = spans.Flatten(list), units
+		d.coverage.listed = spans.Flatten(list)
+		d.coverage.listedUnits = units
 		d.retained.Add(sliceSize(d.coverage.listed) + mapEntrySize*int64(len(units)))
 	}
 	return d.coverage.listed
@@ -38,20 +39,24 @@ func (d *Data) readAranges() ([]spans.Span, map[uint64]bool, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	list, units := make([]spans.Span, 0, len(data)/32), map[uint64]bool{}
+	list := make([]spans.Span, 0, len(data)/32)
+	units := map[uint64]bool{}
 	for c := binread.New(data, d.main.bigEndian); c.Len() > 0; {
 		start := c.Pos()
 		length, offsetSize := initialLength(&c)
 		lengthSize := c.Pos() - start
 		set := c.Sub(length)
 		set.Skip(2) // version
-		unit, addrSize, segmentSize := set.Uint(offsetSize), int(set.U8()), set.U8()
+		unit := set.Uint(offsetSize)
+		addrSize := int(set.U8())
+		segmentSize := set.U8()
 		if set.Failed() || addrSize != 4 && addrSize != 8 || segmentSize != 0 || unit >= d.main.info.Len() {
 			return nil, nil, fmt.Errorf("a damaged set at %#x", start)
 		}
-		set.Skip(-(lengthSize + set.Pos()) % uint64(2*addrSize))
+		set.Skip(-(lengthSize + set.Pos()) % uint64(2*addrSize)) // padding up to a multiple of a pair's size
 		for set.Len() >= 2*addrSize {
-			low, size := set.Uint(addrSize), set.Uint(addrSize)
+			low := set.Uint(addrSize)
+			size := set.Uint(addrSize)
 			if size > 0 && d.code.holds(low) && !d.dropped(extent{low, low + size}) {
 				list = append(list, spans.Span{Low: low, High: low + size, Value: unit})
 				units[unit] = true
@@ -61,7 +66,7 @@ func (d *Data) readAranges() ([]spans.Span, map[uint64]bool, error) {
 	return list, units, nil
 }
 
-// unlistedUnits returns the table of the units that .debug_aranges leaves out. listedUnits comes first.
+// unlistedUnits returns the table of the units that .debug_aranges leaves out. Call listedUnits first.
 func (d *Data) unlistedUnits(ctx context.Context, w *worker) (spans.Table, error) {
 	d.coverageMu.Lock()
 	defer d.coverageMu.Unlock()
@@ -99,7 +104,8 @@ func (d *Data) eachUnit(ctx context.Context, visit func(offset uint64)) error {
 		if end-offset > emptyUnit {
 			visit(offset)
 		}
-		if offset = end; offset-released > releaseStep {
+		offset = end
+		if offset-released > releaseStep {
 			d.main.info.Release(released, offset)
 			released = offset
 		}

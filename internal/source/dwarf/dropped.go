@@ -1,7 +1,7 @@
 package dwarf
 
-// GNU ld and lld move all code that they drop to address 0, where extent.holds finds it out. gold moves
-// the dropped section there, and leaves each function at its offset in it, on top of live code.
+// With --gc-sections, GNU ld and lld give all dropped code address 0, which extent.holds detects. gold gives
+// the dropped section that address, and leaves each function at its offset in it, on top of live code.
 
 // droppedReach is more than the size of any dropped section. Code that begins above it needs no check.
 const droppedReach = 4 << 20
@@ -16,14 +16,17 @@ func (d *Data) dropped(e extent) bool {
 }
 
 // droppedSequences returns the numbers of a line program's sequences that are of dropped code.
-// Only its end may give one away, so this takes a run of its own. They follow the one at the start of their section.
+// A sequence may show that only by its end address, so the program runs once just for this.
+// Dropped sequences come after the one at the start of their section, which is at address 0.
 func (d *Data) droppedSequences(m *lineMachine, t *lineTable) map[int]bool {
 	if !d.mayOverlap() {
 		return nil
 	}
 	dropped := map[int]bool{}
 	m.start(t)
-	for sequence, start := 0, nothingWanted; m.program.Len() > 0; {
+	sequence := 0
+	start := nothingWanted // the highest address
+	for m.program.Len() > 0 {
 		rows, endsSequence := m.nextRows()
 		if len(rows) > 1 {
 			start = min(start, rows[1].address)
@@ -32,7 +35,8 @@ func (d *Data) droppedSequences(m *lineMachine, t *lineTable) map[int]bool {
 			if !d.code.holds(start) || len(dropped) > 0 && d.dropped(extent{start, rows[len(rows)-1].address}) {
 				dropped[sequence] = true
 			}
-			sequence, start = sequence+1, nothingWanted
+			sequence++
+			start = nothingWanted
 		}
 	}
 	return dropped

@@ -1,8 +1,8 @@
 // Package dwarf finds the source position and the inlined calls at many addresses at once.
 //
-// It knows all addresses beforehand and spends that: they are sorted and split by unit, units run
-// in parallel, a function is entered only if it holds an address, and a line program runs once
-// and keeps no rows. Names are views of the mapped file.
+// Lookups are batched: addresses are sorted and grouped by compilation unit, and units are read in
+// parallel. A function's children are read only if it holds an address, and a line program runs once
+// and keeps no rows. Names point into the mapped file. Section numbers are those of DWARF 5.
 package dwarf
 
 import (
@@ -19,8 +19,8 @@ import (
 	"github.com/profsym/profsym/internal/source"
 )
 
-// Links lead to what lies outside a debug file's DWARF. Each may be nil, and is called concurrently.
-// What they hand over must stay open as long as the Data is used.
+// Links lead to what lies outside a debug file's DWARF. Each function may be nil, and is called
+// concurrently. The files that they return must stay open as long as the Data is used.
 type Links struct {
 	// Supplement returns the file that dwz moved shared entries to, or nil. It is called once.
 	Supplement func() *object.File
@@ -29,6 +29,8 @@ type Links struct {
 	// InsideFunction reports whether an address lies in a function's symbol, past its start.
 	// It is needed for files that gold has linked.
 	InsideFunction func(address uint64) bool
+	// Qualify asks for [source.Function.Qualified], which adds about 3% to a lookup in C++.
+	Qualify bool
 }
 
 // Data is the DWARF of one binary. It is safe for concurrent use.
@@ -44,10 +46,10 @@ type Data struct {
 	coverageMu sync.Mutex
 	coverage   coverage
 
-	mu         sync.Mutex
+	mu         sync.Mutex // guards the fields down to problem
 	idle       []*worker
-	splits     map[uint64]func() splitUnit
-	tables     map[uint64]*unitTable
+	splits     map[uint64]func() splitUnit // by DWO ID
+	tables     map[uint64]*unitTable       // by the unit's offset
 	tableBytes int64
 	problem    error
 
@@ -58,8 +60,12 @@ type Data struct {
 // New returns the DWARF of a file. It reads nothing yet.
 func New(o *object.File, links Links) *Data {
 	return &Data{
-		main: newFile(o, ""), aranges: o.Section(".debug_aranges"), code: codeExtent(o), links: links,
-		splits: map[uint64]func() splitUnit{}, tables: map[uint64]*unitTable{},
+		main:    newFile(o, ""),
+		aranges: o.Section(".debug_aranges"),
+		code:    codeExtent(o),
+		links:   links,
+		splits:  map[uint64]func() splitUnit{},
+		tables:  map[uint64]*unitTable{},
 		supplement: sync.OnceValue(func() *file {
 			if links.Supplement != nil {
 				if supplement := links.Supplement(); supplement != nil {
@@ -71,7 +77,7 @@ func New(o *object.File, links Links) *Data {
 	}
 }
 
-// Problem returns one of the faults met so far, or nil. The units that have none are still answered.
+// Problem returns one of the errors found in the DWARF so far, or nil. Undamaged units are still answered.
 func (d *Data) Problem() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -103,7 +109,7 @@ func (d *Data) returnWorker(w *worker) {
 	d.idle = append(d.idle, w)
 }
 
-// each runs jobs in parallel, each with a worker. A job's error is a fault of the file and stops no other.
+// each runs jobs in parallel, each with a worker. A job's error goes to Problem and stops no other job.
 func (d *Data) each(ctx context.Context, jobs int, do func(w *worker, job int) error) error {
 	return parallel.Each(ctx, jobs, parallel.Workers(jobs), func(_, job int) error {
 		w := d.takeWorker()
@@ -132,7 +138,8 @@ func (d *Data) Lookup(ctx context.Context, addresses []uint64) ([]source.Row, er
 		err := w.answer(runs[0].unit)
 		answers := w.rows
 		for _, r := range runs {
-			answers = answers[copy(rows[r.from:r.to], answers):]
+			copied := copy(rows[r.from:r.to], answers)
+			answers = answers[copied:]
 		}
 		return err
 	})
@@ -143,8 +150,9 @@ func (d *Data) Lookup(ctx context.Context, addresses []uint64) ([]source.Row, er
 func (d *Data) eachUnitOf(ctx context.Context, addresses []uint64, do func(*worker, []run) error) error {
 	var runs, rest []run
 	err := mmap.Guard(func() error {
-		from, to := spans.Search(addresses, d.code.low), spans.Search(addresses, d.code.high)
-		runs, rest = split(addresses, []run{{from: from, to: to}}, d.listedUnits())
+		from := spans.Search(addresses, d.code.low)
+		to := spans.Search(addresses, d.code.high)
+		runs, rest = groupByUnit(addresses, []run{{from: from, to: to}}, d.listedUnits())
 		return nil
 	})
 	if err == nil {
@@ -160,13 +168,13 @@ func (d *Data) eachUnitOf(ctx context.Context, addresses []uint64, do func(*work
 		if err != nil {
 			return err
 		}
-		runs, _ = split(addresses, rest, unlisted)
+		runs, _ = groupByUnit(addresses, rest, unlisted)
 		return d.runUnits(ctx, runs, false, do)
 	})
 }
 
-// split divides runs of addresses into those that lie in a unit of the table and those that do not.
-func split(addresses []uint64, runs []run, units spans.Table) (found, rest []run) {
+// groupByUnit divides runs of addresses into those that lie in a unit of the table and those that do not.
+func groupByUnit(addresses []uint64, runs []run, units spans.Table) (found, rest []run) {
 	for _, r := range runs {
 		for at := r.from; at < r.to; {
 			units = units.From(addresses[at])
@@ -178,7 +186,8 @@ func split(addresses []uint64, runs []run, units spans.Table) (found, rest []run
 				next.to = at + spans.Search(addresses[at:r.to], units[0].Low)
 				rest = append(rest, next)
 			default:
-				next.unit, next.to = units[0].Value, at+spans.Search(addresses[at:r.to], units[0].High)
+				next.unit = units[0].Value
+				next.to = at + spans.Search(addresses[at:r.to], units[0].High)
 				found = append(found, next)
 			}
 			at = next.to
@@ -199,18 +208,20 @@ func (d *Data) runUnits(ctx context.Context, runs []run, needsAll bool, do func(
 		if count < 0 {
 			count = len(runs)
 		}
-		jobs, runs = append(jobs, runs[:count]), runs[count:]
+		jobs = append(jobs, runs[:count])
+		runs = runs[count:]
 	}
 	needed := jobs[len(jobs)-1][0].unit
 	if needsAll {
 		needed = d.main.info.Len()
 	}
-	defer d.decompressAhead(ctx, needed)()
+	stop := d.decompressAhead(ctx, needed)
+	defer stop()
 	return d.each(ctx, len(jobs), func(w *worker, job int) error { return do(w, jobs[job]) })
 }
 
-// decompressAhead keeps the long sections coming while workers parse what has come, until stop is
-// called. Workers decompress whatever else they need themselves, so one processor is left to them.
+// decompressAhead decompresses the large sections in the background until stop is called, while workers
+// parse the part that is ready. One processor is left to the workers, which decompress the rest themselves.
 func (d *Data) decompressAhead(ctx context.Context, infoNeeded uint64) (stop func()) {
 	const step = 256 << 10
 	ctx, cancel := context.WithCancel(ctx)
@@ -227,9 +238,10 @@ func (d *Data) decompressAhead(ctx context.Context, infoNeeded uint64) (stop fun
 		group.Go(func() {
 			for have := uint64(0); have < needed && ctx.Err() == nil; {
 				data, err := s.Prefix(have + step)
-				if have = uint64(len(data)); err != nil {
+				if err != nil {
 					return // the worker that needs this part reports it
 				}
+				have = uint64(len(data))
 			}
 		})
 	}

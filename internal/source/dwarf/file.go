@@ -18,22 +18,28 @@ type file struct {
 	ranges, rnglists              *object.Section
 
 	mu     sync.Mutex
-	starts []uint64 // the offsets of the units met so far, and then the end of the last
+	starts []uint64 // the offsets of the units found so far, and then the end of the last
 }
 
 // newFile takes the sections whose names end in suffix, which is ".dwo" for a split file.
 func newFile(o *object.File, suffix string) *file {
 	section := func(name string) *object.Section { return o.Section(".debug_" + name + suffix) }
 	return &file{
-		bigEndian: o.BigEndian,
-		info:      section("info"), abbrev: section("abbrev"), str: section("str"), strOffsets: section("str_offsets"),
-		line: section("line"), lineStr: section("line_str"), addr: section("addr"),
-		ranges: section("ranges"), rnglists: section("rnglists"),
-		starts: []uint64{0},
+		bigEndian:  o.BigEndian,
+		info:       section("info"),
+		abbrev:     section("abbrev"),
+		str:        section("str"),
+		strOffsets: section("str_offsets"),
+		line:       section("line"),
+		lineStr:    section("line_str"),
+		addr:       section("addr"),
+		ranges:     section("ranges"),
+		rnglists:   section("rnglists"),
+		starts:     []uint64{0},
 	}
 }
 
-// record returns a cursor behind the length of the unit or table at an offset. It ends where that
+// record returns a cursor just past the initial length of the unit or table at an offset. It ends where that
 // ends, and its positions are offsets into the section.
 func (f *file) record(s *object.Section, offset uint64) (c binread.Cursor, offsetSize int, err error) {
 	const longestLength = 12
@@ -46,7 +52,8 @@ func (f *file) record(s *object.Section, offset uint64) (c binread.Cursor, offse
 	if c.Failed() || length > s.Len()-c.Pos() {
 		return c, 0, errors.New("it runs past the end of its section")
 	}
-	if data, err = s.Prefix(c.Pos() + length); err != nil {
+	data, err = s.Prefix(c.Pos() + length)
+	if err != nil {
 		return c, 0, err
 	}
 	return binread.At(data[:c.Pos()+length], c.Pos(), f.bigEndian), offsetSize, nil
@@ -97,8 +104,9 @@ func (f *file) indexed(s *object.Section, base, index uint64, size int) (uint64,
 		return 0, err
 	}
 	c := binread.At(data, offset, f.bigEndian)
-	if entry := c.Uint(size); !c.Failed() {
-		return entry, nil
+	entry := c.Uint(size)
+	if c.Failed() {
+		return 0, fmt.Errorf("index %d lies outside its table", index)
 	}
-	return 0, fmt.Errorf("index %d lies outside its table", index)
+	return entry, nil
 }

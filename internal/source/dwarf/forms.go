@@ -11,6 +11,7 @@ type encoding struct {
 // variable is the size of a form that must be read to be skipped.
 const variable = -1
 
+// sizeOf returns the bytes that a value of a form takes, or variable.
 func (e encoding) sizeOf(f form) int {
 	switch f {
 	case formFlagPresent, formImplicitConst:
@@ -44,7 +45,7 @@ func (e encoding) sizeOf(f form) int {
 type value struct {
 	number uint64
 	form   form
-	length uint32 // of a block, or from an indexed address to the one that is meant
+	length uint32 // of a block, or the offset of DW_FORM_LLVM_addrx_offset
 }
 
 // read reads a value of any form. An unknown form fails the cursor, since nothing after it can be found.
@@ -70,7 +71,8 @@ func (e encoding) read(c *binread.Cursor, f form) value {
 	case formBlock4:
 		length = uint64(c.U32())
 	case formIndirect:
-		if f = form(c.ULEB()); f != formIndirect {
+		f = form(c.ULEB())
+		if f != formIndirect {
 			return e.read(c, f)
 		}
 		fallthrough
@@ -89,7 +91,8 @@ func (e encoding) read(c *binread.Cursor, f form) value {
 
 // initialLength reads the length that begins a unit or table, and the size of offsets that it implies.
 func initialLength(c *binread.Cursor) (length uint64, offsetSize int) {
-	if length = uint64(c.U32()); length == 0xffffffff {
+	length = uint64(c.U32())
+	if length == 0xffffffff { // the 64-bit format, section 7.4
 		return c.U64(), 8
 	}
 	return length, 4

@@ -9,7 +9,7 @@ import (
 	"github.com/profsym/profsym/internal/base/binread"
 )
 
-// A lineTable is the header of a unit's line program.
+// A lineTable is the header of a unit's line program (section 6.2.4).
 type lineTable struct {
 	loaded          bool
 	hasDefinedFiles bool // see readDefinedFiles
@@ -22,10 +22,11 @@ type lineTable struct {
 	folders, files []pathEntry // both by their numbers
 }
 
+// A pathEntry is an entry of the table's directories or file names.
 type pathEntry struct {
 	name   value
 	folder uint64
-	joined *string // once asked for
+	joined *string // the whole path, once it has been asked for
 }
 
 // lineTable returns the unit's table, reading it on first use.
@@ -38,7 +39,8 @@ func (u *unit) lineTable() *lineTable {
 	if u.root.has(atStmtList) {
 		offset := u.root.number(atStmtList)
 		if err := t.read(u, offset); err != nil {
-			t.program, t.files = binread.Cursor{}, t.files[:0]
+			t.program = binread.Cursor{}
+			t.files = t.files[:0]
 			u.fail(fmt.Errorf("line table at %#x: %w", offset, err))
 		}
 	}
@@ -55,17 +57,19 @@ func (t *lineTable) read(u *unit, offset uint64) error {
 		return fmt.Errorf("version %d is not one of 2 to 5", t.version)
 	}
 	if t.version == 5 {
-		c.Skip(2) // the sizes of addresses and segments
+		c.Skip(2) // address_size, segment_selector_size
 	}
 	headerLength := c.Uint(offsetSize)
 	t.program = c
 	t.program.Skip(headerLength)
 	t.opcodes.minInstructionLength = c.U8()
 	if t.version >= 4 {
-		c.Skip(1) // operations in an instruction, for VLIW machines
+		c.Skip(1) // maximum_operations_per_instruction
 	}
 	c.Skip(1) // default_is_stmt
-	t.opcodes.lineBase, t.opcodes.lineRange, t.opcodes.opcodeBase = int8(c.U8()), c.U8(), c.U8()
+	t.opcodes.lineBase = int8(c.U8())
+	t.opcodes.lineRange = c.U8()
+	t.opcodes.opcodeBase = c.U8()
 	t.argumentCounts = c.Bytes(uint64(t.opcodes.opcodeBase) - 1)
 	if t.version == 5 {
 		t.folders = t.readPaths(&c, t.folders)
@@ -81,7 +85,8 @@ func (t *lineTable) read(u *unit, offset uint64) error {
 
 // readOldPaths reads the lists of versions 2 to 4, which count from 1.
 func (t *lineTable) readOldPaths(c *binread.Cursor) {
-	t.folders, t.files = append(t.folders, pathEntry{}), append(t.files, pathEntry{})
+	t.folders = append(t.folders, pathEntry{})
+	t.files = append(t.files, pathEntry{})
 	for start := c.Pos(); len(c.CString()) > 0; start = c.Pos() {
 		t.folders = append(t.folders, pathEntry{name: value{number: start, form: formString}})
 	}
@@ -109,7 +114,7 @@ func (t *lineTable) readDefinedFiles() {
 
 // readPaths reads a list of version 5, which begins with the format of its entries.
 func (t *lineTable) readPaths(c *binread.Cursor, list []pathEntry) []pathEntry {
-	const contentPath, contentFolder = 1, 2
+	const contentPath, contentFolder = 1, 2 // DW_LNCT_path, DW_LNCT_directory_index
 	type column struct {
 		content uint64
 		form    form
@@ -117,7 +122,8 @@ func (t *lineTable) readPaths(c *binread.Cursor, list []pathEntry) []pathEntry {
 	}
 	columns := make([]column, 0, 8)
 	for range c.U8() {
-		content, f := c.ULEB(), form(c.ULEB())
+		content := c.ULEB()
+		f := form(c.ULEB())
 		if t.sizeOf(f) == 0 {
 			c.Fail()
 		}
@@ -168,14 +174,14 @@ func (u *unit) sourceFile(number uint64) *string {
 	if source.folder < uint64(len(t.folders)) {
 		path = joinPath(u.text(&t.program, t.folders[source.folder].name), path)
 	}
-	if t.version < 5 || source.folder != 0 { // from version 5 on, folder 0 is the compiler's own
+	if t.version < 5 || source.folder != 0 { // from version 5 on, directory 0 is DW_AT_comp_dir itself
 		path = joinPath(u.textOf(&u.root, atCompDir), path)
 	}
 	source.joined = &path
 	return source.joined
 }
 
-// joinPath puts a folder before a relative path. Nothing is cleaned: ".." after a link is not ours to judge.
+// joinPath puts a folder before a relative path. It keeps "..", which may follow a symbolic link.
 func joinPath(folder, path string) string {
 	onDrive := len(path) > 2 && path[1] == ':' && (path[2] == '\\' || path[2] == '/')
 	if folder == "" || strings.HasPrefix(path, "/") || onDrive {

@@ -32,7 +32,8 @@ func (w *worker) functionOf(u *unit, e *entry) *source.Function {
 		u.fail(err)
 	}
 	// An external function without a linkage name is extern "C" or #[no_mangle]: its name is complete.
-	if err == nil && function.LinkageName == "" && function.Name != "" && !declared.external && declared.unit.hasScopes(u) {
+	incomplete := function.LinkageName == "" && function.Name != "" && !declared.external
+	if err == nil && incomplete && w.data.links.Qualify && declared.unit.hasScopes(u) {
 		function.Qualified = w.qualify(declared)
 	}
 	w.functionBytes += int64(unsafe.Sizeof(*function)) + int64(len(function.Qualified))
@@ -103,29 +104,31 @@ func (u *unit) describe(function *source.Function, e *entry) {
 	}
 }
 
-// reference returns the place of the entry that e completes, unless there is none or it is missing.
-func (u *unit) reference(e *entry) (unitKey, bool) {
-	v := e.values[atAbstractOrigin]
-	if !e.has(atAbstractOrigin) {
-		if v = e.values[atSpecification]; !e.has(atSpecification) {
-			return unitKey{}, false
-		}
+// reference returns where an entry's DW_AT_abstract_origin or DW_AT_specification leads.
+// It reports false if there is neither, or if the target's file is missing.
+func (u *unit) reference(e *entry) (infoOffset, bool) {
+	var v value
+	switch {
+	case e.has(atAbstractOrigin):
+		v = e.values[atAbstractOrigin]
+	case e.has(atSpecification):
+		v = e.values[atSpecification]
 	}
 	switch v.form {
 	case formRef1, formRef2, formRef4, formRef8, formRefUdata:
-		return unitKey{u.file, u.offset + v.number}, true
+		return infoOffset{u.file, u.offset + v.number}, true
 	case formRefAddr: // gcc writes 0 for every reference if -flto meets -gsplit-dwarf
-		return unitKey{u.file, u.placement.section + v.number}, v.number != 0
+		return infoOffset{u.file, u.placement.section + v.number}, v.number != 0
 	case formGNURefAlt, formRefSup4, formRefSup8:
 		supplement := u.data.supplement()
-		return unitKey{supplement, v.number}, supplement != nil
+		return infoOffset{supplement, v.number}, supplement != nil
 	}
-	return unitKey{}, false
+	return infoOffset{}, false
 }
 
 // unitHolding returns the open unit in which an entry lies. With link-time optimization and dwz that
 // is another unit, whose own abbreviations, bases and files decode it.
-func (w *worker) unitHolding(from *unit, target unitKey) (*unit, error) {
+func (w *worker) unitHolding(from *unit, target infoOffset) (*unit, error) {
 	if target.file == from.file && target.offset >= from.offset && target.offset < from.end() {
 		return from, nil
 	}
@@ -133,13 +136,15 @@ func (w *worker) unitHolding(from *unit, target unitKey) (*unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := unitKey{target.file, start}
+	key := infoOffset{target.file, start}
 	if u := w.others[key]; u != nil {
 		return u, nil
 	}
-	u, at := new(unit), from.placement
-	if at.info = start; from.skeleton != nil {
-		// Its skeleton is unknown. Ours lends it nothing that names need, but for the file of a declaration.
+	u := new(unit)
+	at := from.placement
+	at.info = start
+	if from.skeleton != nil {
+		// The skeleton of this split unit is unknown. An empty one loses only DW_AT_decl_file.
 		return u, u.open(w.data, target.file, at, &unit{lines: lineTable{loaded: true}, unitHeader: unitHeader{file: w.data.main}})
 	}
 	if err := u.open(w.data, target.file, at, nil); err != nil {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/profsym/profsym/internal/base/binread"
 )
 
 const (
@@ -20,6 +18,13 @@ const (
 type parent struct {
 	entry         uint64
 	children, end uint64
+	isBlock       bool // it is no part of a name
+}
+
+// siblings is what has been read of one list of children.
+type siblings struct {
+	parents []parent
+	next    uint64 // the offset of the first that has not been read
 }
 
 // hasScopes reports whether the unit is of a language that joins scopes with "::".
@@ -91,55 +96,47 @@ func unnamedScope(r role, e *entry, member string) string {
 // scopeAround returns the offset of the innermost namespace, type or function whose children hold
 // an offset. Entries have no link to their parent, so the search descends from the unit's root.
 func (u *unit) scopeAround(offset uint64) (scope uint64, found bool) {
-	level := parent{children: u.entries.Pos(), end: u.end()}
+	children := u.entries.Pos()
 	for range maxQualifiers {
-		list := u.parentsIn(level)
+		list := u.parentsUpTo(children, offset)
 		i, _ := slices.BinarySearchFunc(list, offset+1, func(p parent, target uint64) int { return cmp.Compare(p.end, target) })
 		if i == len(list) || list[i].children > offset {
 			return scope, found
 		}
-		level = list[i]
-		c := u.entries.From(level.entry)
-		if u.next(&c).role != roleBlock {
-			scope, found = level.entry, true
+		children = list[i].children
+		if !list[i].isBlock {
+			scope, found = list[i].entry, true
 		}
 	}
 	return 0, false
 }
 
-// parentsIn lists, once, the children of an entry that can hold a function's declaration.
-func (u *unit) parentsIn(level parent) []parent {
-	list, known := u.parents[level.children]
-	if known {
-		return list
+// parentsUpTo lists the siblings from first on that can hold a function's declaration, at least as far
+// as an offset. The list is kept, and a later call goes on where this one stopped.
+func (u *unit) parentsUpTo(first, offset uint64) []parent {
+	if u.siblings == nil {
+		u.siblings = map[uint64]siblings{}
 	}
-	c := u.entries.From(level.children)
-	for c.Pos() < level.end {
+	known := u.siblings[first]
+	c := u.entries.From(max(first, known.next))
+	for c.Pos() <= offset {
 		start := c.Pos()
 		a := u.next(&c)
 		if a == nil {
+			c.Seek(u.end())
 			break
 		}
-		if !a.hasChildren || a.role == roleOther {
-			u.skipTree(&c, a)
-			continue
-		}
-		children := u.childrenOf(c, a)
+		attributes := c
 		u.skipTree(&c, a)
-		list = append(list, parent{entry: start, children: children, end: c.Pos()})
+		if a.hasChildren && a.role != roleOther {
+			u.skip(&attributes, a)
+			known.parents = append(known.parents, parent{entry: start, children: attributes.Pos(), end: c.Pos(), isBlock: a.role == roleBlock})
+		}
 	}
 	if u.check(&c) != nil {
-		list = nil
+		return nil
 	}
-	if u.parents == nil {
-		u.parents = map[uint64][]parent{}
-	}
-	u.parents[level.children] = list
-	return list
-}
-
-// childrenOf returns the offset just past the attributes that a cursor is at.
-func (u *unit) childrenOf(c binread.Cursor, a *abbreviation) uint64 {
-	u.skip(&c, a)
-	return c.Pos()
+	known.next = c.Pos()
+	u.siblings[first] = known
+	return known.parents
 }

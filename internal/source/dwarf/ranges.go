@@ -26,10 +26,10 @@ func codeExtent(o *object.File) extent {
 }
 
 // holds reports whether an address is inside. Linkers leave the code that they drop at address 0, 1
-// or -1 with its full length, where it may overlap live code: only its start gives it away.
+// or -1 with its full length, where it may overlap live code: only its start address shows that.
 func (e extent) holds(address uint64) bool { return address >= e.low && address < e.high }
 
-// appendRanges appends the live address ranges of an entry.
+// appendRanges appends the address ranges of an entry (section 2.17), except those of dropped code.
 func (u *unit) appendRanges(list []extent, e *entry) []extent {
 	if e.has(atRanges) {
 		v := e.values[atRanges]
@@ -44,7 +44,8 @@ func (u *unit) appendRanges(list []extent, e *entry) []extent {
 	if !e.has(atLowPC) || !e.has(atHighPC) {
 		return list
 	}
-	low, high := u.address(e.values[atLowPC]), e.values[atHighPC]
+	low := u.address(e.values[atLowPC])
+	high := e.values[atHighPC]
 	if high.isAddress() {
 		return u.appendLive(list, low, u.address(high))
 	}
@@ -68,29 +69,33 @@ func (u *unit) listAt(section *object.Section, offset uint64) binread.Cursor {
 
 var errRangesCut = errors.New("a range list runs past the end of its section")
 
-// appendOldRanges reads a list of .debug_ranges.
+// appendOldRanges reads a list of .debug_ranges, as versions 2 to 4 have them.
 func (u *unit) appendOldRanges(list []extent, offset uint64) []extent {
 	c := u.listAt(u.outer().file.ranges, offset)
-	base, live := u.baseAddress, true
-	for selector := ^uint64(0) >> (64 - 8*u.addrSize); ; {
-		low, high := c.Uint(u.addrSize), c.Uint(u.addrSize)
+	base := u.baseAddress
+	live := true
+	selector := ^uint64(0) >> (64 - 8*u.addrSize) // the largest address marks a base address selection entry
+	for {
+		low := c.Uint(u.addrSize)
+		high := c.Uint(u.addrSize)
 		switch {
 		case c.Failed():
 			u.fail(errRangesCut)
 			return list
 		case low == 0 && high == 0:
 			return list
-		case low == selector: // LLVM selects base 0 to go back to whole addresses
-			base, live = high, high == 0 || u.data.code.holds(high)
+		case low == selector: // LLVM selects base 0 to go back to absolute addresses
+			base = high
+			live = high == 0 || u.data.code.holds(high)
 		case live:
 			list = u.appendLive(list, base+low, base+high)
 		}
 	}
 }
 
-// appendRangeList reads a list of .debug_rnglists.
+// appendRangeList reads a list of .debug_rnglists (section 2.17.3).
 func (u *unit) appendRangeList(list []extent, v value) []extent {
-	const (
+	const ( // DW_RLE_*
 		endOfList = iota
 		baseAddressx
 		startxEndx
@@ -109,9 +114,12 @@ func (u *unit) appendRangeList(list []extent, v value) []extent {
 		v.number = u.rnglistsBase + offset
 	}
 	c := u.listAt(u.file.rnglists, v.number)
-	for base, live := u.baseAddress, true; u.err == nil; {
+	base := u.baseAddress
+	live := true
+	for u.err == nil {
 		var low, high uint64
-		switch kind := c.U8(); kind {
+		kind := c.U8()
+		switch kind {
 		case endOfList:
 			if c.Failed() {
 				u.fail(errRangesCut)
@@ -124,16 +132,20 @@ func (u *unit) appendRangeList(list []extent, v value) []extent {
 			base = c.Uint(u.addrSize)
 			live = u.data.code.holds(base)
 		case offsetPair:
-			if from, to := c.ULEB(), c.ULEB(); live {
+			from := c.ULEB()
+			to := c.ULEB()
+			if live {
 				low, high = base+from, base+to
 			}
 		case startxEndx:
-			low, high = u.indexedAddress(c.ULEB()), u.indexedAddress(c.ULEB())
+			low = u.indexedAddress(c.ULEB())
+			high = u.indexedAddress(c.ULEB())
 		case startxLength:
 			low = u.indexedAddress(c.ULEB())
 			high = low + c.ULEB()
 		case startEnd:
-			low, high = c.Uint(u.addrSize), c.Uint(u.addrSize)
+			low = c.Uint(u.addrSize)
+			high = c.Uint(u.addrSize)
 		case startLength:
 			low = c.Uint(u.addrSize)
 			high = low + c.ULEB()

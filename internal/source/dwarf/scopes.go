@@ -16,12 +16,13 @@ import (
 func (w *worker) findFunctions(u *unit) {
 	// Most functions are defined at the top or in a namespace: jump over all else.
 	c := u.entries
-	for w.homeless > 0 && c.Len() > 0 {
-		switch a := u.next(&c); {
+	for w.unresolved > 0 && c.Len() > 0 {
+		a := u.next(&c)
+		switch {
 		case a == nil:
 		case a.role == roleFunction:
 			u.read(&c, a, &w.entry)
-			if !w.enter(u, &c, a) {
+			if !w.enterFunction(u, &c, a) {
 				u.skipChildren(&c, a, &w.entry)
 			}
 		case !a.hasChildren, a.role == roleNamespace:
@@ -32,26 +33,28 @@ func (w *worker) findFunctions(u *unit) {
 			u.skipToSibling(&c, a)
 		}
 	}
-	if u.check(&c) != nil || w.homeless == 0 {
+	if u.check(&c) != nil || w.unresolved == 0 {
 		return
 	}
 	// The rest are lambdas, methods of local classes and nested functions, or in no function at all.
 	w.eachEntry(u, 1<<roleFunction, func(c binread.Cursor, a *abbreviation) bool {
-		w.enter(u, &c, a)
-		return u.check(&c) == nil && w.homeless > 0
+		w.enterFunction(u, &c, a)
+		return u.check(&c) == nil && w.unresolved > 0
 	})
 }
 
-// eachEntry reads every entry with one of these roles, at any depth, into w.entry until visit returns false.
-func (w *worker) eachEntry(u *unit, roles uint, visit func(behind binread.Cursor, a *abbreviation) bool) {
+// eachEntry reads every entry whose role has its bit in roles, at any depth, into w.entry until visit returns false.
+func (w *worker) eachEntry(u *unit, roles uint, visit func(children binread.Cursor, a *abbreviation) bool) {
 	c := u.entries
 	for c.Len() > 0 {
-		switch a := u.next(&c); {
+		a := u.next(&c)
+		switch {
 		case a == nil:
 		case roles&(1<<a.role) == 0:
 			u.skip(&c, a)
 		default:
-			if u.read(&c, a, &w.entry); c.Failed() || !visit(c, a) {
+			u.read(&c, a, &w.entry)
+			if c.Failed() || !visit(c, a) {
 				_ = u.check(&c) // kept in the unit
 				return
 			}
@@ -60,10 +63,10 @@ func (w *worker) eachEntry(u *unit, roles uint, visit func(behind binread.Cursor
 	_ = u.check(&c)
 }
 
-// enter takes the function in w.entry. If it holds a homeless address, it walks the function's
+// enterFunction takes the function in w.entry. If it holds an unresolved address, it walks the function's
 // children for inlined calls and returns true.
-func (w *worker) enter(u *unit, c *binread.Cursor, a *abbreviation) bool {
-	function := w.claim(u, 0)
+func (w *worker) enterFunction(u *unit, c *binread.Cursor, a *abbreviation) bool {
+	function := w.addScope(u, 0)
 	if function == 0 {
 		return false
 	}
@@ -73,18 +76,21 @@ func (w *worker) enter(u *unit, c *binread.Cursor, a *abbreviation) bool {
 	return true
 }
 
+// walkChildren finds the DW_TAG_inlined_subroutine entries among a scope's children, through lexical blocks.
 func (w *worker) walkChildren(u *unit, c *binread.Cursor, parent int32, depth int) {
 	if depth > limit.EntryDepth {
 		u.fail(fmt.Errorf("entries are nested more than %d deep", limit.EntryDepth))
 		c.Fail()
 	}
 	for c.Len() > 0 {
-		switch a := u.next(c); {
+		a := u.next(c)
+		switch {
 		case a == nil:
 			return
 		case a.role == roleInlined:
 			u.read(c, a, &w.entry)
-			if call := w.claim(u, parent); call == 0 {
+			call := w.addScope(u, parent)
+			if call == 0 {
 				u.skipChildren(c, a, &w.entry)
 			} else if a.hasChildren {
 				w.walkChildren(u, c, call, depth+1)
@@ -100,11 +106,13 @@ func (w *worker) walkChildren(u *unit, c *binread.Cursor, parent int32, depth in
 	}
 }
 
-// claim makes a scope of w.entry if it holds any address that it may take, and returns its number or 0.
-// A function takes homeless addresses, an inlined call those of its parent's tree, whose scopes
+// addScope makes a scope of w.entry if it holds any address that it may take, and returns its number or 0.
+// A function takes unresolved addresses, an inlined call those of its parent's tree, whose scopes
 // have the numbers from the parent's on.
-func (w *worker) claim(u *unit, parent int32) int32 {
-	e, number, taken := &w.entry, int32(len(w.scopes)), 0
+func (w *worker) addScope(u *unit, parent int32) int32 {
+	e := &w.entry
+	number := int32(len(w.scopes))
+	taken := 0
 	w.ranges = u.appendRanges(w.ranges[:0], e)
 	if parent == 0 && slices.ContainsFunc(w.ranges, w.data.dropped) {
 		return 0
@@ -121,13 +129,16 @@ func (w *worker) claim(u *unit, parent int32) int32 {
 		return 0
 	}
 	scope := allocate(&w.scopeBlock)
-	if w.scopes = append(w.scopes, scope); parent == 0 {
-		w.homeless -= taken
+	w.scopes = append(w.scopes, scope)
+	if parent == 0 {
+		w.unresolved -= taken
 		scope.Start = w.ranges[0].low
 	} else {
 		scope.Caller = w.scopes[parent]
 		scope.Call = source.Position{
-			Line: uint32(e.number(atCallLine)), Column: uint32(e.number(atCallColumn)), Discriminator: uint32(e.number(atDiscriminator)),
+			Line:          uint32(e.number(atCallLine)),
+			Column:        uint32(e.number(atCallColumn)),
+			Discriminator: uint32(e.number(atDiscriminator)),
 		}
 		if e.has(atCallFile) {
 			scope.Call.File = u.sourceFile(e.number(atCallFile))

@@ -32,18 +32,22 @@ func (w *worker) size() int64 {
 	size += sliceSize(w.ranges) + sliceSize(w.addresses) + sliceSize(w.rows) + sliceSize(w.owners) + sliceSize(w.scopes)
 	size += mapEntrySize * int64(len(w.functions)+len(w.others))
 	for _, u := range w.others {
-		size += int64(unsafe.Sizeof(*u)) + u.bufferSize()
+		size += int64(unsafe.Sizeof(*u)) + u.bufferSize() + u.pathSize()
 	}
 	return size
 }
 
 // resultSize is the size of what the rows of the worker's last job point to.
 func (w *worker) resultSize() int64 {
-	const pathSize = 100 // a typical joined path with its header
-	size := int64(len(w.scopes))*int64(unsafe.Sizeof(source.Scope{})) + w.functionBytes
-	for i := range w.main.lines.files {
-		if w.main.lines.files[i].joined != nil {
-			size += pathSize
+	return int64(len(w.scopes))*int64(unsafe.Sizeof(source.Scope{})) + w.functionBytes + w.main.pathSize()
+}
+
+// pathSize is the size of the source paths that the unit has joined.
+func (u *unit) pathSize() int64 {
+	var size int64
+	for _, file := range u.lines.files {
+		if file.joined != nil {
+			size += int64(unsafe.Sizeof("")) + int64(len(*file.joined))
 		}
 	}
 	return size
@@ -51,8 +55,8 @@ func (w *worker) resultSize() int64 {
 
 func (u *unit) bufferSize() int64 {
 	size := sliceSize(u.abbrevs.dense) + sliceSize(u.abbrevs.fields) + mapEntrySize*int64(len(u.abbrevs.sparse))
-	for _, list := range u.parents {
-		size += mapEntrySize + sliceSize(list)
+	for _, list := range u.siblings {
+		size += mapEntrySize + sliceSize(list.parents)
 	}
 	return size + sliceSize(u.lines.folders) + sliceSize(u.lines.files)
 }

@@ -13,12 +13,14 @@ type splitUnit struct {
 	at   placement
 }
 
-// splitOf finds the other half of a skeleton, once.
+// splitOf finds, once, the split unit of a skeleton unit (section 3.1.3).
 func (d *Data) splitOf(skeleton *unit) splitUnit {
 	if d.links.Split == nil {
 		return splitUnit{}
 	}
-	name, folder, id := skeleton.textOf(&skeleton.root, atDwoName), skeleton.textOf(&skeleton.root, atCompDir), skeleton.dwoID
+	name := skeleton.textOf(&skeleton.root, atDwoName)
+	folder := skeleton.textOf(&skeleton.root, atCompDir)
+	id := skeleton.dwoID
 	d.mu.Lock()
 	find := d.splits[id]
 	if find == nil {
@@ -51,7 +53,10 @@ func (d *Data) findIn(o *object.File, id uint64) splitUnit {
 		}
 		f := newFile(o, ".dwo")
 		f.info = section
-		for at := (placement{}); at.info < section.Len() && u.open(d, f, at, &noSkeleton) == nil; at.info = u.end() {
+		for at := (placement{}); at.info < section.Len(); at.info = u.end() {
+			if err := u.open(d, f, at, &noSkeleton); err != nil {
+				break
+			}
 			if u.dwoID == id && (u.kind == unitCompile || u.kind == unitSplitCompile) {
 				return splitUnit{f, at}
 			}
@@ -60,24 +65,31 @@ func (d *Data) findIn(o *object.File, id uint64) splitUnit {
 	return splitUnit{}
 }
 
-// findInIndex searches the hash table of a package file.
+// findInIndex searches .debug_cu_index, the hash table of a package file (section 7.3.5.3).
 func findInIndex(c binread.Cursor, id uint64) (at placement, ok bool) {
-	const columnInfo, columnAbbrev, columnStrOffsets, columnRnglists = 1, 3, 6, 8
-	gnu := c.U32() == 2 // the standard's version 5 is two bytes and padding
-	columns, _, slots := uint64(c.U32()), c.U32(), uint64(c.U32())
-	ids, rows := c.Sub(8*slots), c.Sub(4*slots)
+	const columnInfo, columnAbbrev, columnStrOffsets, columnRnglists = 1, 3, 6, 8 // DW_SECT_*
+	gnu := c.U32() == 2                                                           // the standard's version 5 is two bytes and padding
+	columns := uint64(c.U32())
+	c.Skip(4) // the number of units
+	slots := uint64(c.U32())
+	ids := c.Sub(8 * slots)
+	rows := c.Sub(4 * slots)
 	if c.Failed() || slots == 0 {
 		return at, false
 	}
 	var row uint64
-	slot, step := id&(slots-1), id>>32&(slots-1)|1
+	// Double hashing: slots is a power of two, so an odd step visits them all.
+	slot := id & (slots - 1)
+	step := id>>32&(slots-1) | 1
 	for range slots {
 		ids.Seek(8 * slot)
 		rows.Seek(4 * slot)
-		if row = uint64(rows.U32()); row == 0 {
+		row = uint64(rows.U32())
+		if row == 0 {
 			return at, false
 		}
-		if ok = ids.U64() == id; ok {
+		ok = ids.U64() == id
+		if ok {
 			break
 		}
 		slot = (slot + step) & (slots - 1)
@@ -85,9 +97,12 @@ func findInIndex(c binread.Cursor, id uint64) (at placement, ok bool) {
 	offsets := c
 	offsets.Skip(4 * columns * row)
 	for kinds := c.Sub(4 * columns); kinds.Len() > 0; {
-		switch kind, offset := kinds.U32(), uint64(offsets.U32()); {
+		kind := kinds.U32()
+		offset := uint64(offsets.U32())
+		switch {
 		case kind == columnInfo:
-			at.info, at.section = offset, offset
+			at.info = offset
+			at.section = offset
 		case kind == columnAbbrev:
 			at.abbrev = offset
 		case kind == columnStrOffsets:

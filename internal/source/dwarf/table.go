@@ -50,7 +50,8 @@ func (d *Data) tableOf(w *worker, offset uint64) (*unitTable, error) {
 	err := w.findBounds(offset)
 	if err == nil {
 		err = w.answer(offset)
-		table.bounds, table.rows = slices.Clone(w.addresses), slices.Clone(w.rows)
+		table.bounds = slices.Clone(w.addresses)
+		table.rows = slices.Clone(w.rows)
 	}
 	size := mapEntrySize + sliceSize(table.bounds) + sliceSize(table.rows) + w.resultSize()
 	d.mu.Lock()
@@ -72,11 +73,13 @@ func (d *Data) Bounds(ctx context.Context) ([]uint64, error) {
 	bounds := []uint64{d.code.low, d.code.high}
 	var units []uint64
 	err := mmap.Guard(func() error {
-		listed, w := d.listedUnits(), d.takeWorker()
+		listed := d.listedUnits()
+		w := d.takeWorker()
 		unlisted, err := d.unlistedUnits(ctx, w)
 		d.returnWorker(w)
 		for _, span := range slices.Concat(listed, unlisted) {
-			bounds, units = append(bounds, span.Low, span.High), append(units, span.Value)
+			bounds = append(bounds, span.Low, span.High)
+			units = append(units, span.Value)
 		}
 		return err
 	})

@@ -12,9 +12,9 @@ import (
 // worker, which opens one unit after another in the same memory. Like a cursor, it keeps its first error.
 type unit struct {
 	unitHeader
-	abbrevs abbreviations
-	lines   lineTable
-	parents map[uint64][]parent // see parentsIn
+	abbrevs  abbreviations
+	lines    lineTable
+	siblings map[uint64]siblings // by the offset of the first; see parentsUpTo
 }
 
 type unitHeader struct {
@@ -25,7 +25,7 @@ type unitHeader struct {
 	offset    uint64
 	placement placement
 	kind      uint8
-	entries   binread.Cursor // behind the root entry
+	entries   binread.Cursor // just past the root entry
 	root      entry
 	dwoID     uint64
 	err       error
@@ -33,7 +33,7 @@ type unitHeader struct {
 	baseAddress, addrBase, strOffsetsBase, rnglistsBase uint64
 }
 
-// An entry holds the attributes of one debugging information entry that we have a use for.
+// An entry holds the attributes of one debugging information entry that symbolizing reads.
 type entry struct {
 	present uint32 // a bit for each attribute
 	end     uint64 // the offset just past its attributes
@@ -62,21 +62,23 @@ type placement struct {
 	abbrev, strOffsets, rnglists uint64
 }
 
-// open reads a unit's header and root entry.
+// open reads a unit's header (section 7.5.1) and root entry.
 func (u *unit) open(d *Data, f *file, at placement, skeleton *unit) error {
 	u.unitHeader = unitHeader{data: d, file: f, skeleton: skeleton, offset: at.info, placement: at}
 	u.lines.loaded = false
-	clear(u.parents)
+	clear(u.siblings)
 	c, offsetSize, err := f.record(f.info, at.info)
 	if err != nil {
 		return err
 	}
-	u.encoding, u.kind = encoding{version: c.U16(), offsetSize: offsetSize}, unitCompile
+	u.encoding = encoding{version: c.U16(), offsetSize: offsetSize}
+	u.kind = unitCompile
 	if u.version < 2 || u.version > 5 {
 		return fmt.Errorf("version %d is not one of 2 to 5", u.version)
 	}
 	if u.version == 5 {
-		u.kind, u.addrSize = c.U8(), int(c.U8())
+		u.kind = c.U8()
+		u.addrSize = int(c.U8())
 	}
 	abbrevOffset := at.abbrev + c.Uint(offsetSize)
 	switch {
@@ -85,7 +87,7 @@ func (u *unit) open(d *Data, f *file, at placement, skeleton *unit) error {
 	case u.kind == unitSkeleton, u.kind == unitSplitCompile:
 		u.dwoID = c.U64()
 	case u.kind == unitType, u.kind == unitSplitType:
-		c.Skip(8 + uint64(offsetSize))
+		c.Skip(8 + uint64(offsetSize)) // type_signature, type_offset
 	}
 	if u.addrSize < 1 || u.addrSize > 8 {
 		return fmt.Errorf("addresses of %d bytes", u.addrSize)
@@ -93,7 +95,8 @@ func (u *unit) open(d *Data, f *file, at placement, skeleton *unit) error {
 	if err := u.abbrevs.reset(f, abbrevOffset, u.encoding); err != nil {
 		return err
 	}
-	if a := u.next(&c); a != nil {
+	a := u.next(&c)
+	if a != nil {
 		u.read(&c, a, &u.root)
 	}
 	u.entries = c
@@ -106,22 +109,26 @@ func (u *unit) setBases(at placement) {
 		u.dwoID = u.root.number(atDwoID)
 	}
 	if u.skeleton == nil {
-		u.addrBase, u.strOffsetsBase, u.rnglistsBase = u.root.number(atAddrBase), u.root.number(atStrOffsetsBase), u.root.number(atRnglistsBase)
+		u.addrBase = u.root.number(atAddrBase)
+		u.strOffsetsBase = u.root.number(atStrOffsetsBase)
+		u.rnglistsBase = u.root.number(atRnglistsBase)
 		if u.root.has(atLowPC) {
 			u.baseAddress = u.address(u.root.values[atLowPC])
 		}
 		return
 	}
-	u.addrBase, u.baseAddress = u.skeleton.addrBase, u.skeleton.baseAddress
-	u.strOffsetsBase, u.rnglistsBase = at.strOffsets, at.rnglists
-	if u.version == 5 { // the bases are not given: they lie behind the tables' headers
-		length := uint64(2*u.offsetSize - 4)
+	u.addrBase = u.skeleton.addrBase
+	u.baseAddress = u.skeleton.baseAddress
+	u.strOffsetsBase = at.strOffsets
+	u.rnglistsBase = at.rnglists
+	if u.version == 5 { // the bases are not given: they lie just past the tables' headers
+		length := uint64(2*u.offsetSize - 4) // the size of an initial length: 4 or 12
 		u.strOffsetsBase += length + 4
 		u.rnglistsBase += length + 8
 	}
 }
 
-// end returns the offset behind the unit.
+// end returns the offset just past the unit.
 func (u *unit) end() uint64 { return u.entries.Pos() + uint64(u.entries.Len()) }
 
 // outer returns the unit that has this one's addresses and line table.
@@ -149,16 +156,16 @@ func (u *unit) check(c *binread.Cursor) error {
 // next reads the code of an entry. It returns nil at the end of a list of children, and after an error.
 func (u *unit) next(c *binread.Cursor) *abbreviation {
 	code := c.ULEB()
-	if code-1 < uint64(len(u.abbrevs.dense)) {
+	if code-1 < uint64(len(u.abbrevs.dense)) { // code 0 wraps around
 		return &u.abbrevs.dense[code-1]
 	}
 	if code == 0 {
 		return nil
 	}
-	return u.nextUnseen(c, code)
+	return u.decodeAbbreviation(c, code)
 }
 
-func (u *unit) nextUnseen(c *binread.Cursor, code uint64) *abbreviation {
+func (u *unit) decodeAbbreviation(c *binread.Cursor, code uint64) *abbreviation {
 	a := u.abbrevs.decodeUpTo(code)
 	if a == nil {
 		u.fail(fmt.Errorf("the entry before %#x has the unknown abbreviation %d", c.Pos(), code))
@@ -211,7 +218,8 @@ func (u *unit) skipFields(c *binread.Cursor, a *abbreviation) (sibling value) {
 		}
 		c.Skip(pending)
 		pending = 0
-		if v := u.encoding.read(c, f.form); f.attribute == atSibling {
+		v := u.encoding.read(c, f.form)
+		if f.attribute == atSibling {
 			sibling = v
 		}
 	}
@@ -259,13 +267,15 @@ func (u *unit) skipChildren(c *binread.Cursor, a *abbreviation, e *entry) {
 		u.jump(c, e.values[atSibling])
 	default:
 		for child := u.next(c); child != nil; child = u.next(c) {
-			if u.skipTree(c, child); c.Len() == 0 {
+			u.skipTree(c, child)
+			if c.Len() == 0 {
 				return
 			}
 		}
 	}
 }
 
+// jump moves to where DW_AT_sibling leads.
 func (u *unit) jump(c *binread.Cursor, sibling value) {
 	target := sibling.number
 	if sibling.form != formRefAddr {

@@ -62,9 +62,9 @@ func (d *Data) readVariables(ctx context.Context) (map[uint64]source.Position, e
 	return variables, err
 }
 
-// fixedAddress returns the address of a variable whose location is nothing but one.
+// fixedAddress returns the address of a variable whose DW_AT_location is only a constant address.
 func (u *unit) fixedAddress(e *entry) (address uint64, ok bool) {
-	const opAddr, opAddrx, opGNUAddrIndex = 0x03, 0xa1, 0xfb
+	const opAddr, opAddrx, opGNUAddrIndex = 0x03, 0xa1, 0xfb // DW_OP_*
 	location := e.values[atLocation]
 	if !e.has(atLocation) || location.form != formBlock {
 		return 0, false

@@ -10,39 +10,39 @@ import (
 
 // A worker answers the addresses of one unit after another, in memory that it reuses.
 type worker struct {
-	data                  *Data
-	main, split           unit
-	others                map[unitKey]*unit // the units that references have led to
-	functions             map[unitKey]*source.Function
-	entry                 entry // the one being visited
-	referenced            entry // the one that a reference leads to
-	ranges                []extent
-	machine               lineMachine
-	spentInfo, spentLines spent
+	data                *Data
+	main, split         unit
+	others              map[infoOffset]*unit // the units that references have led to
+	functions           map[infoOffset]*source.Function
+	entry               entry // the one being visited
+	referenced          entry // the one that a reference leads to
+	ranges              []extent
+	machine             lineMachine
+	readInfo, readLines readRange
 
 	// The job: sorted addresses, their rows, and for each the number of its innermost scope or 0.
 	addresses     []uint64
 	rows          []source.Row
 	owners        []int32
 	scopes        []*source.Scope
-	homeless      int // addresses in no function yet
-	lineless      int // addresses in no row yet
-	nextLine      int
+	unresolved    int   // addresses in no function yet
+	withoutLine   int   // addresses in no row yet
+	nextLine      int   // the index of the address that the line program reaches next
 	functionBytes int64 // the size of the functions that the job has made
 
-	// Results outlive the job, and are cut from blocks to spare the allocator.
+	// Results outlive the job, and are allocated in blocks, which is cheaper.
 	scopeBlock    []source.Scope
 	functionBlock []source.Function
 }
 
-// A unitKey is an offset into the .debug_info of a file.
-type unitKey struct {
+// An infoOffset is an offset into the .debug_info of a file.
+type infoOffset struct {
 	file   *file
 	offset uint64
 }
 
 func newWorker(d *Data) *worker {
-	return &worker{data: d, others: map[unitKey]*unit{}, functions: map[unitKey]*source.Function{}}
+	return &worker{data: d, others: map[infoOffset]*unit{}, functions: map[infoOffset]*source.Function{}}
 }
 
 // open opens a unit of the main file and returns the unit that has its entries: the split one, if any.
@@ -68,7 +68,9 @@ func (w *worker) answer(offset uint64) error {
 	count := len(w.addresses)
 	w.rows = append(w.rows[:0], make([]source.Row, count)...)
 	w.owners = append(w.owners[:0], make([]int32, count)...)
-	w.scopes, w.homeless, w.lineless = append(w.scopes[:0], nil), count, count
+	w.scopes = append(w.scopes[:0], nil) // number 0 is no scope
+	w.unresolved = count
+	w.withoutLine = count
 	u, err := w.open(offset)
 	if err == nil {
 		w.findFunctions(u)
@@ -86,28 +88,30 @@ func (w *worker) answer(offset uint64) error {
 	return nil
 }
 
-// release lets go of the pages of a large file's unit, so that memory does not grow with the file.
+// release frees the mapped pages of a large file's unit, so that memory does not grow with the file.
 func (w *worker) release() {
 	program := &w.main.lines.program
-	w.spentInfo.add(w.data.main.info, w.main.offset, w.main.end())
-	w.spentLines.add(w.data.main.line, program.Pos(), program.Pos()+uint64(program.Len()))
+	w.readInfo.add(w.data.main.info, w.main.offset, w.main.end())
+	w.readLines.add(w.data.main.line, program.Pos(), program.Pos()+uint64(program.Len()))
 }
 
-// spent is the part of a section that a worker has passed since it last released any.
+// A readRange is the part of a section that a worker has passed since it last released any.
 // Each release interrupts the other processors, so there are few.
-type spent struct{ from, to uint64 }
+type readRange struct{ from, to uint64 }
 
-func (s *spent) add(section *object.Section, from, to uint64) {
+func (s *readRange) add(section *object.Section, from, to uint64) {
 	const step = 4 << 20
 	if from < s.to || s.to == 0 {
 		s.from = from
 	}
-	if s.to = to; s.to-s.from > step {
+	s.to = to
+	if s.to-s.from > step {
 		section.Release(s.from, s.to)
 		s.from = s.to
 	}
 }
 
+// seek and take make the worker the rowConsumer for its addresses.
 func (w *worker) seek(address uint64) uint64 {
 	w.nextLine = spans.Search(w.addresses, address)
 	return w.wantedLine()
@@ -120,16 +124,16 @@ func (w *worker) wantedLine() uint64 {
 	return w.addresses[w.nextLine]
 }
 
-// take gives a row to the addresses in it. Where the linker folded functions, the first row stands.
+// take gives a row to the addresses in it. Where the linker folded functions, the first row wins.
 func (w *worker) take(row *lineRow, end uint64) (wanted uint64, done bool) {
 	position := source.Position{File: w.main.sourceFile(row.file()), Line: row.line, Column: row.column(), Discriminator: row.discriminator}
 	for ; w.nextLine < len(w.addresses) && w.addresses[w.nextLine] < end; w.nextLine++ {
 		if at := &w.rows[w.nextLine].Position; at.File == nil && position.File != nil {
 			*at = position
-			w.lineless--
+			w.withoutLine--
 		}
 	}
-	return w.wantedLine(), w.lineless == 0
+	return w.wantedLine(), w.withoutLine == 0
 }
 
 // allocate returns a new zero item from a block.

@@ -1,6 +1,7 @@
 package gopcln
 
 import (
+	"math"
 	"sort"
 
 	"github.com/profsym/profsym/internal/base/binread"
@@ -18,7 +19,7 @@ const (
 // function holds what we use of runtime._func.
 type function struct {
 	name, startLine                   uint32
-	stackSizes, files, lines, inlines uint32 // value tables; 0 is none
+	stackSizes, files, lines, inlines uint32 // offsets of pc-value tables; 0 is none
 	unit                              uint32 // where its files begin in unitFiles
 	tree                              uint32 // offset into funcData
 	flags                             uint8
@@ -36,7 +37,8 @@ type inlinedCall struct {
 func (t *Table) AppendFrames(dst []symbol.Frame, linkAddress uint64) []symbol.Frame {
 	f, offset := t.functionAt(linkAddress)
 	before := len(dst)
-	at, inner := offset, int32(1<<31-1)
+	at := offset
+	inner := int32(math.MaxInt32) // the node of the frame before
 	for range limit.EntryDepth {
 		line := t.value(f.lines, at)
 		if line < 0 {
@@ -45,21 +47,28 @@ func (t *Table) AppendFrames(dst []symbol.Frame, linkAddress uint64) []symbol.Fr
 		frame := symbol.Frame{File: t.file(&f, at), Line: int(line)}
 		node := t.value(f.inlines, at)
 		if node < 0 {
-			if frame.LinkageName = t.name(f.name); frame.LinkageName == "" {
+			frame.LinkageName = t.name(f.name)
+			if frame.LinkageName == "" {
 				break
 			}
-			frame.Function, frame.Offset = frame.LinkageName, offset
-			frame.StartFile, frame.StartLine = t.file(&f, 0), int(f.startLine)
+			frame.Function = frame.LinkageName
+			frame.Offset = offset
+			frame.StartFile = t.file(&f, 0)
+			frame.StartLine = int(f.startLine)
 			return append(dst, frame)
 		}
 		call, ok := t.inlinedCall(&f, node)
-		// A call comes before those inlined into it, so the walk cannot go round.
-		if frame.LinkageName = t.name(call.name); !ok || frame.LinkageName == "" || node >= inner {
+		frame.LinkageName = t.name(call.name)
+		// A call comes before those inlined into it, so the walk cannot loop.
+		if !ok || frame.LinkageName == "" || node >= inner {
 			break
 		}
-		frame.Function, frame.StartFile, frame.StartLine = frame.LinkageName, frame.File, int(call.startLine)
+		frame.Function = frame.LinkageName
+		frame.StartFile = frame.File
+		frame.StartLine = int(call.startLine)
 		dst = append(dst, frame)
-		at, inner = uint64(call.callOffset), node
+		at = uint64(call.callOffset)
+		inner = node
 	}
 	return dst[:before]
 }
@@ -109,14 +118,18 @@ func (t *Table) function(index int) function {
 	c := binread.At(t.functions, uint64(t.word(t.functions, uint64(index)*indexEntrySize+4)), t.bigEndian)
 	c.Skip(4) // entry
 	f := function{name: c.U32(), tree: noFuncData}
-	c.Skip(8) // argument size, deferreturn
-	f.stackSizes, f.files, f.lines = c.U32(), c.U32(), c.U32()
+	c.Skip(8)              // argument size, deferreturn
+	f.stackSizes = c.U32() // pcsp
+	f.files = c.U32()      // pcfile
+	f.lines = c.U32()      // pcln
 	tableCount := c.U32()
 	f.unit = c.U32()
 	if t.hasStartLine {
 		f.startLine = c.U32()
 	}
-	_, f.flags, _ = c.U8(), c.U8(), c.U8() // between its ID and padding
+	c.Skip(1) // funcID
+	f.flags = c.U8()
+	c.Skip(1) // padding
 	dataCount := c.U8()
 	tables := c.Bytes(4 * uint64(tableCount))
 	f.inlines = t.word(tables, 4*inlineIndexes)
@@ -136,7 +149,8 @@ func (t *Table) inlinedCall(f *function, node int32) (call inlinedCall, ok bool)
 		size, nameAt = 16, 4
 	}
 	c := binread.At(t.funcData, uint64(f.tree)+uint64(node)*size+nameAt, t.bigEndian)
-	call.name, call.callOffset = c.U32(), c.U32()
+	call.name = c.U32()
+	call.callOffset = c.U32()
 	if t.hasStartLine {
 		call.startLine = c.U32()
 	}
@@ -150,13 +164,16 @@ func (t *Table) value(table uint32, offset uint64) int32 {
 		return -1
 	}
 	c := binread.At(t.values, uint64(table), false)
-	for value, end := int32(-1), uint64(0); ; {
+	value := int32(-1)
+	var end uint64
+	for {
 		change := uint32(c.ULEB())
 		if change == 0 && end != 0 {
 			return -1
 		}
-		value += int32(-(change & 1) ^ change>>1)
-		if end += c.ULEB() * t.quantum; offset < end {
+		value += int32(-(change & 1) ^ change>>1) // zigzag: bit 0 is the sign
+		end += c.ULEB() * t.quantum
+		if offset < end {
 			return value
 		}
 		if c.Failed() {
@@ -176,7 +193,8 @@ func (t *Table) name(offset uint32) string {
 func (t *Table) file(f *function, offset uint64) string {
 	number := t.value(f.files, offset)
 	c := binread.At(t.unitFiles, 4*(uint64(f.unit)+uint64(number)), t.bigEndian)
-	if at := c.U32(); number >= 0 && !c.Failed() {
+	at := c.U32()
+	if number >= 0 && !c.Failed() {
 		return binread.View(binread.StringAt(t.fileNames, uint64(at)))
 	}
 	return ""

@@ -10,7 +10,7 @@ import (
 // module is the start of runtime.moduledata, word by word.
 type module [48]uint64
 
-// The places of its fields.
+// The indexes of its fields.
 const (
 	wordHeader        = 0
 	wordNames         = 1
@@ -51,7 +51,9 @@ func findModule(file *object.File, h header) (module, error) {
 		}
 		data := file.Loaded(section.Addr)
 		for c := binread.New(data[:min(uint64(len(data)), section.Size)], file.BigEndian); c.Len() > 0; {
-			if at := c.Pos(); pointer(file, c.Uint(file.AddrSize), h) == h.address {
+			at := c.Pos()
+			word := c.Uint(file.AddrSize)
+			if pointer(file, word, h) == h.address {
 				if m := readModule(file, section.Addr+at, h); m.belongsTo(h) {
 					return m, nil
 				}
@@ -74,7 +76,8 @@ func findModule(file *object.File, h header) (module, error) {
 		if m.belongsTo(h) {
 			return m, nil
 		}
-		if candidates++; candidates == maxCandidates {
+		candidates++
+		if candidates == maxCandidates {
 			break
 		}
 	}
@@ -105,7 +108,9 @@ func relativeRelocations(file *object.File) func(yield func(place, value uint64)
 	return func(yield func(place, value uint64) bool) {
 		data, _ := file.Section(".rela.dyn").Data() // a table that cannot be read is an empty one
 		for c := binread.New(data, file.BigEndian); c.Len() > 0; {
-			place, info, value := c.Uint(file.AddrSize), c.Uint(file.AddrSize), c.Uint(file.AddrSize)
+			place := c.Uint(file.AddrSize) // r_offset
+			info := c.Uint(file.AddrSize)
+			value := c.Uint(file.AddrSize)
 			symbol := info >> 32
 			if file.AddrSize == 4 {
 				symbol = info >> 8

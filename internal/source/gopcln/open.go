@@ -113,7 +113,8 @@ func readHeader(file *object.File, address uint64) (header, error) {
 	c.Skip(2 * uint64(size)) // the number of files; the text address, which Go 1.26 leaves out
 	end := c.Pos()
 	for _, offset := range [...]*uint64{&h.names, &h.unitFiles, &h.fileNames, &h.values, &h.functions} {
-		if *offset = c.Uint(size); *offset < end || *offset > uint64(len(h.data)) {
+		*offset = c.Uint(size)
+		if *offset < end || *offset > uint64(len(h.data)) {
 			return h, errors.New("a table lies outside the file")
 		}
 		end = *offset
@@ -162,7 +163,8 @@ func occurrences(data, pattern []byte) func(yield func(uint64) bool) {
 	return func(yield func(uint64) bool) {
 		for at := 0; ; at++ {
 			distance := bytes.Index(data[at:], pattern)
-			if at += distance; distance < 0 || !yield(uint64(at)) {
+			at += distance
+			if distance < 0 || !yield(uint64(at)) {
 				return
 			}
 		}

@@ -58,7 +58,7 @@ func New(finder *locate.Finder, files locate.Files) *Image {
 
 // resetDWARF starts over, with nothing read and no related file searched for.
 func (im *Image) resetDWARF() {
-	links := dwarf.Links{Supplement: im.openSupplement, Split: im.offerSplitFiles}
+	links := dwarf.Links{Supplement: im.openSupplement, Split: im.offerSplitFiles, Qualify: true}
 	if im.files.Debug.Section(".note.gnu.gold-version") != nil {
 		links.InsideFunction = func(address uint64) bool {
 			s, ok := im.code().Find(address)

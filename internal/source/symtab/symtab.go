@@ -1,4 +1,4 @@
-// Package symtab settles the symbols of a binary into one name for each address.
+// Package symtab chooses, from the symbols of a binary, one name for each address.
 package symtab
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/profsym/profsym/internal/object"
 )
 
-// A Symbol is the chosen name of a stretch of addresses. Its strings may be views of a mapped file.
+// A Symbol is the chosen name of a range of addresses. Its strings may be views of a mapped file.
 type Symbol struct {
 	Name       string
 	Source     string // as in object.Symbol
@@ -87,6 +87,7 @@ func entryPoint(s object.Symbol, files []*object.File) object.Symbol {
 	return s
 }
 
+// build chooses one symbol at each address, and gives an end to those that have no size.
 func build(symbols []object.Symbol) *Table {
 	list := make([]spans.Span, len(symbols))
 	for i := range symbols {
@@ -97,7 +98,8 @@ func build(symbols []object.Symbol) *Table {
 	var twins []spans.Span
 	var enclosingEnd uint64
 	for i := 0; i < len(list); {
-		best, first := list[i], i
+		first := i
+		best := list[first]
 		for i++; i < len(list) && list[i].Low == best.Low; i++ {
 			if compareAliases(&symbols[list[i].Value], &symbols[best.Value]) < 0 {
 				best = list[i]
@@ -109,7 +111,8 @@ func build(symbols []object.Symbol) *Table {
 				twins = append(twins, spans.Span{Low: s.Addr, High: s.Addr + 1, Value: other.Value})
 			}
 		}
-		switch best.High = s.SectionEnd; {
+		best.High = s.SectionEnd
+		switch {
 		case s.Size > 0:
 			best.High = min(best.High, s.Addr+s.Size)
 			enclosingEnd = max(enclosingEnd, best.High)
@@ -193,7 +196,8 @@ func (t *Table) FindAll(sorted []uint64) []*Symbol {
 	found := make([]*Symbol, len(sorted))
 	rest := t.spans
 	for i := 0; i < len(sorted); {
-		if rest = rest.From(sorted[i]); len(rest) == 0 {
+		rest = rest.From(sorted[i])
+		if len(rest) == 0 {
 			break
 		}
 		if sorted[i] < rest[0].Low {
