@@ -28,6 +28,9 @@ func TestImportsPointDown(t *testing.T) {
 		for _, imported := range file.Imports {
 			if rest, ours := strings.CutPrefix(imported.Path.Value, module); ours {
 				checked++
+				if from == "symbol" && rest == `/internal/demangle"` { // which can then import nothing that imports symbol
+					continue
+				}
 				if to, _, _ := strings.Cut(strings.Trim(rest, `/"`), "/"); to != from && levels[to] >= levels[from] {
 					t.Errorf("%s imports %s", path, imported.Path.Value)
 				}

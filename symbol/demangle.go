@@ -1,10 +1,6 @@
 package symbol
 
-import (
-	"strings"
-
-	"github.com/ianlancetaylor/demangle"
-)
+import "github.com/profsym/profsym/internal/demangle"
 
 // DemangleStyle says how much of a C++ or Rust name is shown. Its values are those of --demangle.
 type DemangleStyle string
@@ -18,48 +14,19 @@ const (
 	DemangleNone      DemangleStyle = "none"
 )
 
-const (
-	maxMangledLength   = 1 << 14 // the work grows with the square of the depth
-	maxDemangledLength = 18      // as a power of two
-)
-
-// Demangle returns the readable form of a linkage name, or the name itself if it has none.
-// The zero style is [DemangleFull].
+// Demangle returns the readable form of a C++, Rust, Java or OCaml linkage name, or the name itself if it has none.
+// The zero style is [DemangleFull]. Like LLVM's tools, [DemangleLLVM] leaves Java and OCaml names alone.
 func Demangle(name string, style DemangleStyle) string {
-	if style == DemangleNone || len(name) > maxMangledLength ||
-		!strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
+	switch style {
+	case DemangleNone:
 		return name
+	case DemangleShort:
+		return demangle.Name(name, demangle.Short)
+	case DemangleTemplates:
+		return demangle.Name(name, demangle.Templates)
+	case DemangleLLVM:
+		return demangle.Name(name, demangle.LLVM)
+	default:
+		return demangle.Name(name, demangle.Full)
 	}
-	mangled, version := name, ""
-	if at := strings.IndexByte(name, '@'); at >= 0 { // name@plt, name@@VERSION
-		mangled, version = name[:at], name[at:]
-	}
-	options := append(make([]demangle.Option, 0, 4), demangle.MaxLength(maxDemangledLength))
-	spell := demangle.ToString
-	switch {
-	case style == DemangleLLVM:
-		options, spell = append(options, demangle.LLVMStyle), spellAsLLVM
-	case style == DemangleShort && name[1] == 'Z':
-		options = append(options, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams)
-	case style == DemangleShort, style == DemangleTemplates: // Rust's generic arguments stay
-		options = append(options, demangle.NoParams, demangle.NoEnclosingParams)
-	}
-	readable, err := contained(spell, guardUnderscores(mangled), options)
-	if err != nil {
-		return name
-	}
-	return readable + version
-}
-
-// spellAsLLVM mends where the library's LLVM style differs from LLVM: a clone's suffixes, and operator templates.
-func spellAsLLVM(mangled string, options ...demangle.Option) (string, error) {
-	function, clone, isClone := strings.Cut(mangled, ".")
-	readable, err := demangle.ToString(function, options...)
-	switch {
-	case isClone && err == nil:
-		readable += " (." + clone + ")"
-	case isClone: // the dot was inside a name
-		readable, err = demangle.ToString(mangled, options...)
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(readable, "operator<< <", "operator<<<"), "operator< <", "operator<<"), err
 }

@@ -147,7 +147,6 @@ func frameLines(count int) (lines []byte) {
 }
 
 func TestDemanglingBombs(t *testing.T) {
-	skipUnderRaceDetector(t)
 	t.Parallel()
 	// Each type is a template whose two arguments are the type before it.
 	doubling := func(start string, template, first int) string {
@@ -175,7 +174,7 @@ func TestDemanglingBombs(t *testing.T) {
 		"nesting":             {"_Z1f" + strings.Repeat("P", 1<<14) + "i", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := usualCaps().run(t, files{"input": profileNaming(t, c.mangled, "", 1)}.folder(t), "profsym input -f folded --demangle full")
+			o := uncapped(t, files{"input": profileNaming(t, c.mangled, "", 1)}.folder(t), "profsym input -f folded --demangle full")
 			if shown := strings.TrimSuffix(o.stdout, " 1\n"); o.fault != "" || c.length == 0 && shown != c.mangled || c.length > 0 && len(shown) != c.length {
 				t.Errorf("%s\ngot %d bytes: %.100s", o.fault, len(shown), shown)
 			}

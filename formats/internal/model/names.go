@@ -3,9 +3,9 @@ package model
 import (
 	"cmp"
 	"context"
-	"strings"
 	"unsafe"
 
+	"github.com/profsym/profsym/internal/demangle"
 	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/symbol"
 )
@@ -41,14 +41,14 @@ func (n *Names) Frames(l *Location) []symbol.Frame {
 	return l.Frames
 }
 
-// Prepare demangles the names of all locations side by side, so that Of only looks them up.
+// Prepare demangles the names of all locations in parallel, so that Of only looks them up.
 // After an error the Names must not be used.
 func (n *Names) Prepare(ctx context.Context, locations []Location) error {
 	first := len(n.shown)
 	for i := range locations {
 		frames := n.Frames(&locations[i])
 		for j := range frames {
-			if name := frames[j].LinkageName; mayBeMangled(name) {
+			if name := frames[j].LinkageName; demangle.MayBeMangled(name) {
 				n.place(name)
 			}
 		}
@@ -61,7 +61,7 @@ func (n *Names) Mangled() int { return len(n.shown) }
 
 // Of returns the name to show for a frame.
 func (n *Names) Of(frame *symbol.Frame) string {
-	if !mayBeMangled(frame.LinkageName) {
+	if !demangle.MayBeMangled(frame.LinkageName) {
 		return frame.LinkageName
 	}
 	at, isNew := n.place(frame.LinkageName)
@@ -84,10 +84,9 @@ func (n *Names) Qualified(frame *symbol.Frame) string {
 func (n *Names) place(name string) (at int, isNew bool) {
 	at, known := n.places[RefOf(name)]
 	if !known {
-		at, n.shown = len(n.shown), append(n.shown, name)
+		at = len(n.shown)
+		n.shown = append(n.shown, name)
 		n.places[RefOf(name)] = at
 	}
 	return at, !known
 }
-
-func mayBeMangled(name string) bool { return strings.HasPrefix(name, "_") }
