@@ -30,30 +30,33 @@ func (f *File) sectionsFromSegments() {
 	for _, s := range f.Segments {
 		f.Sections = append(f.Sections, &Section{Addr: s.Addr, Size: s.MemSize, Align: s.Align, Allocated: true, Executable: s.Executable})
 	}
-	names := f.addSection(".dynstr", elf.SHT_STRTAB, tags[elf.DT_STRTAB], tags[elf.DT_STRSZ], 0)
-	symbols := f.addSection(".dynsym", elf.SHT_DYNSYM, tags[elf.DT_SYMTAB], f.dynamicSymbolCount(tags)*uint64(f.symbolSize()), names)
-	f.addSection(".got.plt", elf.SHT_PROGBITS, tags[elf.DT_PLTGOT], uint64(f.AddrSize), 0)
+	jumps := f.loadedSection(".rel.plt", elf.SHT_REL, tags[elf.DT_JMPREL], tags[elf.DT_PLTRELSZ])
 	if elf.DynTag(tags[elf.DT_PLTREL]) == elf.DT_RELA {
-		f.addSection(".rela.plt", elf.SHT_RELA, tags[elf.DT_JMPREL], tags[elf.DT_PLTRELSZ], symbols)
-	} else {
-		f.addSection(".rel.plt", elf.SHT_REL, tags[elf.DT_JMPREL], tags[elf.DT_PLTRELSZ], symbols)
+		jumps = f.loadedSection(".rela.plt", elf.SHT_RELA, tags[elf.DT_JMPREL], tags[elf.DT_PLTRELSZ])
 	}
+	count := f.dynamicSymbolCount(tags)
+	for r := range f.relocations(jumps) { // in a file without exports, GNU ld's DT_GNU_HASH counts no imports
+		count = max(count, r.symbol+1)
+	}
+	symbols := f.loadedSection(".dynsym", elf.SHT_DYNSYM, tags[elf.DT_SYMTAB], count*uint64(f.symbolSize()))
+	symbols.link = f.addSection(f.loadedSection(".dynstr", elf.SHT_STRTAB, tags[elf.DT_STRTAB], tags[elf.DT_STRSZ]))
+	jumps.link = f.addSection(symbols)
+	f.addSection(jumps)
+	f.addSection(f.loadedSection(".got.plt", elf.SHT_PROGBITS, tags[elf.DT_PLTGOT], uint64(f.AddrSize)))
 	f.Sections = append(f.Sections, f.findPLT()...)
 }
 
-// addSection adds a section of loaded bytes, as far as the file holds them, and returns its number.
-func (f *File) addSection(name string, kind elf.SectionType, address, size uint64, link uint32) uint32 {
-	s := f.loadedSection(name, address, size)
-	s.kind = uint32(kind)
-	s.link = link
+// addSection returns the number that it gives a section.
+func (f *File) addSection(s *Section) uint32 {
 	f.Sections = append(f.Sections, s)
 	return uint32(len(f.Sections) - 1)
 }
 
-func (f *File) loadedSection(name string, address, size uint64) *Section {
+// loadedSection returns a section of loaded bytes, as far as the file holds them.
+func (f *File) loadedSection(name string, kind elf.SectionType, address, size uint64) *Section {
 	content := f.Loaded(address)
 	size = min(size, uint64(len(content)))
-	return &Section{Name: name, Addr: address, Size: size, Allocated: true, raw: content[:size]}
+	return &Section{Name: name, Addr: address, Size: size, Allocated: true, kind: uint32(kind), raw: content[:size]}
 }
 
 // dynamicSymbolCount returns the length of the table at DT_SYMTAB, which only the hash tables give.
@@ -98,8 +101,7 @@ func (f *File) gnuHashCount(c binread.Cursor) uint64 {
 func (f *File) findPLT() []*Section {
 	const align = 16
 	missing := map[uint64]bool{}
-	lazySlots := f.lazySlots()
-	for _, slot := range lazySlots {
+	for _, slot := range f.lazySlots() {
 		missing[slot] = true
 	}
 	var found []*Section
@@ -113,7 +115,7 @@ func (f *File) findPLT() []*Section {
 			start = found[last].Addr
 			found = found[:last]
 		}
-		s := f.loadedSection(".plt", start, address+size-start)
+		s := f.loadedSection(".plt", elf.SHT_PROGBITS, start, address+size-start)
 		s.Executable = true
 		found = append(found, s)
 	}
@@ -121,7 +123,8 @@ func (f *File) findPLT() []*Section {
 	code := slices.DeleteFunc(slices.Clone(f.Segments), func(s Segment) bool { return !s.Executable })
 	for _, segment := range code[:min(len(code), 2)] {
 		if len(missing) > 0 {
-			f.decodeStubs(f.loadedSection("", segment.Addr+-segment.Addr%align, segment.FileSize), nil, add)
+			start := (segment.Addr + align - 1) &^ (align - 1)
+			f.decodeStubs(f.loadedSection("", elf.SHT_PROGBITS, start, segment.FileSize), nil, add)
 		}
 	}
 	return found
