@@ -20,6 +20,15 @@ type chain struct {
 
 func (c *chain) reset() { *c = chain{frames: c.frames[:0], top: c.top[:0]} }
 
+// copyFrom makes the chain equal to another, in memory of its own.
+func (c *chain) copyFrom(other *chain) {
+	frames, top := c.frames[:0], c.top[:0]
+	*c = *other
+	c.frames, c.top = frames, top
+	c.frames = append(c.frames, other.frames...)
+	c.top = append(c.top, other.top...)
+}
+
 // appendCallchain appends the frames of a callchain that starts in a mode. It stops at a deferred part,
 // and returns its cookie.
 func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfdata.Mode, h *hit) (cookie uint64, deferred bool) {

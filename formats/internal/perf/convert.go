@@ -145,6 +145,7 @@ func (c *converter) finish() error {
 		p.Mappings = append(p.Mappings, m.export(c.info))
 	}
 	p.Envs[0] = c.environment()
+	c.kept.add(c.offCPU.lastEnd)
 	p.Duration = time.Duration(c.kept.last - c.kept.first)
 	if !c.info.WallClock.IsZero() && c.kept.first != 0 {
 		p.Start = c.info.WallClock.Add(time.Duration(c.kept.first - c.info.ClockAtWall))

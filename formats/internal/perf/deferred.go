@@ -1,8 +1,6 @@
 package perf
 
 import (
-	"slices"
-
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 )
@@ -25,8 +23,8 @@ type waiter struct {
 
 // await takes a sample whose frames so far are in c.chain.
 func (c *converter) await(h *hit, cookie uint64) {
-	partial := c.chain
-	partial.frames, partial.top = slices.Clone(partial.frames), nil
+	var partial chain
+	partial.copyFrom(&c.chain)
 	d := c.deferralOf(h.thread, cookie)
 	books := c.tally.current()
 	for _, w := range h.weights {
@@ -92,9 +90,7 @@ func (c *converter) resolve(d *deferral) {
 
 // tickOf returns a waiting sample with user frames, which may be none.
 func (c *converter) tickOf(w *waiter, user perfdata.Words, books *books) model.Tick {
-	frames, top := append(c.chain.frames[:0], w.chain.frames...), c.chain.top[:0]
-	c.chain = w.chain
-	c.chain.frames, c.chain.top = frames, top
+	c.chain.copyFrom(&w.chain)
 	c.locator.appendCallchain(&c.chain, user, perfdata.ModeUser, &w.hit)
 	c.locator.startAtIP(&c.chain, &w.hit)
 	tick := w.hit.tick(books.stacks.Intern(c.chain.frames), w.weight)

@@ -27,6 +27,7 @@ type offCPU struct {
 	ended   []*wait // not in the totals yet
 	delayed int     // how many of those lacked their stacks at the last attempt
 	open    int64   // waits whose end has not been seen
+	lastEnd uint64  // of any wait
 
 	hasSwitchRecords bool
 	schedSwitch      *perfdata.Event   // set once a sample has shown which thread runs next
@@ -58,6 +59,7 @@ func (o *offCPU) resume(th *thread, time uint64) {
 		w.end = max(time, w.start)
 		o.ended = append(o.ended, w)
 		o.open--
+		o.lastEnd = max(o.lastEnd, w.end)
 	}
 	th.waits = th.waits[:0]
 }

@@ -150,6 +150,7 @@ func TestSwitchRecordsGiveTheTimeOffCPU(t *testing.T) {
 		}
 		check(t, "default", p.Columns[p.DefaultColumn], model.ValueType{Name: "off_cpu", Unit: "nanoseconds"})
 		check(t, "waits", selfWeights(t, p, ""), map[uint64]int64{1: 900, 2: 10 * (waitBatch + 5)})
+		check(t, "duration", uint64(p.Duration), s.time-1)
 		check(t, "unfinished", noteOf(t, p, "unfinished-waits").Count, 1)
 	}
 }
