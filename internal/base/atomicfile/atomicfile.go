@@ -25,7 +25,7 @@ type Options struct {
 	KeepMode bool
 	// ForCaller gives the file to the caller of sudo.
 	ForCaller bool
-	// NoFollow replaces a link, not the file that it leads to.
+	// NoFollow replaces a link, or another user's FIFO, and does not write through it.
 	NoFollow bool
 }
 
@@ -68,7 +68,7 @@ func (o Options) locate(path string) (target string, old fs.FileInfo, err error)
 	}
 	switch {
 	case err != nil, old == nil, old.Mode().IsRegular():
-	case old.Mode()&fs.ModeSymlink != 0:
+	case old.Mode()&fs.ModeSymlink != 0, o.NoFollow && !owner.Trusted(old):
 		old = nil
 	default:
 		err = ErrStream

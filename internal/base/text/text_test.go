@@ -1,6 +1,7 @@
 package text
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -41,5 +42,18 @@ func TestPrintable(t *testing.T) {
 	}
 	if got := Printable("größe\u202e\u009b\u2028"); got != "größe\ufffd\ufffd\ufffd" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestReaderWaitsForNoMoreThanALine(t *testing.T) {
+	for _, sent := range []string{"\n", "\xef\xbb\xbf\n", "\xff\xfe\n\x00", "\xfe\xff\x00\n"} {
+		r, w := io.Pipe()
+		go func() { _, _ = io.WriteString(w, sent) }()
+		got := make([]byte, 16)
+		n, err := Reader(r).Read(got)
+		if string(got[:n]) != "\n" || err != nil {
+			t.Errorf("%q: got %q, %v", sent, got[:n], err)
+		}
+		w.Close()
 	}
 }
