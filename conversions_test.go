@@ -125,31 +125,33 @@ func encodePerf(_ *testing.T, samples []sample) []byte {
 	return out
 }
 
+func numberField(field protowire.Number, value int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(nil, field, protowire.VarintType), uint64(value))
+}
+
+func messageField(field protowire.Number, parts ...[]byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), slices.Concat(parts...))
+}
+
 // encodePerfetto writes PerfSample packets, with the numbers of perfetto_trace.proto.
 func encodePerfetto(_ *testing.T, samples []sample) []byte {
-	number := func(field protowire.Number, value int) []byte {
-		return protowire.AppendVarint(protowire.AppendTag(nil, field, protowire.VarintType), uint64(value))
-	}
-	message := func(field protowire.Number, parts ...[]byte) []byte {
-		return protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), slices.Concat(parts...))
-	}
 	interned := [][]byte{
-		message(17, number(1, 1), message(2, []byte("app"))),
-		message(19, number(1, 1), number(4, appStart), number(5, appStart+appSize), number(7, 1)),
+		messageField(17, numberField(1, 1), messageField(2, []byte("app"))),
+		messageField(19, numberField(1, 1), numberField(4, appStart), numberField(5, appStart+appSize), numberField(7, 1)),
 	}
 	for site := range sites {
-		interned = append(interned, message(6, number(1, site+1), number(3, 1), number(4, int(addressOf(site)-appStart))))
+		interned = append(interned, messageField(6, numberField(1, site+1), numberField(3, 1), numberField(4, int(addressOf(site)-appStart))))
 	}
-	out := message(1, number(10, 1), number(13, 1), message(12, interned...))
+	out := messageField(1, numberField(10, 1), numberField(13, 1), messageField(12, interned...))
 	for i, s := range samples {
-		stack := [][]byte{number(1, i+1)}
+		stack := [][]byte{numberField(1, i+1)}
 		for _, site := range slices.Backward(s.sites) {
-			stack = append(stack, number(2, site+1))
+			stack = append(stack, numberField(2, site+1))
 		}
-		definition := message(12, message(7, stack...))
+		definition := messageField(12, messageField(7, stack...))
 		for range s.count {
-			perfSample := message(66, number(2, 100), number(3, s.tid), number(4, i+1))
-			out, definition = append(out, message(1, number(8, len(out)), number(10, 1), number(13, 2), definition, perfSample)...), nil
+			perfSample := messageField(66, numberField(2, 100), numberField(3, s.tid), numberField(4, i+1))
+			out, definition = append(out, messageField(1, numberField(8, len(out)), numberField(10, 1), numberField(13, 2), definition, perfSample)...), nil
 		}
 	}
 	return out
@@ -280,6 +282,170 @@ func TestConversionsKeepTheWeightOfEachStack(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// The imagined machine. Each function has 0x100 bytes, and each byte is a line of its own.
+const (
+	kernelText = 0xffffffff81000000
+	fixedBase  = 0x400000 // of a program that is not position-independent
+	jitStart   = 0x7f0000000000
+	mapPID     = 100 // a process with a perf map
+	dumpPID    = 200 // and one with a jitdump too
+)
+
+// imagined returns a source of symbols for that machine.
+func imagined(withLines bool) source {
+	kernel := []string{"handler", "asm_sysvec_timer", "neighbour", "victim"}
+	program := []string{"work", "main", "", "__restore_rt"}
+	return func(_ context.Context, request symbol.Request) (result symbol.Result, _ error) {
+		for _, a := range request.Addresses {
+			m := request.Mappings[a.Mapping]
+			functions, offset := program, a.Value
+			switch {
+			case request.Binary.Kind == symbol.KernelImage:
+				functions, offset = kernel, a.Value-kernelText
+			case m.JITDump != "":
+				functions, offset = []string{"earlier_code"}, a.Value-jitStart
+			case request.Binary.Kind == symbol.UserJIT && m.PID != 0:
+				functions, offset = []string{"last_code"}, a.Value-jitStart
+			case request.Binary.Kind == symbol.UserJIT:
+				functions = nil
+			case m.Space == symbol.RunTime:
+				offset = a.Value - m.Start + m.Offset
+			case m.Space == symbol.LinkTime:
+				offset = a.Value - fixedBase
+			}
+			var frames []symbol.Frame
+			if index := offset / 0x100; index < uint64(len(functions)) && functions[index] != "" {
+				frames = []symbol.Frame{{LinkageName: functions[index]}}
+				if withLines {
+					frames[0].File, frames[0].Line = "a.c", int(offset%0x100+1)
+				}
+			}
+			result.Frames = append(result.Frames, frames)
+		}
+		return result, nil
+	}
+}
+
+// interruptedCapture is perf's form for pipes, with the numbers of perf_event.h.
+func interruptedCapture() []byte {
+	const (
+		recordMmap, recordSample, recordAttr = 1, 9, 64
+		inKernel, inUser                     = 1, 2
+		kernelMark, userMark                 = 1<<64 - 128, 1<<64 - 512
+		ipThreadTimeAndStack                 = 1 | 2 | 4 | 32
+	)
+	out := []byte("PERFILE2\x10\x00\x00\x00\x00\x00\x00\x00")
+	record := func(kind, mode uint64, name string, words ...uint64) {
+		size := 8 + 8*len(words) + len(name)
+		out, _ = binary.Append(out, binary.LittleEndian, append([]uint64{kind | mode<<32 | uint64(size)<<48}, words...))
+		out = append(out, name...)
+	}
+	mmap := func(mode, pid, start, offset uint64, name string) {
+		record(recordMmap, mode, name+strings.Repeat("\x00", 8-len(name)%8), pid|pid<<32, start, 0x1000, offset)
+	}
+	sample := func(mode, pid uint64, chain ...uint64) {
+		record(recordSample, mode, "", append([]uint64{chain[1], pid | pid<<32, uint64(len(out)), uint64(len(chain))}, chain...)...)
+	}
+	record(recordAttr, 0, "", 1|64<<32, 0, 1000, ipThreadTimeAndStack, 0, 0, 0, 0, 1)
+	mmap(inKernel, 1<<32-1, kernelText, kernelText, "[kernel.kallsyms]_text")
+	mmap(inUser, mapPID, fixedBase, 0, "/opt/app")
+	mmap(inUser, mapPID, jitStart, jitStart, "//anon")
+	mmap(inUser, dumpPID, jitStart+0x8000, 0, "/opt/jit-200.dump")
+	mmap(inUser, dumpPID, jitStart, jitStart, "//anon")
+	sample(inKernel, mapPID, kernelMark, kernelText+0x10, kernelText+0x120, kernelText+0x300, userMark, fixedBase+0x110)
+	sample(inKernel, mapPID, kernelMark, kernelText+0x11, kernelText+0x120, kernelText+0x340)
+	sample(inKernel, mapPID, kernelMark, kernelText+0x12, kernelText+0x340) // a call that returns where the last was interrupted
+	sample(inUser, mapPID, userMark, fixedBase+0x10, fixedBase+0x300, fixedBase+0x120)
+	sample(inUser, mapPID, userMark, jitStart+0x10)
+	sample(inUser, dumpPID, userMark, jitStart+0x20)
+	return out
+}
+
+// chromeTrace has a StreamingProfilePacket whose addresses count from the module's base.
+func chromeTrace() []byte {
+	interned := messageField(12,
+		messageField(17, numberField(1, 1), messageField(2, []byte("app"))), messageField(19, numberField(1, 1), numberField(7, 1)),
+		messageField(6, numberField(1, 1), numberField(3, 1), numberField(4, 0x10)),
+		messageField(6, numberField(1, 2), numberField(3, 1), numberField(4, 0x200)),
+		messageField(7, numberField(1, 1), numberField(2, 2), numberField(2, 1)),
+	)
+	return messageField(1, numberField(10, 1), numberField(13, 1), interned, messageField(54, numberField(1, 1)))
+}
+
+// stackLines lists the stacks of a pprof profile, leaf first.
+func stackLines(t *testing.T, data []byte) (stacks []string) {
+	p, err := profile.ParseData(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range p.Sample {
+		var frames []string
+		for _, l := range s.Location {
+			frame := "?"
+			for _, line := range l.Line {
+				frame = fmt.Sprintf("%s:%x", line.Function.Name, line.Line)
+			}
+			frames = append(frames, frame)
+		}
+		stacks = append(stacks, strings.Join(frames, " "))
+	}
+	slices.Sort(stacks)
+	return stacks
+}
+
+func TestSymbolizingLaterGivesTheSameNamesOrNone(t *testing.T) {
+	with := func(sources ...symbol.Symbolizer) *profsym.Symbolizer {
+		return newSymbolizer(t, profsym.Options{First: sources, Sysroot: t.TempDir()})
+	}
+	nothing, names, lines := with(), with(imagined(false)), with(imagined(true))
+	convert := func(s *profsym.Symbolizer, data []byte, to formats.Format) []byte {
+		p := read(t, s, data)
+		symbolize(t, s, p)
+		return []byte(write(t, p, formats.WriteOptions{Format: to}))
+	}
+	for name, c := range map[string]struct {
+		input []byte
+		want  []string
+	}{
+		"perf.data": {interruptedCapture(), []string{
+			"earlier_code:21", "handler:11 asm_sysvec_timer:20 victim:1 main:11", "handler:12 asm_sysvec_timer:20 victim:41",
+			"handler:13 victim:40", "last_code:11", "work:11 __restore_rt:1 main:20",
+		}},
+		"Chrome": {chromeTrace(), []string{"work:11 main:100"}},
+		"pprof":  {oneSample(t, "/opt/app", "", 0x7000, 0x110), []string{"main:11"}},
+	} {
+		if diff := cmp.Diff(c.want, stackLines(t, convert(lines, c.input, formats.Pprof))); diff != "" {
+			t.Errorf("%s in one run (-want +got):\n%s", name, diff)
+		}
+		both := []formats.Format{formats.Pprof, formats.Perfetto}
+		for _, first := range both {
+			for _, second := range both {
+				for _, third := range both {
+					for between, s := range map[string]*profsym.Symbolizer{"nothing": nothing, "names": names, "lines": lines} {
+						data := convert(lines, convert(s, convert(nothing, c.input, first), second), third)
+						got := stackLines(t, convert(nothing, data, formats.Pprof))
+
+						lost := []string{"earlier_code:21", "?"} // JIT code has lost its times, and in a trace its process
+						if first == formats.Perfetto || second == formats.Perfetto && s == nothing {
+							lost = append(lost, "last_code:11", "?")
+						} else if second == formats.Perfetto && s == names {
+							lost = append(lost, "last_code:11", "last_code:0")
+						}
+						// An entry appended to a trace serves the call and the interrupt alike.
+						if second == formats.Perfetto && third == second && (first == second || s == nothing) {
+							lost = append(lost, "victim:40", "victim:0", "victim:41", "victim:0")
+						}
+						want := strings.Split(strings.NewReplacer(lost...).Replace(strings.Join(c.want, "\n")), "\n")
+						if diff := cmp.Diff(slices.Sorted(slices.Values(want)), got); diff != "" {
+							t.Errorf("%s to %s, with %s to %s, with lines to %s (-want +got):\n%s", name, first, between, second, third, diff)
+						}
+					}
+				}
+			}
 		}
 	}
 }

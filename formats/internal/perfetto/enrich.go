@@ -57,39 +57,77 @@ func (e *enricher) copy(ctx context.Context, w io.Writer) error {
 	return nil
 }
 
-// entries returns one entry for each site of which more is known than the trace says.
-func (e *enricher) entries(options model.WriteOptions) []symbolEntry {
-	type answer struct {
-		lines            wire.Message
-		fresh, ambiguous bool
+// An answer is what one site's entry is to say.
+type answer struct {
+	frames   []symbol.Frame
+	location int // one of those that it serves
+	found    bool
+}
+
+// answers returns, by site, the new frames that hold for all its locations.
+func (e *enricher) answers(names *model.Names) []answer {
+	used := make([]bool, len(e.profile.Locations))
+	for i := range e.profile.Samples {
+		for _, id := range e.profile.Stacks.At(e.profile.Samples[i].Stack) {
+			used[id] = true
+		}
 	}
 	answers := make([]answer, len(e.symbols.sites.values))
-	names := model.NewNames(options, symbol.DemangleLLVM)
-	asGiven := func(frame *symbol.Frame) string { return frame.LinkageName }
-	for i, origin := range e.symbols.origins {
+	for i, from := range e.symbols.origins {
 		l := &e.profile.Locations[i]
-		if !l.Resolved || l.Mapping == model.NoMapping || len(l.Frames) == 0 {
+		if !l.Resolved || !used[i] && !l.Wanted || l.Mapping == model.NoMapping || len(l.Frames) == 0 {
 			continue
 		}
-		lines := encodeLines(names.Frames(l), names.Of, origin.name)
-		a := &answers[origin.site]
-		a.ambiguous = a.ambiguous || a.lines != nil && !bytes.Equal(a.lines, lines)
-		a.fresh = a.fresh || !bytes.Equal(lines, encodeLines(e.symbols.givenFor(i), asGiven, ""))
-		a.lines = lines
+		// In Chrome's stacks an address that is both leaf and caller counts as a caller.
+		a := &answers[from.site]
+		wasReturn := e.symbols.origins[a.location].isReturn
+		switch {
+		case !a.found, from.isReturn && !wasReturn:
+			*a = answer{frames: names.Frames(l), location: i, found: true}
+		case from.isReturn == wasReturn:
+			a.frames = commonFrames(a.frames, names.Frames(l))
+			a.location = i
+		}
 	}
+	return answers
+}
+
+// commonFrames returns the outer frames on which two answers agree. The innermost may lack its position.
+func commonFrames(a, b []symbol.Frame) []symbol.Frame {
+	for depth := 1; depth <= min(len(a), len(b)); depth++ {
+		at := len(a) - depth
+		ours, theirs := &a[at], &b[len(b)-depth]
+		switch {
+		case ours.LinkageName != theirs.LinkageName:
+			return a[at+1:]
+		case ours.File != theirs.File || ours.Line != theirs.Line:
+			return append([]symbol.Frame{{LinkageName: ours.LinkageName}}, a[at+1:]...)
+		}
+	}
+	return a[max(0, len(a)-len(b)):]
+}
+
+// entries returns one entry for each site of which more is known than the trace says.
+func (e *enricher) entries(options model.WriteOptions) []symbolEntry {
+	names := model.NewNames(options, symbol.DemangleLLVM)
+	asGiven := func(frame *symbol.Frame) string { return frame.LinkageName }
 	var entries []symbolEntry
 	var ambiguous int64
-	for id, a := range answers {
-		if a.ambiguous {
+	for id, a := range e.answers(names) {
+		if !a.found {
+			continue
+		}
+		lines := encodeLines(a.frames, names.Of, e.symbols.origins[a.location].name)
+		if len(lines) == 0 {
 			ambiguous++
-		} else if a.fresh {
-			entries = append(entries, symbolEntry{e.symbols.sites.values[id], a.lines})
+		} else if !bytes.Equal(lines, encodeLines(e.symbols.givenFor(a.location), asGiven, "")) {
+			entries = append(entries, symbolEntry{e.symbols.sites.values[id], lines})
 		}
 	}
 	if ambiguous > 0 {
 		options.LeftOut(model.Note{
 			Code: "ambiguous-addresses", Count: ambiguous, Remedy: "write another format to keep their symbols",
-			Text: fmt.Sprintf("addresses left without symbols because they mean different code in mappings that a trace cannot tell apart: %d", ambiguous),
+			Text: fmt.Sprintf("addresses left without symbols because each means different functions in frames that a trace cannot tell apart: %d", ambiguous),
 		})
 	}
 	return entries

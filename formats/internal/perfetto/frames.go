@@ -30,6 +30,7 @@ type locationKey struct {
 	relPC            uint64
 	name, file, line int32
 	fixed            bool
+	isReturn         bool // relPC is a return address that the producer has not moved back
 }
 
 // noMapping is that of frames without an address.
@@ -89,7 +90,11 @@ func (r *reader) wantSite(t *tables, id uint64) {
 }
 
 func (r *reader) location(key locationKey) model.LocationID {
-	if id, known := r.locations[key]; known {
+	if key.mapping.id == model.NoMapping && key.name != 0 {
+		key.relPC = 0 // it means nothing
+	}
+	id := model.LocationID(r.locations.id(key))
+	if int(id) < len(r.profile.Locations) {
 		return id
 	}
 	l := model.Location{Mapping: key.mapping.id, Address: key.relPC, Fixed: key.fixed || key.relPC == 0}
@@ -101,13 +106,33 @@ func (r *reader) location(key locationKey) model.LocationID {
 		}
 		l.Fixed = m.Start == 0 && l.Address < lowestKernelStart
 	}
+	if key.isReturn {
+		l.Address--
+	}
 	if key.name != 0 || key.file != 0 || key.line != 0 {
 		l.Frames = []symbol.Frame{{LinkageName: r.texts.values[key.name], File: r.texts.values[key.file], Line: max(0, int(key.line))}}
 	}
-	id := r.profile.NewLocation(l)
-	r.locations[key] = id
-	r.symbols.addLocation(site{key.mapping.module, key.relPC}, r.texts.values[key.name])
-	return id
+	r.symbols.addLocation(site{key.mapping.module, key.relPC}, r.texts.values[key.name], key.isReturn)
+	return r.profile.NewLocation(l)
+}
+
+// moveCallersBack returns a stack of Chrome's sampler with its return addresses moved into their calls.
+// Perfetto's own unwinders do that themselves; their mappings have an extent, and Chrome's have none.
+func (r *reader) moveCallersBack(id model.StackID) model.StackID {
+	if moved, known := r.movedBack[id]; known {
+		return moved
+	}
+	r.stack = append(r.stack[:0], r.profile.Stacks.At(id)...)
+	for i := 1; i < len(r.stack); i++ {
+		if l := &r.profile.Locations[r.stack[i]]; !l.Fixed && r.profile.Mappings[l.Mapping].Space == symbol.ModuleOffset {
+			key := r.locations.values[r.stack[i]]
+			key.isReturn = true
+			r.stack[i] = r.location(key)
+		}
+	}
+	moved := r.profile.Stacks.Intern(r.stack)
+	put(&r.movedBack, id, moved)
+	return moved
 }
 
 func (r *reader) mapping(t *tables, id uint64) (mapping, bool) {
@@ -147,8 +172,13 @@ func (r *reader) resolveMapping(t *tables, data []byte) *mapping {
 	if strings.HasPrefix(path, "/[") { // [vdso] and its like are no paths
 		described.Binary.Name = path[1:]
 	}
-	if !describeKernel(&described, &r.profile.Envs[described.Env].Kernel) && described.Limit == 0 {
+	isKernel := describeKernel(&described, &r.profile.Envs[described.Env].Kernel)
+	switch {
+	case isKernel:
+	case described.Limit == 0:
 		described.Mapping = symbol.Mapping{Space: symbol.ModuleOffset}
+	case described.LoadBias == noCorrection:
+		described.Mapping = symbol.Mapping{Space: symbol.LinkTime}
 	}
 	result.id = r.profile.Mapping(described)
 	return result

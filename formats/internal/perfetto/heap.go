@@ -15,6 +15,12 @@ func heapColumns() []model.ValueType {
 
 type heapValues [4]int64
 
+// allocationColumns is how many of those count allocations, whether freed or not.
+const allocationColumns = 2
+
+// artHeap is the Java heap. Its allocations are sampled, but the collector's frees are not.
+const artHeap = "com.android.art"
+
 // A heapSample is the running totals of one call stack.
 type heapSample struct {
 	thread    int32
@@ -92,6 +98,9 @@ func (r *reader) readHeapDump(s *sequence, data []byte) {
 		}
 		if r.check(m.Whole) {
 			values := heapValues{objects, space, objects - int64(m.Uint(heapFrees)), space - int64(m.Uint(heapFreed))}
+			if r.threads.values[who].heap == artHeap {
+				clear(values[allocationColumns:])
+			}
 			s.heap = append(s.heap, heapSample{who, m.Uint(heapStack), values})
 		}
 	}

@@ -166,8 +166,11 @@ func (s *interner) stack(stack model.StackID) uint64 {
 func (s *interner) frame(f traceFrame) uint64 {
 	id, fresh := iid(&s.frames, f)
 	if fresh {
+		if f.mapping == (traceMapping{}) && f.name != "" {
+			f.relPC = id // Perfetto merges a mapping's frames of one name and rel_pc, whatever their lines
+		}
 		frame := wire.Message{}.Uint(entryID, id).Optional(frameName, s.text(internedNames, f.name)).
-			Optional(frameMapping, s.mapping(f.mapping)).
+			Uint(frameMapping, s.mapping(f.mapping)).
 			Optional(frameRelPC, f.relPC).
 			Optional(frameSource, s.text(internedSources, f.file)).
 			Optional(frameLine, uint64(f.line)).
@@ -177,10 +180,8 @@ func (s *interner) frame(f traceFrame) uint64 {
 	return id
 }
 
+// mapping defines even the empty mapping, since Perfetto 47 drops a stack with a frame whose mapping is 0.
 func (s *interner) mapping(m traceMapping) uint64 {
-	if m == (traceMapping{}) {
-		return 0
-	}
 	id, fresh := iid(&s.mappings, m)
 	if fresh {
 		mapping := wire.Message{}.Uint(entryID, id).Optional(mappingBuildID, s.text(internedBuildIDs, m.buildID)).

@@ -147,7 +147,7 @@ func (r *run) fill() error {
 		r.decoded[i] = sample{c.U64(), c.U64(), model.StackID(c.U32()), int32(c.U32()), int32(c.U32()), int32(c.U32())}
 	}
 	r.ahead = r.decoded[:]
-	r.left = r.left - len(r.decoded)
+	r.left -= len(r.decoded)
 	return nil
 }
 

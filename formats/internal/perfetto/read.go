@@ -38,7 +38,12 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 		return nil, errors.Join(err, r.profile.Close())
 	}
 	r.listModules()
+	// Symbols that were appended later do not count: they have changed no stack.
+	if !r.profile.HasKernelNames() {
+		r.symbols.addCandidates(r.profile.ExpectInterrupts())
+	}
 	r.symbols.apply(r.profile.Locations)
+	r.profile.ExpectTrampolines()
 	r.profile.Notes = append(r.profile.Notes, r.losses.notes()...)
 	own := enricher{trace: file, size: whole, profile: r.profile.Profile, symbols: r.symbols, filter: options.Filter}
 	r.profile.WriteOwn = own.write
@@ -58,7 +63,8 @@ type reader struct {
 	events    table[string]
 	columns   table[model.ValueType] // those of weights
 	measures  table[measure]
-	locations map[locationKey]model.LocationID
+	locations table[locationKey] // numbered as the profile's are
+	movedBack map[model.StackID]model.StackID
 	symbols   *symbols
 	heaps     heaps
 	log       sampleLog
@@ -70,12 +76,13 @@ type reader struct {
 
 // A machine is one source of a trace. All but traces relayed from several have a single one.
 type machine struct {
-	id        uint32
-	env       int
-	clocks    machineClocks
-	processes map[int]string     // names by pid
-	threads   map[int]threadInfo // by tid
-	tracks    map[uint64]thread  // by uuid
+	id     uint32
+	env    int
+	clocks machineClocks
+	tracks map[uint64]thread // by uuid
+
+	processNames, threadNames histories[string]
+	threadPIDs                histories[int]
 }
 
 func newReader(ctx context.Context, options model.ReadOptions) *reader {
@@ -84,7 +91,6 @@ func newReader(ctx context.Context, options model.ReadOptions) *reader {
 		profile:   model.NewBuilder(),
 		machines:  map[uint32]*machine{},
 		sequences: map[sequenceKey]*sequence{},
-		locations: map[locationKey]model.LocationID{},
 		symbols:   &symbols{},
 	}
 	r.texts.id("")
@@ -200,13 +206,13 @@ func (r *reader) payload(s *sequence, p *packet) {
 	case packetClockSnapshot:
 		s.readClocks(p.payload)
 	case packetProcessTree:
-		s.machine.readProcessTree(p.payload)
+		s.machine.readProcessTree(p.payload, r.timeOf(s, p))
 	case packetProcessDescriptor:
-		s.machine.readProcess(p.payload)
+		s.machine.readProcess(p.payload, r.timeOf(s, p))
 	case packetThreadDescriptor:
-		s.readThread(p.payload)
+		s.readThread(p.payload, r.timeOf(s, p))
 	case packetTrackDescriptor:
-		s.readTrack(p.payload)
+		s.readTrack(p.payload, r.timeOf(s, p))
 	case packetSystemInfo:
 		info := wire.Decode(p.payload)
 		if utsname := wire.Decode(info.Bytes(systemUtsname)); utsname.Has(utsnameRelease) {
@@ -215,6 +221,17 @@ func (r *reader) payload(s *sequence, p *packet) {
 			env.Arch = utsname.Text(utsnameMachine)
 		}
 	}
+}
+
+// timeOf returns when a packet's names begin to hold. One without a timestamp follows the samples so far.
+func (r *reader) timeOf(s *sequence, p *packet) uint64 {
+	switch {
+	case p.hasTime:
+		return s.traceTime(s.now)
+	case r.log.last == 0:
+		return 0
+	}
+	return r.log.last + 1
 }
 
 // skip counts the samples of a packet that needs interned data which the recorder lost.
@@ -254,8 +271,8 @@ func (r *reader) sequence(key sequenceKey) (*sequence, error) {
 				return nil, fmt.Errorf("the trace has more than %d machines", maxMachines)
 			}
 			m = &machine{
-				id: key.machine, env: len(r.machines),
-				processes: map[int]string{}, threads: map[int]threadInfo{}, tracks: map[uint64]thread{},
+				id: key.machine, env: len(r.machines), tracks: map[uint64]thread{},
+				processNames: histories[string]{}, threadNames: histories[string]{}, threadPIDs: histories[int]{},
 			}
 			r.machines[m.id] = m
 			if m.env > 0 {

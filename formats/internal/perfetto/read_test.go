@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"reflect"
@@ -342,4 +343,62 @@ func FuzzRead(f *testing.F) {
 		resolve(p)
 		read(t, enrich(t, p, nil))
 	})
+}
+
+func TestSamplesHaveTheNamesOfTheirTime(t *testing.T) {
+	name := func(time int, process, thread string) []byte {
+		return pkt(8, time, 2, m(1, m(1, 7, 3, process), 2, m(1, 8, 2, thread, 3, 7)))
+	}
+	trace := join(
+		start(1, "a"), perfSample(1, 10, 8, 1), perfSample(1, 25, 8, 1), perfSample(1, 30, 8, 1), perfSample(1, 45, 8, 1),
+		name(40, "cc", "link"), name(20, "sh", "wait"), name(30, "sh", "read"),
+		pkt(10, 2, 44, m(1, 7, 2, 8, 5, "untimed")), perfSample(1, 50, 8, 1),
+	)
+	names := func(p *model.Profile) (all []string) {
+		for _, timed := range ticks(t, p) {
+			all = append(all, p.Tasks[timed.Task].Process+" "+p.Tasks[timed.Task].Comm)
+		}
+		return all
+	}
+	want := []string{"sh wait", "sh wait", "sh read", "cc link", "cc untimed"}
+	p := read(t, trace)
+	equal(t, "names", want, names(p))
+	back, leftOut := convert(t, p)
+	equal(t, "written and read again", want, names(back))
+	equal(t, "left out", nil, leftOut)
+	equal(t, "selected by name", want[2:3], names(readWith(t, trace, model.Filter{Comms: []string{"read"}})))
+}
+
+func TestJavaHeapHasNoInUseValues(t *testing.T) {
+	dump := func(heap string, stack, size int) []byte {
+		return pkt(10, 1, 37, m(5, m(1, 7, 11, heap, 2, m(1, stack, 2, size, 3, 1, 5, 2))))
+	}
+	java := join(start(1, "a"), dump("com.android.art", 1, 900))
+	p := read(t, java)
+	equal(t, "columns", []model.ValueType{{Name: "alloc_objects", Unit: "count"}, {Name: "alloc_space", Unit: "bytes"}}, p.Columns)
+	equal(t, "default", totals{stackA1: 900}, weights(t, p, ""))
+
+	p = read(t, java, dump("libc.malloc", 2, 50))
+	equal(t, "in use", totals{stackA2: 49}, weights(t, p, ""))
+	equal(t, "allocated", totals{stackA1: 900, stackA2: 50}, weights(t, p, "alloc_space"))
+	equal(t, "notes", totals{"no-frees": 1}, codes(p.Notes))
+}
+
+func TestChromesCallersAreMovedBack(t *testing.T) {
+	trace := join(
+		pkt(10, 1, 13, 1, 12, m(
+			17, m(1, 1, 2, "chrome"), 19, m(1, 1, 7, 1), 6, m(1, 1, 3, 1, 4, 0x10), 6, m(1, 2, 3, 1, 4, 0x20),
+			7, m(1, 1, 2, 2, 2, 1), 7, m(1, 2, 2, 2),
+		)),
+		pkt(10, 1, 13, 2, 54, m(1, 1, 1, 2)),
+	)
+	p := read(t, trace)
+	equal(t, "stacks", totals{"/chrome+10;/chrome+1f": 1, "/chrome+20": 1}, weights(t, p, "samples"))
+
+	for i := range p.Locations {
+		p.Locations[i].Frames = []symbol.Frame{{LinkageName: fmt.Sprintf("at%x", p.Locations[i].Address)}}
+		p.Locations[i].Resolved = true
+	}
+	symbols := m(1, "/chrome", 2, "", 3, m(1, 0x10, 2, m(1, "at10")), 3, m(1, 0x20, 2, m(1, "at1f")))
+	equal(t, "one entry for leaf and caller", join(trace, pkt(61, symbols)), enrich(t, p, nil))
 }

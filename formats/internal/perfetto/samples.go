@@ -173,7 +173,7 @@ func (r *reader) readStreamingProfile(s *sequence, data []byte) {
 		}
 		s.now = reading{monotonicClock, s.threadTime * 1000}
 		if stack, ok := r.callstack(&s.tables, id); ok {
-			next := r.newSample(s, stack, s.thread)
+			next := r.newSample(s, r.moveCallersBack(stack), s.thread)
 			next.measure = measure
 			r.log.add(next)
 		}

@@ -29,9 +29,12 @@ type symbols struct {
 	origins []origin             // by location
 }
 
+// An origin is the frame that a location stands for.
 type origin struct {
-	site int32
-	name string // the producer's
+	site     int32
+	order    int    // how many locations came before the frame
+	name     string // the producer's
+	isReturn bool   // the location lies one byte before the site
 }
 
 // A givenEntry is one that the trace holds. The trace processor applies it to the frames that came before it.
@@ -40,8 +43,16 @@ type givenEntry struct {
 	before int // locations
 }
 
-func (s *symbols) addLocation(at site, name string) {
-	s.origins = append(s.origins, origin{s.sites.id(at), name})
+func (s *symbols) addLocation(at site, name string, isReturn bool) {
+	s.origins = append(s.origins, origin{site: s.sites.id(at), order: len(s.origins), name: name, isReturn: isReturn})
+}
+
+// addCandidates has the profile's newest locations stand for the same frames as those that they may replace.
+func (s *symbols) addCandidates(candidates map[model.LocationID]model.LocationID) {
+	s.origins = append(s.origins, make([]origin, len(candidates))...)
+	for location, candidate := range candidates {
+		s.origins[candidate] = s.origins[location]
+	}
 }
 
 // read reads a ModuleSymbols packet and reports whether it was well formed.
@@ -85,7 +96,8 @@ func readLines(entry []byte) (frames []symbol.Frame) {
 
 // givenFor returns the frames that the trace's own entries give a location.
 func (s *symbols) givenFor(location int) []symbol.Frame {
-	if entry := s.given[s.origins[location].site]; location < entry.before {
+	from := &s.origins[location]
+	if entry := s.given[from.site]; from.order < entry.before {
 		return entry.frames
 	}
 	return nil

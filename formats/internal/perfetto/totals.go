@@ -2,7 +2,6 @@ package perfetto
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -10,18 +9,14 @@ import (
 
 // total filters the samples and adds them up, once the whole trace has told its threads' names and its span.
 func (r *reader) total(ctx context.Context, filter model.Filter) error {
-	tasks := make([]model.Task, len(r.threads.values))
-	for i, t := range r.threads.values {
-		tasks[i] = t.task(len(r.machines) > 1)
-	}
 	var columns columns
 	if len(r.log.measures) > 0 {
-		if err := r.totalSamples(ctx, filter, tasks, &columns); err != nil {
+		if err := r.totalSamples(ctx, filter, &columns); err != nil {
 			return err
 		}
 	}
 	if len(r.heaps.dumpers.values) > 0 {
-		r.totalHeaps(filter, tasks, &columns)
+		r.totalHeaps(filter, &columns)
 	}
 	if len(r.profile.Columns) == 0 {
 		r.profile.Columns = []model.ValueType{samplesColumn()}
@@ -95,7 +90,7 @@ func (r *reader) targets(c *columns) []target {
 	return targets
 }
 
-func (r *reader) totalSamples(ctx context.Context, filter model.Filter, tasks []model.Task, c *columns) error {
+func (r *reader) totalSamples(ctx context.Context, filter model.Filter, c *columns) error {
 	p := r.profile
 	targets := r.targets(c)
 	r.setSpan()
@@ -104,7 +99,7 @@ func (r *reader) totalSamples(ctx context.Context, filter model.Filter, tasks []
 		filter.Times = nil
 	}
 	filter.SetSpan(r.log.first, r.log.last)
-	selected := r.selectTasks(filter, tasks, r.log.threads, "the samples")
+	tasks := r.selectTasks(filter, r.log.threads, "the samples")
 	p.Timeline = &model.Timeline{}
 	seen := 0
 	return r.log.replay(func(s sample) error {
@@ -112,7 +107,7 @@ func (r *reader) totalSamples(ctx context.Context, filter model.Filter, tasks []
 		if seen%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		task, t := selected[s.thread], targets[s.measure]
+		task, t := tasks.at(s.thread, s.time), targets[s.measure]
 		if task == undefined || !filter.KeepsTime(s.time) {
 			return nil
 		}
@@ -143,10 +138,30 @@ func (r *reader) setSpan() {
 	}
 }
 
-func (r *reader) totalHeaps(filter model.Filter, tasks []model.Task, c *columns) {
+func (r *reader) totalHeaps(filter model.Filter, c *columns) {
 	p := r.profile
+	threads := map[int32]bool{}
+	var hasART, hasNative bool
+	for _, key := range r.heaps.keys.values {
+		threads[key.thread] = true
+		if r.threads.values[key.thread].heap == artHeap {
+			hasART = true
+		} else {
+			hasNative = true
+		}
+	}
+	kinds := heapColumns()
+	switch {
+	case hasART && hasNative:
+		p.Notes = append(p.Notes, model.Note{
+			Code: "no-frees", Text: "the heap " + artHeap + " records no frees, so it counts in no in-use value",
+			Remedy: "pass --sample-type alloc_space to see it",
+		})
+	case hasART:
+		kinds = kinds[:allocationColumns]
+	}
 	var at []int32
-	for _, column := range heapColumns() {
+	for _, column := range kinds {
 		at = append(at, c.id(column))
 	}
 	if len(p.Columns) == 0 {
@@ -155,27 +170,34 @@ func (r *reader) totalHeaps(filter model.Filter, tasks []model.Task, c *columns)
 	p.Columns = c.values
 	p.CountColumns = append(p.CountColumns, int(at[0]))
 	r.ignoreFilter(len(filter.Times) > 0, "--time", "heap dumps hold totals since the recording began")
-	threads := map[int32]bool{}
-	for _, key := range r.heaps.keys.values {
-		threads[key.thread] = true
-	}
-	selected := r.selectTasks(filter, tasks, threads, "the heap dumps")
+	tasks := r.selectTasks(filter, threads, "the heap dumps")
 	for i, key := range r.heaps.keys.values {
-		if task := selected[key.thread]; task != undefined {
+		if task := tasks.at(key.thread, endOfTime); task != undefined {
 			values := p.Values(key.stack, task)
-			for j, value := range r.heaps.values[i] {
-				values[at[j]] += value
+			for j, column := range at {
+				values[column] += r.heaps.values[i][j]
 			}
 		}
 	}
 }
 
-// selectTasks returns the task of each of these threads, or undefined if the filter leaves it out.
-// A part of the filter that none of them could answer is not applied.
-func (r *reader) selectTasks(filter model.Filter, tasks []model.Task, threads map[int32]bool, what string) []model.TaskID {
+// A taskSelector gives samples their tasks. They must come in the order of time.
+type taskSelector struct {
+	reader  *reader
+	filter  model.Filter
+	current []selectedTask // by thread
+}
+
+type selectedTask struct {
+	id    model.TaskID // undefined if the filter leaves it out
+	until uint64
+}
+
+// selectTasks returns a selector for these threads. A part of the filter that none of them could answer is not applied.
+func (r *reader) selectTasks(filter model.Filter, threads map[int32]bool, what string) *taskSelector {
 	var hasPID, hasTID, hasComm bool
 	for id := range threads {
-		task := &tasks[id]
+		task, _ := r.threads.values[id].task(endOfTime, false)
 		hasPID = hasPID || task.PID != 0
 		hasTID = hasTID || task.TID != 0
 		hasComm = hasComm || task.Comm != ""
@@ -189,13 +211,20 @@ func (r *reader) selectTasks(filter model.Filter, tasks []model.Task, threads ma
 	if r.ignoreFilter(len(filter.Comms) > 0 && !hasComm, "--comms", "the trace has no thread names for "+what) {
 		filter.Comms = nil
 	}
-	selected := slices.Repeat([]model.TaskID{undefined}, len(tasks))
-	for i, task := range tasks {
-		if threads[int32(i)] && filter.KeepsTask(task.PID, task.TID, task.Comm) {
-			selected[i] = r.profile.Task(task)
+	return &taskSelector{reader: r, filter: filter, current: make([]selectedTask, len(r.threads.values))}
+}
+
+// at returns the task of a thread at a time, or undefined.
+func (s *taskSelector) at(thread int32, time uint64) model.TaskID {
+	current := &s.current[thread]
+	if time >= current.until && current.until != endOfTime {
+		task, until := s.reader.threads.values[thread].task(time, len(s.reader.machines) > 1)
+		*current = selectedTask{undefined, until}
+		if s.filter.KeepsTask(task.PID, task.TID, task.Comm) {
+			current.id = s.reader.profile.Task(task)
 		}
 	}
-	return selected
+	return current.id
 }
 
 func (r *reader) ignoreFilter(ignored bool, flag, why string) bool {

@@ -40,6 +40,15 @@ type traceWriter struct {
 	frames  *frameWriter
 	packet  wire.Message // scratch
 	samples int
+
+	// The names that the trace has given so far, by PID and TID.
+	processNames map[int]string
+	threads      map[int]namedThread
+}
+
+type namedThread struct {
+	pid  int
+	name string
 }
 
 // plainSequence holds the packets that need no interned data.
@@ -64,40 +73,26 @@ func (t *traceWriter) writeSystem() {
 	t.packets.write(packet) // even without it, so that a profile with no samples gives a trace
 }
 
-// writeProcesses names processes and threads. A trace has one name for each, so the last stands.
-func (t *traceWriter) writeProcesses(tasks []model.Task, now uint64) {
-	var processes, threads table[int]
-	processNames, threadTasks := map[int]string{}, map[int]model.Task{}
-	renamed := int64(0)
-	for _, task := range tasks {
-		wholeProcess := task.TID == 0 && task.PID != 0 // to Perfetto, thread 0 is the idle task
-		if name := task.Process; name != "" || (wholeProcess || task.TID == task.PID) && task.Comm != "" {
-			processes.id(task.PID)
-			processNames[task.PID] = cmp.Or(name, task.Comm)
-		}
-		if task.Comm != "" && !wholeProcess {
-			threads.id(task.TID)
-			if before, known := threadTasks[task.TID]; known && before.Comm != task.Comm {
-				renamed++
-			}
-			threadTasks[task.TID] = task
-		}
-	}
-	if renamed > 0 {
-		t.options.LeftOut(model.Note{
-			Code: "left-out", Count: renamed,
-			Text: fmt.Sprintf("a trace has one name for a thread; earlier names left out: %d", renamed),
-		})
-	}
+// writeNames gives a task's process and thread their names from a time on, unless they have them.
+func (t *traceWriter) writeNames(task *model.Task, now uint64) {
 	var tree wire.Message
-	for _, pid := range processes.values {
-		tree = tree.Bytes(treeProcesses, wire.Message{}.Uint(treePID, uint64(pid)).Text(treeCommand, processNames[pid]))
+	wholeProcess := task.TID == 0 && task.PID != 0 // to Perfetto, thread 0 is the idle task
+	process := task.Process
+	if wholeProcess || task.TID == task.PID {
+		process = cmp.Or(process, task.Comm)
 	}
-	for _, tid := range threads.values {
-		task := threadTasks[tid]
-		tree = tree.Bytes(treeThreads, wire.Message{}.Uint(treeTID, uint64(tid)).Text(treeThreadName, task.Comm).Uint(treeThreadPID, uint64(task.PID)))
+	if process != "" && process != t.processNames[task.PID] {
+		put(&t.processNames, task.PID, process)
+		tree = tree.Bytes(treeProcesses, wire.Message{}.Uint(treePID, uint64(task.PID)).Text(treeCommand, process))
 	}
-	t.packets.write(wire.Message{}.Uint(packetTimestamp, now).Uint(packetSequence, plainSequence).Bytes(packetProcessTree, tree))
+	if named := (namedThread{task.PID, task.Comm}); task.Comm != "" && !wholeProcess && named != t.threads[task.TID] {
+		put(&t.threads, task.TID, named)
+		thread := wire.Message{}.Uint(treeTID, uint64(task.TID)).Text(treeThreadName, task.Comm).Uint(treeThreadPID, uint64(task.PID))
+		tree = tree.Bytes(treeThreads, thread)
+	}
+	if tree != nil {
+		t.packets.write(wire.Message{}.Uint(packetTimestamp, now).Uint(packetSequence, plainSequence).Bytes(packetProcessTree, tree))
+	}
 }
 
 // startSequence begins a sequence of samples.
@@ -133,10 +128,12 @@ func (t *traceWriter) writeTimeline() error {
 		sequences[i] = t.startSequence(uint64(plainSequence+1+i), defaultsPerfSample, wire.Message{}.Bytes(perfTimebase, timebase))
 	}
 	var sample wire.Message
+	lastTask := model.TaskID(undefined)
 	return p.Timeline.Replay(func(timed model.Tick) error {
 		s := sequences[timed.Event]
-		if t.samples == 0 {
-			t.writeProcesses(p.Tasks, timed.Time)
+		if timed.Task != lastTask {
+			t.writeNames(&p.Tasks[timed.Task], timed.Time)
+			lastTask = timed.Task
 		}
 		sample = sample[:0]
 		if timed.CPU >= 0 {
@@ -149,7 +146,6 @@ func (t *traceWriter) writeTimeline() error {
 			Uint(perfStack, s.stack(timed.Stack)).
 			Uint(perfMode, t.mode(timed.Stack)).
 			Uint(perfCount, count)
-
 		return t.writeSample(s, timed.Time, packetPerfSample, sample)
 	})
 }
@@ -178,7 +174,6 @@ func (t *traceWriter) writeTotals() error {
 	})
 	tasks := t.totalsTasks()
 	step := uint64(max(cmp.Or(p.Duration, time.Second)/time.Duration(len(p.Samples)), 1))
-	t.writeProcesses(tasks, step)
 	defaults := wire.Message{}.Text(stackDefaultsSource, "profsym").Bytes(stackDefaultsCounter, describeCounter(p.Columns[primary]))
 	for i, column := range p.Columns {
 		if i != primary {
@@ -190,6 +185,8 @@ func (t *traceWriter) writeTotals() error {
 	var sample, context, followers wire.Message
 	for i, total := range p.Samples {
 		task := &tasks[total.Task]
+		now := uint64(i+1) * step
+		t.writeNames(task, now)
 		context = context[:0].Uint(taskPID, uint64(uint32(task.PID))).Optional(taskTID, uint64(uint32(task.TID)))
 		sample = sample[:0].Bytes(sampleTask, context).Uint(sampleStack, s.stack(total.Stack))
 		followers = followers[:0]
@@ -197,7 +194,7 @@ func (t *traceWriter) writeTotals() error {
 			weight := total.Value(column)
 			if weight < 0 {
 				weight = 0
-				negative = negative + 1
+				negative++
 			}
 			if column == primary {
 				sample = sample.Uint(sampleWeight, uint64(weight))
@@ -208,7 +205,7 @@ func (t *traceWriter) writeTotals() error {
 		if len(followers) > 0 {
 			sample = sample.Bytes(sampleFollowerWeights, followers)
 		}
-		if err := t.writeSample(s, uint64(i+1)*step, packetStackSample, sample); err != nil {
+		if err := t.writeSample(s, now, packetStackSample, sample); err != nil {
 			return err
 		}
 	}

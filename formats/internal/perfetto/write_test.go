@@ -8,6 +8,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -127,7 +128,7 @@ func TestUnknownFramesKeepTheirAddresses(t *testing.T) {
 		},
 		{
 			model.Mapping{Binary: app, Mapping: symbol.Mapping{Space: symbol.LinkTime}},
-			model.Mapping{Binary: app, Mapping: symbol.Mapping{Space: symbol.RelativePC, Limit: 1<<63 - 1, LoadBias: noCorrection}},
+			model.Mapping{Binary: app, Mapping: symbol.Mapping{Space: symbol.LinkTime}},
 			0x401010, 0x401010,
 		},
 		{kernel, kernel, text + 5, text + 5},
@@ -161,7 +162,7 @@ func TestLeftOut(t *testing.T) {
 	b.Values(stack, b.Task(model.Task{TID: 1, Comm: "cc"}))[0] = 3
 	back, leftOut := convert(t, b.Profile)
 	equal(t, "weights", totals{"": 3}, weights(t, back, ""))
-	equal(t, "labels, a name and a negative value", totals{"left-out": 3, "no-timeline": 1}, codes(leftOut))
+	equal(t, "labels and a negative value", totals{"left-out": 2, "no-timeline": 1}, codes(leftOut))
 }
 
 func TestKernelKeepsItsRecordedEnd(t *testing.T) {
@@ -172,8 +173,40 @@ func TestKernelKeepsItsRecordedEnd(t *testing.T) {
 	s.Values(s.Stacks.Intern([]model.LocationID{s.Location(stretched, text+5, 0), s.Location(stretched, initCode, 0)}), s.Task(model.Task{}))[0]++
 	back, _ := convert(t, s.Profile)
 	limits := map[uint64]uint64{}
-	for _, l := range back.Locations {
+	for _, id := range back.Stacks.At(0) {
+		l := back.Locations[id]
 		limits[l.Address] = back.Mappings[l.Mapping].Limit
 	}
 	equal(t, "limits by address", map[uint64]uint64{text + 5: end, initCode: initCode + 1}, limits)
+}
+
+// Perfetto 47 drops a stack in which a frame's mapping is not interned, and later versions
+// merge the frames of a mapping that have one name and rel_pc.
+func TestEveryFrameHasAMappingAndStaysApart(t *testing.T) {
+	b := randomStacks(rand.New(rand.NewPCG(1, 3)))
+	b.Columns = []model.ValueType{samplesColumn()}
+	for stack := range b.Stacks.Len() {
+		b.Values(model.StackID(stack), 0)[0]++
+	}
+	var out bytes.Buffer
+	must(t, Write(&out, b.Profile, modeltest.WriteOptions(t)))
+	mappings, frames := map[uint64]bool{}, map[[3]uint64]int{}
+	for packets := wire.Walk(out.Bytes()); packets.Next(); {
+		packet := wire.Decode(packets.Bytes())
+		for f := wire.Walk(packet.Bytes(12)); f.Next(); {
+			switch entry := wire.Decode(f.Bytes()); f.Number {
+			case 19:
+				mappings[entry.Uint(1)] = true
+			case 6:
+				equal(t, "the frame's mapping is interned", true, entry.Uint(3) != 0 && mappings[entry.Uint(3)])
+				if entry.Has(5) {
+					frames[[3]uint64{entry.Uint(2), entry.Uint(3), entry.Uint(4)}]++
+				}
+			}
+		}
+	}
+	equal(t, "frames with a source file", true, len(frames) > 0)
+	for key, count := range frames {
+		equal(t, fmt.Sprint("frames with the name, mapping and rel_pc ", key), 1, count)
+	}
 }

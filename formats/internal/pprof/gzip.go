@@ -52,7 +52,7 @@ func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
 		})
 		for i := 0; i < count && err == nil; i++ {
 			checksum = crc32.Update(checksum, crc32.IEEETable, slots[i].plain)
-			size = size + uint32(len(slots[i].plain))
+			size += uint32(len(slots[i].plain))
 			_, err = slots[i].deflated.WriteTo(w)
 		}
 		if err != nil {

@@ -15,6 +15,9 @@ import (
 	"github.com/profsym/profsym/internal/base/text"
 )
 
+// maxLegacyLines is there because the profile package takes most of a kilobyte for each sample.
+const maxLegacyLines = 1 << 20
+
 // form is one of the formats that came before profile.proto.
 type form int
 
@@ -67,9 +70,13 @@ func cpuHeader(data []byte) (c binread.Cursor, wordSize int, ok bool) {
 // convertLegacy returns a legacy profile as profile.proto, and whether its end is missing.
 func convertLegacy(ctx context.Context, data []byte, f form) (proto []byte, cutOff bool, err error) {
 	var samples, memoryMap []byte
+	comments := newGoComments()
 	if f == binaryCPU {
 		samples, memoryMap = splitCPU(data)
-	} else if samples, memoryMap, err = splitText(ctx, data); err != nil {
+	} else {
+		samples, memoryMap, err = splitText(ctx, data, comments)
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	if f == legacyText && bytes.Count(samples, []byte{'\n'}) > maxLegacyLines {
@@ -90,6 +97,7 @@ func convertLegacy(ctx context.Context, data []byte, f form) (proto []byte, cutO
 	if err != nil { // it may quote a whole line of the input
 		return nil, false, cmp.Or(ctx.Err(), errors.New(text.Printable(fmt.Sprintf("legacy pprof profile: %.200s", err))))
 	}
+	comments.apply(p)
 	for _, m := range p.Mapping {
 		m.File = strings.ReplaceAll(strings.ReplaceAll(m.File, hiddenSpace, " "), hiddenEquals, "=")
 	}
@@ -125,19 +133,32 @@ func isJavaCPU(data []byte) bool {
 
 // splitText returns a text profile up to the heading of its memory map, and that map. It undoes what
 // editors do to text: the profile package would silently cut an address at an upper-case digit.
-func splitText(ctx context.Context, data []byte) (samples, memoryMap []byte, err error) {
+func splitText(ctx context.Context, data []byte, comments *goComments) (samples, memoryMap []byte, err error) {
 	part := &samples
 	lines := text.Lines(bytes.NewReader(data))
 	for lines.Scan() && ctx.Err() == nil {
 		for line := range bytes.SplitSeq(lines.Bytes(), []byte{'\r'}) {
 			line = bytes.TrimSpace(line)
-			if len(line) == 0 || line[0] == '#' {
+			if len(line) == 0 {
 				continue
+			}
+			if line[0] == '#' {
+				comments.add(line)
+				continue
+			}
+			isRecord := part == &samples && len(samples) > 0 && bytes.ContainsRune(line, '@')
+			if isRecord {
+				comments.startRecord()
 			}
 			if part == &samples {
 				lowerAddresses(line)
 			}
-			*part = append(append(*part, line...), '\n')
+			*part = append(*part, line...)
+			if isRecord && bytes.HasSuffix(line, []byte(" @")) && bytes.Count(line, []byte(" ")) == 1 {
+				// Go has no stack for most threads. The profile package demands an address, and moves this one back to 0.
+				samples = append(samples, " 0x1"...)
+			}
+			*part = append(*part, '\n')
 			if isMapHeading(binread.View(line)) {
 				part = &memoryMap
 			}
@@ -151,61 +172,6 @@ func splitText(ctx context.Context, data []byte) (samples, memoryMap []byte, err
 
 func isMapHeading(line string) bool {
 	return strings.Contains(line, "MAPPED_LIBRARIES:") || strings.Contains(line, "--- Memory map: ---")
-}
-
-// The profile package ends a path at a space, and takes a line with '=' for a variable, which it
-// expands without bound. These stand in for both while it reads a memory map.
-const (
-	hiddenSpace  = "\x01"
-	hiddenEquals = "\x02"
-)
-
-const (
-	maxLegacyMappings = 1 << 13 // the profile package tries each for each address
-	maxLegacyLines    = 1 << 20 // and takes most of a kilobyte for each sample
-	maxPath           = 4096
-)
-
-// cleanMap returns the lines of a memory map that may be code, in a form that is safe to parse.
-func cleanMap(ctx context.Context, memoryMap []byte) ([]byte, error) {
-	var out []byte
-	program, lastEnd, kept := "$build", "", 0
-	lines := text.Lines(bytes.NewReader(memoryMap))
-	for lines.Scan() && ctx.Err() == nil {
-		line := strings.TrimSpace(lines.Text())
-		if path, ok := strings.CutPrefix(line, "build="); ok && len(path) <= maxPath {
-			program = path
-			continue
-		}
-		line = strings.Replace(line, "$build", program, 1)
-		// As in /proc/PID/maps: extent, permissions, offset, device, inode, path.
-		if words := strings.Fields(line); len(words) >= 5 && len(words[1]) == 4 && strings.Contains(words[3], ":") {
-			if words[1][2] != 'x' {
-				continue
-			}
-			path := line
-			for _, word := range words[:5] {
-				path = strings.TrimSpace(path[len(word):])
-			}
-			// The package joins nameless memory to a file that follows it, and so shifts all the file's addresses.
-			start, end, _ := strings.Cut(words[0], "-")
-			if path == "" && start != lastEnd {
-				path = "[anon]"
-			}
-			lastEnd = end // the package does not know shared mappings
-			words[1] = "r-xp"
-			line = strings.ToLower(strings.Join(words[:5], " ")) + " " + strings.ReplaceAll(path, " ", hiddenSpace)
-		}
-		kept++
-		if kept > maxLegacyMappings {
-			return nil, fmt.Errorf("legacy pprof profile: the memory map has more than %d executable mappings", maxLegacyMappings)
-		}
-		out = append(append(out, strings.ReplaceAll(line, "=", hiddenEquals)...), '\n')
-	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("legacy pprof profile: memory map: %w", err)
-	}
-	return out, ctx.Err()
 }
 
 // lowerAddresses puts each word that starts with 0x in lower case.

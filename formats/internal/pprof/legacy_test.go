@@ -15,7 +15,7 @@ import (
 )
 
 var otherTextForms = []string{
-	"goroutine profile: total 3\n3 @ 0x4a1 0x4b2\n#\t0x4a0\tmain.f+0x10\t/src/main.go:3\n",
+	"goroutine profile: total 3\n3 @ 0x4a1 0x4b2\n",
 	"--- mutex:\ncycles/second=1000000000\nsampling period=1\n500 2 @ 0x4a1 0x4b2\n",
 	"--- threadz 1 ---\n--- Thread 7f01 (name: main/12) stack: ---\n  PC: 0x4a1: f\n  0x4b2: g\n--- Memory map: ---\n0x400-0x500 /bin/app (@100) abc123\n",
 	"heap profile: 1: 8 [1: 8] @ heap_v2/1\n1: 8 [1: 8] @ 0x4a1\nMAPPED_LIBRARIES:\nbuild=/bin/app\n400-500 r-xp 0 00:00 1 $build\n",
@@ -70,7 +70,7 @@ func TestJemallocWithoutTotals(t *testing.T) {
 
 func TestTextAsPeopleSaveIt(t *testing.T) {
 	hex := regexp.MustCompile(`0x[0-9a-f]+|(?m)^[0-9a-f]+-[0-9a-f]+`)
-	for _, name := range []string{"pprof/gperftools.heap", "pprof/jemalloc.heap"} {
+	for _, name := range []string{"pprof/gperftools.heap", "pprof/jemalloc.heap", "pprof/go/goroutine.txt"} {
 		clean := testenv.Read(t, name)
 		utf16 := []byte{0xff, 0xfe}
 		for _, c := range clean {
@@ -103,12 +103,26 @@ func TestCutOffCPUProfileKeepsWholeRecords(t *testing.T) {
 
 func TestMemoryMapIsBounded(t *testing.T) {
 	const start = "heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1: 8] @ 0x4a1\nMAPPED_LIBRARIES:\n"
-	p := read(t, []byte(start+"x=long\ny=$x$x\n400-500 r-xp 0 00:00 1 $y\n"), model.Filter{})
-	same(t, "a path with a variable", "$y", p.Mappings[0].Binary.Name)
+	for want, memoryMap := range map[string]string{
+		"more than 8192 executable mappings": strings.Repeat("400-500 r-xp 0 00:00 1 a\n", maxLegacyMappings+1),
+		"more than 4096 bytes":               "x=long\n" + strings.Repeat("x=$x$x\n", 64),
+	} {
+		_, err := Read(t.Context(), modeltest.Input(t, []byte(start+memoryMap)), modeltest.ReadOptions())
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
 
-	many := start + strings.Repeat("400-500 r-xp 0 00:00 1 a\n", maxLegacyMappings+1)
-	if _, err := Read(t.Context(), modeltest.Input(t, []byte(many)), modeltest.ReadOptions()); err == nil {
-		t.Error("too many mappings were accepted")
+func TestMemoryMapVariables(t *testing.T) {
+	const start = "heap profile: 1: 8 [1: 8] @ heapprofile\n1: 8 [1: 8] @ 0x4a1\nMAPPED_LIBRARIES:\n"
+	for memoryMap, want := range map[string]string{
+		"root=/opt\nbin = $root/bin\n400-500 r-xp 0 00:00 1 $bin/app":      "/opt/bin/app",
+		"source=/my files\n0x400-0x500 $source/app":                        "/my files/app",
+		"I0101 00:00:00.0 7 main.cc:9] build=/bin/app\n0x400-0x500 $build": "/bin/app",
+		"a=/x\n400-500 r-xp 0 00:00 1 /bin/$app=1":                         "/bin/$app=1",
+	} {
+		same(t, memoryMap, want, read(t, []byte(start+memoryMap), model.Filter{}).Mappings[0].Binary.Name)
 	}
 }
 

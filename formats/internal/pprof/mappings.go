@@ -15,6 +15,9 @@ import (
 const (
 	// kernelName is followed by the symbol that lies at the mapping's start.
 	kernelName = "[kernel.kallsyms]"
+	// jitDumpName is our name for generated code that a jitdump describes. A perf map must not name it later:
+	// that has no times, and so would give the last code at an address for all earlier code there.
+	jitDumpName = "[jitdump]"
 	// kernelHalf is where the kernel's addresses begin on 64-bit machines.
 	kernelHalf = 0xff00_0000_0000_0000
 )
@@ -25,10 +28,14 @@ func (r *reader) readMappings() error {
 		if err := v.decode(message); err != nil {
 			return err
 		}
-		r.Mappings = append(r.Mappings, classify(
+		m := classify(
 			symbol.Binary{Name: strings.TrimSuffix(r.text(v[mappingFile]), " (deleted)"), BuildID: symbol.ParseBuildID(r.text(v[mappingBuildID]))},
 			symbol.Mapping{Start: v[mappingStart], Limit: v[mappingLimit], Offset: v[mappingOffset]},
-		))
+		)
+		if m.Space == symbol.LinkTime && r.moduleRelative[m.Binary.Name] {
+			m.Space = symbol.ModuleOffset
+		}
+		r.Mappings = append(r.Mappings, m)
 		r.namesOnly = append(r.namesOnly, v[mappingHasFunctions] != 0 && v[mappingHasFilenames] == 0)
 		return r.mappingIDs.add(v[mappingID])
 	})
@@ -36,6 +43,9 @@ func (r *reader) readMappings() error {
 		r.Mappings = append(r.Mappings, classify(symbol.Binary{}, symbol.Mapping{}))
 	}
 	adoptRemappedCode(r.Mappings)
+	if len(r.Mappings) > 0 && r.Mappings[0].Binary == (symbol.Binary{Kind: symbol.UserJIT}) {
+		r.Mappings[0].Binary.Kind = symbol.UserFile // the first mapping is the program, even without a name
+	}
 	describeKernels(r.Profile)
 	r.restoreKernelEnd()
 	return err

@@ -31,7 +31,7 @@ const (
 	maxSampleTypes = 1 << 16
 )
 
-// Read reads a profile. The result's mappings and locations are those of the input, in its order.
+// Read reads a profile. The result's mappings and first locations are those of the input, in its order.
 func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*model.Profile, error) {
 	data, err := io.ReadAll(input.Stream())
 	if err != nil {
@@ -55,17 +55,26 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 		})
 	}
 	p, source := r.Profile, r.source
+	if !p.HasKernelNames() {
+		source.mayGainLocations = len(p.ExpectInterrupts()) > 0
+	}
+	p.ExpectTrampolines()
 	p.WriteOwn = func(w io.Writer, options model.WriteOptions) error { return source.rewrite(w, p, options) }
 	return p, nil
 }
 
 // A source is what must be remembered of an input to write it again.
 type source struct {
-	data      []byte
-	strings   []string
-	functions []function
-	dropped   []bool // for each sample, whether the filter removed it
+	data             []byte
+	strings          []string
+	functions        []function
+	stacks           []model.StackID // of each sample; filteredOut if the filter removed it
+	mayGainLocations bool            // symbolizing may put exact addresses in place of interrupted kernel frames
+
+	mappingIDs, locationIDs idTable
 }
+
+const filteredOut model.StackID = -1
 
 type function struct {
 	id                     uint64
@@ -83,10 +92,11 @@ type reader struct {
 	header   []byte               // the fields that describe the whole profile
 	badIndex bool                 // a string was asked for that the table lacks
 
-	mappingIDs, functionIDs, locationIDs idTable
-	firstSample                          []int // of each stack
-	kernelExtent                         string
-	namesOnly                            []bool // by mapping: it has has_functions without has_filenames
+	functionIDs    idTable
+	firstSample    []int // of each stack
+	kernelExtent   string
+	moduleRelative map[string]bool // by the mapping's name
+	namesOnly      []bool          // by mapping: it has has_functions without has_filenames
 }
 
 // read takes one kind of message at a time, since each refers to the kinds before it and a file may have them in any order.
@@ -200,6 +210,12 @@ func (r *reader) readHeader() error {
 	}
 	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
 	r.kernelExtent = commentValue(texts, extentComment)
+	r.moduleRelative = map[string]bool{}
+	for _, comment := range texts {
+		if name, ok := strings.CutPrefix(comment, relativeComment); ok {
+			r.moduleRelative[name] = true
+		}
+	}
 
 	r.DefaultColumn = max(0, len(r.Columns)-1) // as in pprof
 	if at := slices.IndexFunc(r.Columns, func(c model.ValueType) bool { return c.Name == defaultType }); at >= 0 {
@@ -210,9 +226,10 @@ func (r *reader) readHeader() error {
 
 // The comments by which a profile that we converted tells a later run about the recording machine.
 const (
-	releaseComment = "os_release: "
-	archComment    = "arch: "
-	extentComment  = "kernel_extent: " // START-END as recorded, where the mapping was stretched beyond that
+	releaseComment  = "os_release: "
+	archComment     = "arch: "
+	extentComment   = "kernel_extent: "   // START-END as recorded, where the mapping was stretched beyond that
+	relativeComment = "module_relative: " // the name of a placeholder mapping whose addresses count from the binary's base
 )
 
 // commentValue returns the text after a prefix, unless comments disagree, as in a merged profile.
@@ -332,34 +349,4 @@ func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame
 		return frames, nil
 	}
 	return append(frames, f.frame(int(v[lineNumber]), int(v[lineColumn]))), nil
-}
-
-// An idTable finds entries by ID. Nearly all producers count from 1, which needs no map.
-type idTable struct {
-	dense  uint64 // the first entries, whose IDs are 1 to dense
-	sparse map[uint64]int
-}
-
-// add gives the next entry its ID.
-func (t *idTable) add(id uint64) error {
-	if _, taken := t.find(id); taken || id == 0 {
-		return fmt.Errorf("its ID %d is zero or already in use", id)
-	}
-	if t.sparse == nil {
-		if id == t.dense+1 {
-			t.dense++
-			return nil
-		}
-		t.sparse = map[uint64]int{}
-	}
-	t.sparse[id] = int(t.dense) + len(t.sparse)
-	return nil
-}
-
-func (t *idTable) find(id uint64) (index int, known bool) {
-	if id-1 < t.dense {
-		return int(id - 1), true
-	}
-	index, known = t.sparse[id]
-	return index, known
 }

@@ -311,3 +311,14 @@ func FuzzRead(f *testing.F) {
 		convert(t, p, options)
 	})
 }
+
+func TestFirstMappingWithoutANameIsTheProgram(t *testing.T) {
+	p := withMappings(t, []int64{9}, &profile.Mapping{Start: 0x401000, Limit: 0x402000, Offset: 0x1000}, &profile.Mapping{Start: 0x7000, Limit: 0x8000})
+	same(t, "mappings", []model.Mapping{
+		{Mapping: symbol.Mapping{Space: symbol.RunTime, Start: 0x401000, Limit: 0x402000, Offset: 0x1000}},
+		{Binary: symbol.Binary{Kind: symbol.UserJIT}, Mapping: symbol.Mapping{Start: 0x7000, Limit: 0x8000, PID: 9}},
+	}, p.Mappings)
+
+	p = read(t, []byte("heap profile: 1: 8 [1: 8] @ heap/2\n1: 8 [1: 8] @ 0x4a1\n"), model.Filter{})
+	same(t, "without a memory map", model.Mapping{Mapping: symbol.Mapping{Space: symbol.LinkTime, Limit: math.MaxUint64}}, p.Mappings[p.Locations[0].Mapping])
+}

@@ -18,11 +18,12 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		return err
 	}
 	flags := make([]record, len(p.Mappings))
-	for i := range p.Locations {
+	for i := range s.locationIDs.count() {
 		if l := &p.Locations[i]; l.Resolved && l.Mapping != model.NoMapping {
 			markSymbolized(&flags[l.Mapping], l.Frames)
 		}
 	}
+	added, addedIDs := s.addedLocations(p)
 	t := newTables(names, s)
 	out := make(wire.Message, 0, len(s.data)+len(p.Locations)*24)
 	var message wire.Message
@@ -38,16 +39,24 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 			seen[f.Number]++
 		}
 		switch {
-		case f.Number == profileSample && s.dropped[index]:
+		case f.Number == profileSample && s.stacks[index] == filteredOut:
+		case f.Number == profileSample && len(added) > 0:
+			message = s.withStack(message[:0], f.Bytes(), p.Stacks.At(s.stacks[index]), addedIDs)
+			out = out.Bytes(profileSample, message)
 		case f.Number == profileMapping:
 			message = withFlags(message[:0], f.Bytes(), &flags[index])
 			out = out.Bytes(profileMapping, message)
 		case f.Number == profileLocation && changed(&p.Locations[index], options):
-			message = t.appendLines(withoutLines(message[:0], f.Bytes()), names.Frames(&p.Locations[index]))
+			message = t.appendLines(without(message[:0], f.Bytes(), locationLine), names.Frames(&p.Locations[index]))
 			out = out.Bytes(profileLocation, message)
 		default:
 			out = append(out, f.Raw()...)
 		}
+	}
+	for _, at := range added {
+		l := &p.Locations[at]
+		message = message[:0].Uint(locationID, addedIDs[at]).Uint(locationMapping, s.mappingIDs.id(int(l.Mapping))).Uint(locationAddress, l.Address)
+		out = out.Bytes(profileLocation, t.appendLines(message, names.Frames(l)))
 	}
 	if seen[profileMapping] == 0 && flags[0] != (record{}) {
 		// Without any mapping pprof makes one up, and would symbolize it again.
@@ -63,9 +72,42 @@ func changed(l *model.Location, options model.WriteOptions) bool {
 		options.Demangle != "" && slices.ContainsFunc(l.Frames, func(f symbol.Frame) bool { return isMangled(f.LinkageName) })
 }
 
-func withoutLines(out wire.Message, location []byte) wire.Message {
-	for f := wire.Walk(location); f.Next(); {
-		if f.Number != locationLine {
+// addedLocations returns the exact addresses of interrupted frames that the stacks have gained, and IDs for them.
+func (s *source) addedLocations(p *model.Profile) (added []model.LocationID, ids map[model.LocationID]uint64) {
+	if !s.mayGainLocations {
+		return nil, nil
+	}
+	ids = map[model.LocationID]uint64{}
+	var lastID uint64
+	for stack := range p.Stacks.Len() {
+		for _, at := range p.Stacks.At(model.StackID(stack)) {
+			if int(at) >= s.locationIDs.count() && ids[at] == 0 {
+				lastID = s.locationIDs.unusedAfter(lastID)
+				ids[at] = lastID
+				added = append(added, at)
+			}
+		}
+	}
+	return added, ids
+}
+
+// withStack appends a sample with another stack.
+func (s *source) withStack(out wire.Message, sample []byte, stack []model.LocationID, addedIDs map[model.LocationID]uint64) wire.Message {
+	ids := make([]byte, 0, 2*len(stack))
+	for _, at := range stack {
+		if int(at) < s.locationIDs.count() {
+			ids = protowire.AppendVarint(ids, s.locationIDs.id(int(at)))
+		} else {
+			ids = protowire.AppendVarint(ids, addedIDs[at])
+		}
+	}
+	return without(out.Bytes(sampleLocation, ids), sample, sampleLocation)
+}
+
+// without appends a message but for one of its fields.
+func without(out wire.Message, message []byte, number protowire.Number) wire.Message {
+	for f := wire.Walk(message); f.Next(); {
+		if f.Number != number {
 			out = append(out, f.Raw()...)
 		}
 	}

@@ -27,7 +27,7 @@ func (r *reader) readSamples() error {
 		return err
 	}
 	filter := r.usableFilter()
-	r.dropped = make([]bool, len(tasks))
+	r.stacks = make([]model.StackID, len(tasks))
 	r.Samples = make([]model.Sample, 0, min(len(tasks), mostReserved))
 	var ids, values []uint64
 	var stack []model.LocationID
@@ -35,7 +35,7 @@ func (r *reader) readSamples() error {
 	err = r.each(profileSample, "sample", func(message []byte) error {
 		index++
 		if task := &r.Tasks[tasks[index]]; !filter.KeepsTask(task.PID, task.TID, task.Comm) {
-			r.dropped[index] = true
+			r.stacks[index] = filteredOut
 			return nil
 		}
 		ids = ids[:0]
@@ -66,7 +66,8 @@ func (r *reader) readSamples() error {
 			}
 			stack = append(stack, model.LocationID(at))
 		}
-		totals := r.totals(r.Stacks.Intern(stack), tasks[index])
+		r.stacks[index] = r.Stacks.Intern(stack)
+		totals := r.totals(r.stacks[index], tasks[index])
 		for column, value := range values {
 			totals[column] += int64(value)
 		}
@@ -186,7 +187,8 @@ func (r *reader) findJITProcesses() {
 	const several = -1
 	pids := map[model.MappingID]int{}
 	wanted := func(id model.MappingID) bool {
-		return id != model.NoMapping && r.Mappings[id].Binary.Kind == symbol.UserJIT && r.Mappings[id].PID == 0
+		return id != model.NoMapping && r.Mappings[id].Binary.Kind == symbol.UserJIT && r.Mappings[id].PID == 0 &&
+			r.Mappings[id].Binary.Name != jitDumpName
 	}
 	if !slices.ContainsFunc(r.Mappings, func(m model.Mapping) bool { return m.Binary.Kind == symbol.UserJIT }) {
 		return

@@ -90,18 +90,23 @@ func (e *encoder) header(defaultColumn int) {
 	e.out = e.out.Optional(profileDuration, uint64(e.Duration))
 
 	written := map[string]bool{releaseComment: true, archComment: true} // without a value they say nothing
-	for _, env := range e.Envs {
-		for _, comment := range []string{releaseComment + env.OSRelease, archComment + env.Arch} {
-			if !written[comment] {
-				written[comment] = true
-				e.out = e.out.Optional(profileComment, e.text(comment))
-			}
+	comment := func(text string) {
+		if !written[text] {
+			written[text] = true
+			e.out = e.out.Optional(profileComment, e.text(text))
 		}
+	}
+	for _, env := range e.Envs {
+		comment(releaseComment + env.OSRelease)
+		comment(archComment + env.Arch)
 	}
 	for i := range e.Mappings {
 		m := &e.Mappings[i]
 		if kernel := &e.Envs[m.Env].Kernel; m.Binary.Kind == symbol.KernelImage && kernel.End != 0 && kernel.End != m.Limit {
-			e.out = e.out.Optional(profileComment, e.text(fmt.Sprintf("%s%#x-%#x", extentComment, kernel.AnchorAddress, kernel.End)))
+			comment(fmt.Sprintf("%s%#x-%#x", extentComment, kernel.AnchorAddress, kernel.End))
+		}
+		if m.Space == symbol.ModuleOffset {
+			comment(relativeComment + m.Binary.Name)
 		}
 	}
 }
@@ -213,12 +218,14 @@ func (e *encoder) mapping(m *model.Mapping) record {
 		id = cmp.Or(id, kernel.BuildID)
 		offset = 0
 		if kernel.Anchor != "" && kernel.AnchorAddress != 0 {
-			name = name + kernel.Anchor
+			name += kernel.Anchor
 			start = kernel.AnchorAddress
 		}
 	case m.Binary.Kind == symbol.KernelModule:
 		offset = 0
-	case m.Space == symbol.LinkTime, m.Space == symbol.ModuleOffset: // the same but for programs that are not PIE
+	case m.JITDump != "":
+		name = jitDumpName
+	case m.Space == symbol.LinkTime, m.Space == symbol.ModuleOffset: // a comment tells the two apart
 		start = 0
 		limit = 0
 		offset = 0
