@@ -10,7 +10,8 @@ package demangle
 //
 // No such walk visits more nodes than its branch would have if nothing were shared. Our parser reads the
 // same grammar and keeps the same table of substitutions, so it can add up these sizes in linear time.
-// It refuses the nested form of the last item, and whatever it cannot read: the library sees neither.
+// It refuses the nested form of the last item, the forms in which the library changes a shared node, and
+// whatever it cannot read. The library sees none of these.
 const (
 	maxWork = 1 << 20 // nodes that the library may visit
 	// For each node that it prints, the library searches the nodes above it.
@@ -60,7 +61,7 @@ func (p *parser) bind(n *node, templates ...arguments) {
 			n.uses = saturate(int64(n.uses) * longestPack)
 		}
 		if largest.uses > 0 {
-			p.shareParams()
+			p.keepParams()
 		}
 	}
 	p.charge(n)
@@ -82,17 +83,18 @@ func largestArgument(templates []arguments) (largest cost, longestPack int64) {
 	return largest, longestPack
 }
 
-// shareParams notes that one branch with template parameters may now be in two places of the library's tree.
-// It replaces them only in the first, so from here on none is known to be gone.
-func (p *parser) shareParams() {
-	p.sharesParams = true
-	p.unusual = true
+// keepParams notes that the library may leave template parameters behind when it replaces those of a
+// function: in the second place of a shared branch, or in a conversion operator's type. From here on,
+// none is known to be gone.
+func (p *parser) keepParams() {
+	p.keepsParams = true
+	p.needsLibrary = true
 }
 
 // close notes that the template parameters in a branch belong to a function or lambda within it.
 func (p *parser) close(n *node) {
 	n.params = 0
-	if !p.sharesParams {
+	if !p.keepsParams {
 		n.uses = 0
 		n.nesting = 0
 	}
@@ -107,7 +109,6 @@ func (p *parser) conversion() {
 	if n.uses == 0 {
 		return
 	}
-	p.shareParams()
 	p.converts = true
 	if typ.kind == kindTemplate {
 		p.bind(n, typ.arguments())
@@ -118,5 +119,24 @@ func (p *parser) conversion() {
 func (p *parser) bindConversion(template *node) {
 	if p.converts && template.children[0].uses > 0 {
 		p.bind(template, template.arguments())
+	}
+}
+
+// refuseSharedName refuses a function whose whole name is a substitution or a template parameter, which
+// no compiler writes. The library would put the function's type into the shared node.
+func (p *parser) refuseSharedName(name *node) {
+	for !name.reused && (name.kind == kindLocal || name.kind == kindDefaultArg || name.kind == kindMethod) {
+		name = name.last()
+	}
+	if name.reused || name.kind == kindParam {
+		p.fail()
+	}
+}
+
+// refuseThrowing refuses a function type with an operand of noexcept or throw where it can get more
+// qualifiers. The library merges lists of qualifiers in place, and each merge can double such operands.
+func (p *parser) refuseThrowing() {
+	if p.top().kind == kindThrowing {
+		p.fail()
 	}
 }

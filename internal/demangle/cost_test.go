@@ -3,9 +3,12 @@ package demangle
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+
+	library "github.com/ianlancetaylor/demangle"
 )
 
 func substitutionOf(id int) string {
@@ -51,24 +54,48 @@ func TestBombsStayMangled(t *testing.T) {
 	}
 }
 
-// The library allocates at each step of its walks, so its allocations show whether the bound holds.
-func TestWorkBoundsLibrary(t *testing.T) {
-	names := append(fixtureNames(t), rareNames...)
+var tableSize = regexp.MustCompile(`^substitution index out of range \(1679616 >= (\d+)\)`)
+
+// checkCost checks what the bound rests on, for a name that the parser admits.
+func checkCost(t *testing.T, mangled string) {
+	var p parser
+	tree, suffix := p.parse(mangled, Full)
+	if tree == nil || suffix != "" || p.work > maxWork/16 {
+		return
+	}
+	// The library allocates at each step of its walks.
+	allocations := testing.AllocsPerRun(1, func() { byLibrary(mangled, "", LLVM) })
+	if int64(allocations) > 5*(p.work+int64(len(mangled))) {
+		t.Errorf("%q takes %.0f allocations for a work of %d", mangled, allocations, p.work)
+	}
+	// Its complaint about one more parameter gives away the size of its table of substitutions.
+	want := strconv.Itoa(len(p.substitutions))
+	_, err := library.ToAST(mangled + "SZZZZ_")
+	match := tableSize.FindStringSubmatch(fmt.Sprint(err))
+	if tree.kind == kindEncoding && match != nil && match[1] != want {
+		t.Errorf("%q has %s substitutions in the library and %s here", mangled, match[1], want)
+	}
+}
+
+func FuzzCost(f *testing.F) {
+	for _, name := range rareNames {
+		f.Add(name[2:])
+	}
 	for _, bomb := range cxxBombs {
-		for rounds := range 12 {
-			names = append(names, bomb(rounds))
+		for _, rounds := range []int{2, 6, 10} {
+			f.Add(bomb(rounds)[2:])
 		}
 	}
-	var p parser
-	for _, mangled := range names {
-		tree, _ := p.parse(mangled, Full)
-		if tree == nil || p.work > maxWork/16 {
-			continue
+	f.Fuzz(func(t *testing.T, encoding string) {
+		if len(encoding) < maxInput {
+			checkCost(t, "_Z"+encoding)
 		}
-		allocations := testing.AllocsPerRun(1, func() { byLibrary(mangled, "", Full) })
-		if int64(allocations) > 5*(p.work+int64(len(mangled))) {
-			t.Errorf("%s takes %.0f allocations for a work of %d", mangled, allocations, p.work)
-		}
+	})
+}
+
+func TestCostOfFixture(t *testing.T) {
+	for _, mangled := range fixtureNames(t) {
+		checkCost(t, mangled)
 	}
 }
 
@@ -102,6 +129,8 @@ func TestEndlessNamesStayMangled(t *testing.T) {
 		"deep Rust":       "_RINvC1a1b" + strings.Repeat("R", 1000) + "hE",
 		"hidden paths":    rustDoubling(fmt.Sprintf("MINvC1a1b%sEh", strings.Repeat("h", 10000))),
 		"many lifetimes":  "_RINvC1a1bFGzzzzzzzz_EuE",
+		"a shared name":   "_Z1fKFvvEZS_S_E1x",
+		"merged throws":   "_Z1fIDwiEFvvEEvKT_",
 		"deep C++":        "_Z1fDv1_" + strings.Repeat("P", 10000) + "i",
 		"too long a name": "_Z1f" + strings.Repeat("i", maxInput),
 	} {

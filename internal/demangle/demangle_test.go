@@ -42,13 +42,14 @@ func TestRustAsLLVM(t *testing.T) {
 	})
 }
 
-// LLVM reads none of these. The readable names are the Rust expressions that they encode.
+// LLVM reads none of these. Constants are as in Rust's own backtraces, and pattern types as in the source.
 func TestRustBeyondLLVM(t *testing.T) {
 	expectNames(t, Short, map[string]string{
 		"_RNvC1a1b.llvm.12":                   "a::b",
 		"_RNvC1a1b$tlv$init":                  "a::b",
 		"_RNvC1a1b@plt":                       "a::b@plt",
-		"_RINvC1a1bKRe610a_E":                 `a::b::<"a\n">`,
+		"_RINvC1a1bWPhuE":                     "a::b::<*const u8 is !null>",
+		"_RINvC1a1bKRe610a01c3a9_E":           `a::b::<"a\n\u{1}é">`,
 		"_RINvC1a1bKRAh1_h2_EKTb1_EE":         "a::b::<{&[1, 2]}, {(true,)}>",
 		"_RINvC1a1bKVNtC1a1PS1xh1_1yh2_EE":    "a::b::<{a::P { x: 1, y: 2 }}>",
 		"_RINvC1a1bKVNtC1a1PTh1_EKVNtC1a1QUE": "a::b::<{a::P(1)}, {a::Q}>",

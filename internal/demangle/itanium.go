@@ -37,7 +37,7 @@ func itanium(mangled string, style Style) (string, bool) {
 
 // print is the fast path.
 func (w *workspace) print(tree *node, suffix string, style Style) (string, bool) {
-	if w.parser.unusual || tree.params > 0 || style == Full && suffix != "" {
+	if w.parser.needsLibrary || tree.params > 0 || style == Full && suffix != "" {
 		return "", false
 	}
 	readable, ok := w.printer.run(tree, style)

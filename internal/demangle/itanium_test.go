@@ -116,6 +116,11 @@ func FuzzFastPath(f *testing.F) {
 	for _, name := range rareNames {
 		f.Add(name[2:])
 	}
+	for _, name := range []string{ // where the library has a reading of its own
+		"N1AcvicviEv", "N1AcvZ1fIJivEEiT_iE1xEv", "Z1fvENKUlMiT_E_clEv", "1fIiEZTVA2_T_E1xv", "1f1AINcmEE",
+	} {
+		f.Add(name)
+	}
 	f.Fuzz(func(t *testing.T, encoding string) {
 		if len(encoding) > maxInput || strings.Contains(encoding, "<") { // byLibrary would take it for an operator's
 			return

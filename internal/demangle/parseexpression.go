@@ -2,13 +2,13 @@ package demangle
 
 import "strings"
 
-// Only the library prints expressions. They are read here for their length, substitutions and cost.
+// Only the library prints expressions that have operators. They are read for their length, substitutions and cost.
 
-// operators gives the name of each operator that a function can have, and the operands of each <expression>
+// operators gives the name of each operator function that we print, and the operands of each <expression>
 // that begins with two letters and has a fixed form. See parser.operand for the letters.
 var operators = map[string]struct{ name, operands string }{
 	"aN": {"&=", "ee"}, "aS": {"=", "ee"}, "aa": {"&&", "ee"}, "ad": {"&", "e"}, "an": {"&", "ee"},
-	"aw": {" co_await", "e"}, "cl": {"()", "ee*E"}, "cm": {",", "ee"}, "co": {"~", "e"}, "dV": {"/=", "ee"},
+	"aw": {" co_await", "e"}, "cl": {"()", "ee*E"}, "cm": {"", "ee"}, "co": {"~", "e"}, "dV": {"/=", "ee"},
 	"da": {" delete[]", "e"}, "de": {"*", "e"}, "dl": {" delete", "e"}, "dv": {"/", "ee"}, "eO": {"^=", "ee"},
 	"eo": {"^", "ee"}, "eq": {"==", "ee"}, "ge": {">=", "ee"}, "gt": {">", "ee"}, "ix": {"[]", "ee"},
 	"lS": {"<<=", "ee"}, "le": {"<=", "ee"}, "ls": {"<<", "ee"}, "lt": {"<", "ee"}, "mI": {"-=", "ee"},
@@ -86,7 +86,7 @@ func (p *parser) operand(letter byte) {
 	case 'w':
 		p.newInitializer()
 	case 'x': // offsets, up to an E
-		p.unusual = true
+		p.needsLibrary = true
 		p.upTo('E')
 	case '#':
 		p.accept('n')
@@ -109,21 +109,35 @@ func (p *parser) callOffset() {
 }
 
 func (p *parser) expression() {
-	mark := p.mark()
 	switch {
 	case p.accept('L'):
 		p.exprPrimary()
 	case p.accept('T'):
 		p.templateParam()
-	case p.accept('u'):
-		p.vendorExpression()
 	case p.acceptText("sr"):
 		p.scopedUnresolvedName()
 	case p.acceptText("sp"):
 		p.expression()
-		p.expansion(kindOther)
+		p.expansion(kindExpansion)
+	case p.acceptText("ad"):
+		p.expression()
+		if k := p.top().kind; k == kindName || k == kindScoped {
+			p.wrap(kindSpecial, "&")
+		} else {
+			p.wrap(kindOther, "")
+		}
+	default:
+		p.otherExpression()
+	}
+}
+
+func (p *parser) otherExpression() {
+	mark := p.mark()
+	switch {
+	case p.accept('u'):
+		p.vendorExpression()
 	case p.acceptText("sZ"): // sizeof...
-		p.unusual = true
+		p.needsLibrary = true
 		p.expression()
 		p.expansion(kindOther)
 	case p.acceptText("fpT"): // this
@@ -160,12 +174,13 @@ func (p *parser) functionParam() {
 // exprPrimary reads what follows the L.
 func (p *parser) exprPrimary() {
 	if p.acceptText("_Z") || p.accept('Z') {
-		p.other("fE")
+		p.encoding()
+		p.expect('E')
 		return
 	}
 	p.typ()
 	value := p.upTo('E')
-	p.unusual = p.unusual || value == "" || value == "n"
+	p.needsLibrary = p.needsLibrary || value == "" || value == "n"
 	p.wrap(kindLiteral, value)
 }
 
@@ -182,10 +197,9 @@ func (p *parser) vendorExpression() {
 }
 
 func (p *parser) newInitializer() {
-	switch {
-	case p.acceptText("pi") || p.acceptText("il"):
+	if p.acceptText("pi") || p.acceptText("il") {
 		p.operands("e*E")
-	default:
+	} else {
 		p.expect('E')
 	}
 }
@@ -241,7 +255,7 @@ func (p *parser) scopedUnresolvedName() {
 		p.qualifierLevel()
 	}
 	for p.before('E') {
-		if !isDigit(p.peek()) && (p.top().kind == kindScoped || p.top().kind == kindLocal) {
+		if !isDigit(p.peek()) && p.top().kind == kindScoped {
 			// GCC writes a type and a name without an E, and the type was a candidate.
 			scope := p.top().children[0]
 			if scope.kind == kindTemplate {
@@ -275,6 +289,9 @@ func (p *parser) baseUnresolvedName() {
 	default:
 		p.acceptText("on")
 		p.operatorInExpression()
+	}
+	if isDestructor {
+		p.wrap(kindOther, "")
 	}
 	p.optionalTemplateArgs()
 }

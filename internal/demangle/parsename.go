@@ -2,187 +2,6 @@ package demangle
 
 import "strings"
 
-// A parser reads a C++ name. Its methods are the productions of the Itanium C++ ABI, 5.1, and each pushes
-// one node, even after an error. Where compilers stray from the ABI it follows the library, above all in
-// what becomes a substitution.
-type parser struct {
-	scanner
-	builder
-	substitutions []*node
-	templates     []arguments // of the functions whose types are being read, outermost first
-
-	inLambda     bool // a template parameter is an "auto" parameter
-	inConversion bool // a template parameter may refer to arguments that are yet to come
-	lookingAhead bool // see conversionArgs
-
-	unusual      bool  // only the library can print the name, or say whether it is valid
-	sharesParams bool  // see shareParams
-	converts     bool  // see conversion
-	work         int64 // see cost.go
-}
-
-// parse returns the tree of as much of a name as the style shows, or nil. The tree is valid until the next call.
-func (p *parser) parse(mangled string, style Style) (tree *node, suffix string) {
-	p.reset()
-	*p = parser{
-		scanner:       scanner{input: mangled, pos: len("_Z")},
-		builder:       p.builder,
-		substitutions: p.substitutions[:0],
-		templates:     p.templates[:0],
-	}
-	nameOnly := style == Short || style == Templates
-	if nameOnly && !p.atSpecialName() {
-		p.functionName()
-	} else {
-		p.encoding()
-	}
-	if !nameOnly {
-		suffix = p.rest()
-	}
-	if p.failed || suffix != "" && suffix[0] != '.' {
-		return nil, ""
-	}
-	p.charge(p.top())
-	return p.top(), suffix
-}
-
-func (p *parser) encoding() {
-	if p.atSpecialName() {
-		p.specialName()
-		return
-	}
-	mark := p.mark()
-	qualifiers := p.functionName()
-	if c := p.peek(); c == 0 || c == 'E' || c == '.' { // data
-		p.unusual = p.unusual || qualifiers != ""
-		return
-	}
-	outer, wasInLambda := len(p.templates), p.inLambda
-	template := templateOf(p.top())
-	if template != nil {
-		p.templates = append(p.templates, template.arguments())
-		p.inLambda = false
-	}
-	p.signature(template)
-	p.templates = p.templates[:outer]
-	p.inLambda = wasInLambda
-	p.reduce(mark, kindEncoding, qualifiers)
-}
-
-// functionName reads the name in an encoding, and returns the qualifiers of "this" apart from it.
-func (p *parser) functionName() (qualifiers string) {
-	p.name()
-	name := p.pop()
-	switch {
-	case name.kind == kindMethod:
-		qualifiers = name.text
-		p.push(name.children[0])
-	case name.kind == kindLocal && name.last().kind == kindMethod:
-		qualifiers = name.last().text
-		p.push(name.children[0])
-		p.push(name.last().children[0])
-		p.reduce(p.mark()-2, kindLocal, "")
-	default:
-		p.push(name)
-	}
-	p.bind(p.top(), p.templates...)
-	p.unusual = p.unusual || name.params > 0
-	return qualifiers
-}
-
-// signature reads the type in an encoding. The function's template is nil if it has none.
-func (p *parser) signature(template *node) {
-	mark := p.mark()
-	if p.acceptText("Ua9enable_ifI") {
-		p.unusual = true
-		p.templateArgList()
-	}
-	hasResult := template != nil && hasResult(p.stack[mark-1])
-	function := p.bareFunctionType(hasResult)
-	if p.accept('Q') {
-		p.constraint()
-	}
-	if p.mark() > mark+1 {
-		function = p.reduce(mark, kindOther, "")
-	}
-	p.bind(function, p.templates...)
-	if function.params > 0 && (template == nil || int(function.params) > len(template.arguments())) {
-		p.unusual = true
-	}
-	if template != nil {
-		p.close(function)
-	}
-}
-
-// templateOf returns the template whose arguments a function's template parameters refer to, or nil.
-func templateOf(name *node) *node {
-	switch name.kind {
-	case kindTemplate:
-		return name
-	case kindLocal:
-		return templateOf(name.last())
-	case kindMethod, kindConstrained:
-		return templateOf(name.children[0])
-	case kindScoped:
-		if name.last().kind == kindInheriting {
-			return templateOf(name.last().last())
-		}
-	}
-	return nil
-}
-
-// hasResult reports whether a function's type begins with a return type.
-func hasResult(name *node) bool {
-	switch name.kind {
-	case kindLocal:
-		return hasResult(name.last())
-	case kindMethod, kindConstrained:
-		return hasResult(name.children[0])
-	case kindTemplate:
-		name = name.children[0]
-		for name.kind == kindScoped || name.kind == kindLocal {
-			name = name.last()
-		}
-		return name.kind != kindConstructor && name.kind != kindInheriting && name.kind != kindConversion
-	}
-	return false
-}
-
-func (p *parser) atSpecialName() bool { return p.peek() == 'T' || p.peek() == 'G' }
-
-// specialNames gives the operands of each <special-name>, and the words for those that we print.
-var specialNames = map[string]struct{ operands, words string }{
-	"TV": {"t", "vtable for "},
-	"TT": {"t", "VTT for "},
-	"TI": {"t", "typeinfo for "},
-	"TS": {"t", "typeinfo name for "},
-	"Th": {"#_f", "non-virtual thunk to "},
-	"Tv": {"#_#_f", "virtual thunk to "},
-	"GV": {"n", "guard variable for "},
-	"Tc": {"ccf", ""},
-	"TC": {"t#_t", ""},
-	"TF": {"t", ""},
-	"TJ": {"t", ""},
-	"TA": {"a", ""},
-	"TH": {"n", ""},
-	"TW": {"n", ""},
-	"GR": {"ni", ""},
-	"GA": {"f", ""},
-	"GT": {"?f", ""},
-	"GI": {"m", ""},
-}
-
-func (p *parser) specialName() {
-	mark := p.mark()
-	special, known := specialNames[p.take(2)]
-	if !known {
-		p.fail()
-	}
-	p.operands(special.operands)
-	p.unusual = p.unusual || special.words == ""
-	p.reduce(mark, kindSpecial, special.words)
-}
-
 func (p *parser) name() {
 	if p.accept('N') {
 		p.nestedName()
@@ -221,12 +40,16 @@ func (p *parser) name() {
 func (p *parser) nestedName() {
 	qualifiers := ""
 	if p.accept('H') { // an explicit object parameter
-		p.unusual = true
+		p.needsLibrary = true
 	} else {
 		qualifiers = p.cvQualifiers() + p.refQualifier()
 	}
 	mark := p.mark()
+	conversions := 0
 	for p.before('E') {
+		if p.peek() == 'c' && p.peekAt(1) == 'v' {
+			conversions++
+		}
 		isNew := true
 		switch c := p.peek(); {
 		case p.mark() == mark:
@@ -234,14 +57,14 @@ func (p *parser) nestedName() {
 		case c == 'I':
 			p.templateArgs()
 		case c == 'J': // clang has written a pack without the I before it
-			p.unusual = true
+			p.needsLibrary = true
 			p.operands("a*E")
 			p.bindConversion(p.reduce(mark, kindTemplate, ""))
 		case p.accept('M'): // the scope is a data member
-			p.unusual = p.unusual || p.peek() == 'E'
+			p.needsLibrary = p.needsLibrary || p.peek() == 'E'
 			continue
 		default:
-			p.unusual = p.unusual || c == 'S'
+			p.needsLibrary = p.needsLibrary || c == 'S'
 			isNew = p.prefixPart(p.top())
 			p.reduce(mark, kindScoped, "")
 		}
@@ -249,6 +72,7 @@ func (p *parser) nestedName() {
 			p.remember()
 		}
 	}
+	p.needsLibrary = p.needsLibrary || conversions > 1
 	if p.mark() == mark {
 		p.invalid()
 	}
@@ -292,23 +116,23 @@ func (p *parser) ctorDtorName(scope *node) {
 		}
 	}
 	if class.uses > 0 {
-		p.shareParams()
+		p.keepParams()
 	}
 	mark := p.mark()
 	p.push(class)
-	k, text, variants := kindConstructor, "", "12345"
-	if p.next() == 'D' {
-		text, variants = "~", "01245"
-	} else if p.accept('I') {
-		k = kindInheriting
-	}
-	if strings.IndexByte(variants, p.next()) < 0 {
-		p.fail()
-	}
-	if k == kindInheriting {
+	switch {
+	case p.accept('D'):
+		p.expectOneOf("01245")
+		p.reduce(mark, kindConstructor, "~")
+	case p.acceptText("CI"):
+		p.expectOneOf("12345")
 		p.typ()
+		p.reduce(mark, kindInheriting, "")
+	default:
+		p.expect('C')
+		p.expectOneOf("12345")
+		p.reduce(mark, kindConstructor, "")
 	}
-	p.reduce(mark, k, text)
 	p.abiTags()
 }
 
@@ -333,7 +157,8 @@ func (p *parser) localName() {
 func (p *parser) discriminator() {
 	switch {
 	case p.acceptText("__"):
-		if p.decimal() >= 10 {
+		number := p.decimal()
+		if number >= 10 {
 			p.expect('_')
 		}
 	case p.accept('_'):
@@ -375,7 +200,7 @@ func (p *parser) unqualifiedName() {
 
 // moduleName reads more parts of the module that is on the stack.
 func (p *parser) moduleName() {
-	p.unusual = true
+	p.needsLibrary = true
 	for p.accept('W') {
 		p.accept('P')
 		p.identifier()
@@ -404,7 +229,8 @@ func (p *parser) identifier() string {
 	if name == "" {
 		p.fail()
 	}
-	if len(name) > 10 && name[9] == 'N' && strings.HasPrefix(name, "_GLOBAL_") && strings.Contains("._$", name[8:9]) {
+	// Compilers call an anonymous namespace _GLOBAL__N_1, with a dot or a dollar sign on some systems.
+	if len(name) > 10 && name[9] == 'N' && strings.HasPrefix(name, "_GLOBAL_") && strings.IndexByte("._$", name[8]) >= 0 {
 		return "(anonymous namespace)"
 	}
 	return name
@@ -424,7 +250,7 @@ func (p *parser) operatorName() {
 	case operators[code].name != "":
 		p.leaf(kindOperator, operators[code].name)
 	case operators[code].operands != "":
-		p.unusual = true
+		p.needsLibrary = true
 		p.leaf(kindOther, "")
 	default:
 		p.invalid()
@@ -468,10 +294,10 @@ func (p *parser) closureTypeName() {
 	p.expect('E')
 	closure := p.reduce(mark, kindClosure, "")
 	closure.number = p.index()
-	if len(p.templates) == 0 && !p.inConversion {
+	if len(p.templates) == 0 {
 		p.close(closure)
 	} else if closure.params > 0 {
-		p.unusual = true
+		p.needsLibrary = true
 	}
 }
 

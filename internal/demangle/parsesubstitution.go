@@ -93,21 +93,24 @@ func (p *parser) reuse(id int) {
 		return
 	}
 	n := p.substitutions[id]
+	n.reused = true
 	p.push(n)
 	p.charge(n)
 	switch {
 	case n.uses == 0:
-	case p.inLambda: // the library makes no copy here, but shares no bare parameter either
+	case p.inConversion:
+		p.keepParams()
+	case p.inLambda: // the library shares the branch here instead of copying it
 		if n.kind != kindParam {
-			p.shareParams()
+			p.keepParams()
 		}
 	case len(p.templates) == 0 && n.kind == kindTemplate: // the library resorts to the node's own arguments
-		p.shareParams()
+		p.keepParams()
 		p.pop()
 		own := p.leaf(kindTemplate, "")
 		*own = *n
 		p.bind(own, n.arguments())
 	case len(p.templates) == 0:
-		p.unusual = true
+		p.needsLibrary = true
 	}
 }

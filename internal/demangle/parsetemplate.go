@@ -42,7 +42,8 @@ func (p *parser) templateArg() {
 	switch c := p.peek(); {
 	case c == 'X':
 		p.pos++
-		p.other("eE")
+		p.expression()
+		p.expect('E')
 	case c == 'L':
 		p.pos++
 		p.exprPrimary()
@@ -56,13 +57,14 @@ func (p *parser) templateArg() {
 		p.reduce(mark, kindOther, "")
 	default:
 		p.typ()
+		p.refuseThrowing()
 	}
 }
 
 // templateParam reads what follows the T.
 func (p *parser) templateParam() {
 	if p.accept('L') {
-		p.unusual = true
+		p.needsLibrary = true
 		p.index()
 	}
 	param := p.leaf(kindParam, "")
@@ -71,7 +73,10 @@ func (p *parser) templateParam() {
 	param.uses = 1
 	// The library takes the outermost template here, where the printer would take the innermost.
 	if len(p.templates) > 1 || len(p.templates) == 0 && !p.inLambda {
-		p.unusual = true
+		p.needsLibrary = true
+	}
+	if p.inConversion {
+		p.keepParams()
 	}
 }
 
@@ -80,11 +85,12 @@ func (p *parser) atTemplateParamDecl() bool {
 }
 
 func (p *parser) templateParamDecl() {
-	p.unusual = true
+	p.needsLibrary = true
 	mark := p.mark()
 	switch p.take(2) {
 	case "Ty":
 	case "Tk":
+		p.constrained = true
 		p.name()
 	case "Tn":
 		p.typ()
@@ -105,6 +111,7 @@ func (p *parser) templateParamDecl() {
 
 // constraint reads what follows the Q.
 func (p *parser) constraint() {
-	p.unusual = true
+	p.needsLibrary = true
+	p.constrained = true
 	p.other("e")
 }

@@ -38,8 +38,9 @@ func (p *parser) typeIn(conversion bool) {
 	}
 	if qualifiers != "" {
 		// The library merges these with qualifiers that are there, also in earlier uses of the type.
+		p.refuseThrowing()
 		k := p.top().kind
-		p.unusual = p.unusual || k == kindQualified || k == kindFunction || k == kindMethod
+		p.needsLibrary = p.needsLibrary || k == kindQualified || k == kindFunction || k == kindMethod
 		p.wrap(kindQualified, qualifiers)
 		p.remember()
 	}
@@ -77,7 +78,7 @@ func (p *parser) unqualifiedType(conversion bool) (isNew bool) {
 		p.wrap(kindOther, "")
 	case 'U':
 		if !isDigit(p.peek()) {
-			p.unusual = p.unusual || p.peek() == 'b'
+			p.needsLibrary = p.needsLibrary || p.peek() == 'b'
 			p.unnamedTypeName()
 			return false
 		}
@@ -103,7 +104,7 @@ func (p *parser) unqualifiedType(conversion bool) (isNew bool) {
 
 func (p *parser) referenceType(text string, conversion bool) {
 	p.typeIn(conversion)
-	p.unusual = p.unusual || p.top().kind == kindReference
+	p.needsLibrary = p.needsLibrary || p.top().kind == kindReference
 	p.wrap(kindReference, text)
 }
 
@@ -124,6 +125,9 @@ func (p *parser) substitutedType(conversion bool) (isNew bool) {
 		return false
 	}
 	if conversion && p.top().kind == kindParam {
+		if p.constrained { // the library may have turned the parameter into a plain name
+			p.fail()
+		}
 		p.conversionArgs()
 		return false
 	}
@@ -197,11 +201,9 @@ func (p *parser) dType(conversion bool) (isNew bool) {
 		p.other("n")
 		return false
 	case 'F': // _Float16, _Float32x, bfloat16_t
-		p.unusual = true
+		p.needsLibrary = true
 		p.decimal()
-		if strings.IndexByte("_xb", p.next()) < 0 {
-			p.fail()
-		}
+		p.expectOneOf("_xb")
 		p.leaf(kindOther, "")
 		return false
 	default:
@@ -283,7 +285,7 @@ func (p *parser) functionType(qualifiers string) {
 	function.text = qualifiers + p.refQualifier()
 	p.expect('E')
 	if p.mark() > mark+1 {
-		p.reduce(mark, kindOther, "")
+		p.reduce(mark, kindThrowing, "")
 	}
 }
 

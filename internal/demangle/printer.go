@@ -33,6 +33,8 @@ func (p *printer) run(tree *node, style Style) (string, bool) {
 	return string(p.out[:min(len(p.out), maxOutput)]), true
 }
 
+func (p *printer) declineIf(condition bool) { p.declined = p.declined || condition }
+
 func (p *printer) write(text string) { p.out = append(p.out, text...) }
 
 func (p *printer) endsWith(c byte) bool { return len(p.out) > 0 && p.out[len(p.out)-1] == c }
@@ -40,9 +42,7 @@ func (p *printer) endsWith(c byte) bool { return len(p.out) > 0 && p.out[len(p.o
 // step counts a visit to a node, and reports whether to go on.
 func (p *printer) step() bool {
 	p.steps++
-	if p.steps > maxSteps {
-		p.declined = true
-	}
+	p.declineIf(p.steps > maxSteps)
 	return !p.declined && len(p.out) <= maxOutput
 }
 
@@ -79,7 +79,7 @@ func (p *printer) printNew(n *node) {
 		p.plainType(n.children[0])
 	case kindConstructor, kindInheriting, kindSpecial:
 		p.write(n.text)
-		p.print(n.children[0])
+		p.plainType(n.children[0])
 	case kindTagged:
 		p.plainType(n.children[0])
 		p.write("[abi:")
@@ -151,10 +151,9 @@ func (p *printer) template(n *node) {
 		p.write(" ")
 	}
 	p.write("<")
+	p.declineIf(p.scope.inLambda && n.children[0].kind == kindParam) // the library may put a space after "auto:1"
 	for _, arg := range n.arguments() {
-		if p.style == LLVM && arg.kind == kindExpansion { // the library puts it in parentheses
-			p.declined = true
-		}
+		p.declineIf(p.style == LLVM && arg.kind == kindExpansion) // the library puts it in parentheses
 	}
 	p.nonEmpty(n.arguments())
 	if p.style != LLVM && p.endsWith('>') {

@@ -40,9 +40,9 @@ func (p *printer) array(n, array *node) {
 
 // plainType prints a node in a place where the library would weave a function or array type into the text around it.
 func (p *printer) plainType(n *node) {
-	if n.kind >= kindPointer {
+	if n.kind > kindBuiltin { // no name
 		k := p.baseType(n).kind
-		p.declined = p.declined || k == kindFunction || k == kindArray || k == kindExpansion
+		p.declineIf(k == kindFunction || k == kindArray || k == kindExpansion)
 	}
 	p.print(n)
 }
@@ -56,7 +56,7 @@ func (p *printer) baseType(n *node) *node {
 	n = p.resolve(n)
 	for isModifier(n) && p.step() {
 		n = p.resolve(n.last())
-		p.declined = p.declined || n.kind == kindExpansion
+		p.declineIf(n.kind == kindExpansion)
 	}
 	return n
 }
@@ -82,6 +82,7 @@ func (p *printer) modifiers(n *node) {
 		if !p.endsWith('(') {
 			p.write(" ")
 		}
+		p.declineIf(p.scope.inLambda && inner.params > 0) // the library leaves out that space after "auto:1"
 		p.plainType(n.children[0])
 		text = "::*"
 	}
@@ -145,7 +146,7 @@ func (p *printer) packOf(expansion *node) []*node {
 func (p *printer) appendPacks(packs []*node, n *node) []*node {
 	switch {
 	case !p.step() || n.params == 0:
-	case n.kind == kindExpansion || n.kind == kindOther:
+	case n.kind == kindExpansion || n.kind == kindOther || n.kind == kindThrowing:
 		p.declined = true
 	case n.kind == kindParam:
 		if int(n.number) < len(p.scope.args) && p.scope.args[n.number].kind == kindPack {

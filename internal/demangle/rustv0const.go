@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -67,10 +68,22 @@ func (r *rustPrinter) unsigned(limit uint64) uint64 {
 }
 
 func (r *rustPrinter) char(c rune) {
-	if ' ' <= c && c <= '~' || c == '\t' || c == '\n' || c == '\r' { // Go and Rust write these alike
-		r.print(strconv.QuoteRune(c))
-	} else {
-		r.print(`'\u{` + strconv.FormatInt(int64(c), 16) + `}'`)
+	r.print("'")
+	r.escaped(c, '\'', ' ' <= c && c <= '~') // LLVM escapes all but ASCII
+	r.print("'")
+}
+
+// escaped prints a character of a literal.
+func (r *rustPrinter) escaped(c, quote rune, isPrintable bool) {
+	switch control := strings.IndexRune("\t\n\r", c); {
+	case control >= 0:
+		r.print(`\` + "tnr"[control:control+1])
+	case c == quote || c == '\\':
+		r.print(`\` + string(c))
+	case isPrintable:
+		r.print(string(c))
+	default:
+		r.print(`\u{` + strconv.FormatInt(int64(c), 16) + "}")
 	}
 }
 
@@ -107,7 +120,11 @@ func (r *rustPrinter) stringLiteral() {
 	if err != nil || !utf8.Valid(text) {
 		r.fail()
 	}
-	r.print(strconv.Quote(string(text)))
+	r.print(`"`)
+	for _, c := range string(text) {
+		r.escaped(c, '"', unicode.IsPrint(c))
+	}
+	r.print(`"`)
 }
 
 // fields prints the fields of a struct or of an enum's variant.

@@ -135,7 +135,7 @@ func (r *rustPrinter) pattern() {
 		r.constant()
 	case 'O':
 		r.list(" | ", r.pattern)
-	case 'N':
+	case 'u':
 		r.print("!null")
 	default:
 		r.fail()

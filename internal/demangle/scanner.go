@@ -60,6 +60,13 @@ func (s *scanner) expect(c byte) {
 	}
 }
 
+func (s *scanner) expectOneOf(choices string) {
+	c := s.next()
+	if strings.IndexByte(choices, c) < 0 {
+		s.fail()
+	}
+}
+
 // before reports whether a list that ends with the given byte has another item. If not, it consumes the end.
 func (s *scanner) before(end byte) bool { return !s.failed && !s.accept(end) }
 

@@ -22,8 +22,9 @@ const (
 	kindConstrained // as kindOther; a template and its requires-clause
 	kindMethod      // a name; text holds the qualifiers of "this"
 	kindEncoding    // a function's name and its kindFunction; text as for kindMethod
-	kindSpecial     // what the text, such as "vtable for ", is about
+	kindSpecial     // what follows the text, such as "vtable for " or "&"
 
+	// Types and arguments. These come last.
 	kindBuiltin   // text
 	kindPointer   // the type pointed to
 	kindReference // the type referred to; text is "&" or "&&"
@@ -31,6 +32,7 @@ const (
 	kindMember    // the class and the member's type
 	kindArray     // the element type; text is the dimension
 	kindFunction  // the return type if number is 1, then the parameters; text holds the qualifiers
+	kindThrowing  // as kindOther; a function type with noexcept(...) or throw(...)
 	kindParam     // a template parameter; number is its index
 	kindPack      // the arguments
 	kindExpansion // the pattern
@@ -49,6 +51,7 @@ type node struct {
 	// Where the printer has put the node's text, if end is not 0.
 	start, end int32
 	kind       kind
+	reused     bool // as a substitution
 }
 
 // arguments are those of one template.
@@ -102,9 +105,7 @@ func (b *builder) leaf(k kind, text string) *node {
 // reduce replaces the nodes from a mark on by a new one that has them as its children.
 func (b *builder) reduce(mark int, k kind, text string) *node {
 	first := len(b.edges)
-	for _, child := range b.stack[mark:] {
-		b.edges = append(b.edges, child)
-	}
+	b.edges = append(b.edges, b.stack[mark:]...)
 	b.stack = b.stack[:mark]
 	n := b.leaf(k, text)
 	n.children = b.edges[first:]
