@@ -43,13 +43,14 @@ type program struct {
 	stdout     *os.File
 	console    *console
 	interrupts *interrupts
+	gc         gcTuner
 }
 
 func main() { os.Exit(run(os.Args)) }
 
 func run(arguments []string) int {
-	tuneGC()
 	p := &program{stdin: os.Stdin, stdout: os.Stdout, console: newConsole(os.Stderr)}
+	p.gc.start()
 	var err error
 	switch name := strings.ToLower(filepath.Base(arguments[0])); {
 	case strings.Contains(name, "llvm-symbolizer"):

@@ -59,6 +59,9 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	if len(inputs) > 1 {
 		sources.options.MemoryLimit = binariesInMemory
 	}
+	if len(inputs) > batchSize {
+		p.gc.garbage.Store(longRunGarbage)
+	}
 	s, err := sources.open(p.console)
 	if err != nil {
 		return err
