@@ -38,20 +38,25 @@ func (p *Profile) ExpectInterrupts() map[LocationID]LocationID {
 	if len(starts) == 0 {
 		return nil
 	}
+	inImage := make([]bool, len(p.Locations))
+	pending := make([]bool, len(p.Locations)) // kernel addresses that have no exact location yet
+	for i := range p.Locations {
+		l := &p.Locations[i]
+		inImage[i] = p.inKernelImage(l)
+		pending[i] = l.Mapping != NoMapping && !l.Fixed && p.Mappings[l.Mapping].Binary.Kind.InKernel()
+	}
 	exact := map[LocationID]LocationID{}
 	for i := range p.Samples {
 		stack := p.Stacks.At(p.Samples[i].Stack)
 		for depth := 1; depth < len(stack); depth++ {
 			caller := stack[depth]
-			l := &p.Locations[caller]
-			if !p.inKernelImage(&p.Locations[stack[depth-1]]) || l.Mapping == NoMapping || l.Fixed {
+			if !pending[caller] || !inImage[stack[depth-1]] {
 				continue
 			}
-			m := &p.Mappings[l.Mapping]
-			if _, known := exact[caller]; known || !m.Binary.Kind.InKernel() {
-				continue
-			}
-			mapping, beginsThere := starts[place{m.Env, l.Address + 1}]
+			pending[caller] = false
+			l := p.Locations[caller]
+			// The first byte of a module or a BPF program was moved back out of its mapping.
+			mapping, beginsThere := starts[place{p.Mappings[l.Mapping].Env, l.Address + 1}]
 			if !beginsThere {
 				mapping = l.Mapping
 			}

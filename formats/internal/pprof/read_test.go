@@ -280,6 +280,7 @@ func TestDamageIsNamed(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(encode(f, example()))
 	f.Add(testenv.Read(f, "pprof/cpu.prof")[:900])
+	f.Add(testenv.Read(f, "pprof/go/goroutine.txt"))
 	f.Add([]byte("heap_v2/512\n t*: 1: 2 [3: 4]\n@ 0x11 0x22\n t*: 1: 2 [3: 4]\nMAPPED_LIBRARIES:\n10-20 r-xp 0 0:0 1 /a b\n"))
 	for _, text := range otherTextForms {
 		f.Add([]byte(text))
