@@ -36,7 +36,7 @@ func TestEachStackKeepsItsWeight(t *testing.T) {
 		for numbers := d.Paths; len(numbers) > 0; numbers = numbers[2:] {
 			names = names[:numbers[0]]
 			for _, frame := range numbers[2:][:numbers[1]] {
-				names = append(names, d.Strings[d.Frames[frame][0]])
+				names = append(names, d.Strings[d.Functions[d.Frames[frame][0]][0]])
 			}
 			numbers = numbers[2+numbers[1]:]
 			key := strings.Join(names, ";")
@@ -45,18 +45,6 @@ func TestEachStackKeepsItsWeight(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatalf("seed %d: %s", seed, diff)
 		}
-	}
-}
-
-func TestNegativeValuesAreReported(t *testing.T) {
-	s := modeltest.NewStacker()
-	s.Add("", []string{"grew"}, 2)
-	s.Add("", []string{"shrank"}, -2)
-	var notes []model.Note
-	options := modeltest.WriteOptions(t)
-	options.LeftOut = func(n model.Note) { notes = append(notes, n) }
-	if write(t, s.Profile, options); len(notes) != 1 || notes[0].Count != 1 {
-		t.Errorf("notes: %v", notes)
 	}
 }
 

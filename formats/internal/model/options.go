@@ -101,7 +101,35 @@ type WriteOptions struct {
 	NoInline   bool
 	Coverage   []string   // the report's lines, for formats that show it
 	LeftOut    func(Note) // tells the user what the target cannot hold; never nil
+
+	// SeveralBuilds says that the profile sums several inputs. Views then match a function by its binary's
+	// base name, its name and its file. A profile with negative values is treated so in any case.
+	SeveralBuilds bool
+
+	// The rest is for top.
+	Rows  int      // how many, the heaviest by self weight; 0 for the usual choice, or AllRows
+	By    Grouping // what a row is; empty means ByFunction
+	Width int      // the terminal's columns, to which long names are shortened; 0 shortens nothing
 }
+
+// AllRows is the WriteOptions.Rows that leaves nothing out.
+const AllRows = -1
+
+// A Grouping says what top adds up in a row.
+type Grouping string
+
+// The groupings.
+const (
+	ByFunction Grouping = "function"
+	ByLine     Grouping = "line"
+	ByFile     Grouping = "file"
+	ByBinary   Grouping = "binary"
+	ByThread   Grouping = "thread"
+	ByProcess  Grouping = "process"
+)
+
+// BaseLabel is the key of the label, with the text "true", that pprof gives the negated samples of a base.
+const BaseLabel = "pprof::base"
 
 // Column returns the column that options.SampleType names.
 func (p *Profile) Column(options WriteOptions) (int, error) {

@@ -5,115 +5,92 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/view"
 	"github.com/profsym/profsym/internal/base/text"
 )
 
-const (
-	numberColumns = 4  // the first ones, aligned to the right
-	widestColumn  = 60 // a longer name pushes the rest of its own row aside
-)
-
+// A table puts weights into words.
 type table struct {
-	title, measure, others string
-	column                 model.ValueType
-	duration               time.Duration
-	shown, rest            []function
+	*grouping
+	totals view.Totals
+	unit   string
+	width  int
 }
 
-func (t *table) String() string {
-	if len(t.shown) == 0 {
-		return t.heading(0) + "\n"
+func (t *table) heading(p *model.Profile, column int, title string) string {
+	heading := t.amount(t.totals.Sum) + " " + view.Measure(p, column)
+	switch {
+	case t.totals.Base > 0:
+		heading += fmt.Sprintf(", %s of the base's %s", t.share(t.totals.Sum), formatAmount(t.totals.Base, t.unit))
+	case t.totals.Signed:
+		heading += ", the sum of gains and losses"
+	case p.Duration > 0:
+		heading += " in " + formatAmount(int64(p.Duration), "nanoseconds")
 	}
-	var sum int64
-	var size float64 // what is 100%: as in pprof, negative values count by their size
-	for _, f := range slices.Concat(t.shown, t.rest) {
-		sum += f.self
-		size += math.Abs(float64(f.self))
+	if title != "" {
+		heading = title + ": " + heading
 	}
-	amount := func(value int64) string { return formatAmount(value, t.column.Unit) }
-	share := func(value int64) string { return fmt.Sprintf("%.1f%%", 100*float64(value)/max(size, 1)) }
+	heading = text.Printable(heading) + "\n"
+	if others := view.OtherEvents(p, column); others != "" {
+		heading += "Other events, for --sample-type: " + text.Printable(others) + "\n"
+	}
+	return heading
+}
 
-	rows := [][]string{{"self", "self%", "total", "total%", "function", "hottest line", "binary"}}
-	for _, f := range t.shown {
-		name := f.Name
-		if !f.called {
-			name += " (inlined)"
-		}
-		rows = append(rows, []string{amount(f.self), share(f.self), amount(f.total), share(f.total), name, source(f.hottest), f.Binary})
+func (t *table) body(shown, rest []row) string {
+	if len(shown) == 0 {
+		return ""
 	}
-	if len(t.rest) > 0 {
+	numbers := 4
+	if t.ofTasks { // a thread calls nothing, so its self is its total
+		numbers = 2
+	}
+	line := func(self int64, total []string, words []string) []string {
+		return slices.Concat([]string{t.amount(self), t.share(self)}, total[:numbers-2], words)
+	}
+	heads := []string{"self", "self%", "total", "total%"}
+	lines := [][]string{slices.Concat(heads[len(heads)-numbers:], t.heads)}
+	for i := range shown {
+		r := &shown[i]
+		lines = append(lines, line(r.self, []string{t.amount(r.total), t.share(r.total)}, t.cells(r)))
+	}
+	if len(rest) > 0 {
 		var self int64
-		for _, f := range t.rest {
-			self += f.self
+		for _, r := range rest {
+			self += r.self
 		}
-		rows = append(rows, []string{amount(self), share(self), "", "", fmt.Sprintf("(%d more)", len(t.rest))})
+		lines = append(lines, line(self, []string{"", ""}, []string{fmt.Sprintf("(%d more)", len(rest))}))
 	}
-	return t.heading(sum) + "\n\n" + align(rows)
+	return "\n" + layOut(lines, numbers, t.width)
 }
 
-func (t *table) heading(sum int64) string {
-	heading := formatAmount(sum, t.column.Unit) + " " + t.measure
-	if t.duration > 0 {
-		heading += " in " + formatAmount(int64(t.duration), "nanoseconds")
-	}
-	if t.title != "" {
-		heading = t.title + ": " + heading
-	}
-	if t.others != "" {
-		return text.Printable(heading) + "\nOther events, for --sample-type: " + text.Printable(t.others)
-	}
-	return text.Printable(heading)
+func (t *table) amount(value int64) string { return t.plus(value) + formatAmount(value, t.unit) }
+
+func (t *table) share(value int64) string {
+	return fmt.Sprintf("%s%.1f%%", t.plus(value), 100*float64(value)/max(t.totals.Whole, 1))
 }
 
-func source(c *view.Frame) string {
-	if c.File == "" || c.Line == 0 {
-		return model.BaseName(c.File)
+func (t *table) plus(value int64) string {
+	if t.totals.Signed && value > 0 {
+		return "+"
 	}
-	return model.BaseName(c.File) + ":" + strconv.Itoa(c.Line)
+	return ""
 }
 
-// align lays out rows under the heads in the first, leaving out columns that have nothing but a head.
-func align(rows [][]string) string {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows[1:] {
-		for i := range row {
-			row[i] = text.Printable(row[i])
-			if row[i] != "" {
-				widths[i] = max(widths[i], len(rows[0][i]), min(utf8.RuneCountInString(row[i]), widestColumn))
-			}
-		}
-	}
-	var out strings.Builder
-	for _, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			if i < numberColumns {
-				fmt.Fprintf(&line, "%*s  ", widths[i], cell)
-			} else if widths[i] > 0 {
-				fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
-			}
-		}
-		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
-	}
-	return out.String()
-}
-
-// formatAmount shows a value in the largest unit that it fills, to three digits. Counts below a million are exact.
+// formatAmount shows a value in the largest unit that it fills once rounded, to three digits.
+// Counts below a million are exact.
 func formatAmount(value int64, unit string) string {
 	if value == 0 {
 		return "0"
 	}
 	steps := model.UnitSteps(unit)
-	size, best := math.Abs(float64(value)), steps[0]
-	for _, s := range steps {
-		if size >= s.Size {
-			best = s
+	size := math.Abs(float64(value))
+	best := steps[0]
+	for _, step := range steps[1:] {
+		if size >= step.Size-best.Size/2 {
+			best = step
 		}
 	}
 	decimals := 0

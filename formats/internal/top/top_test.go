@@ -35,7 +35,7 @@ func TestTable(t *testing.T) {
   self  self%   total  total%  function        hottest line  binary
  1.20s  60.0%   1.20s   60.0%  hash (inlined)  hash.c:3      app
  500ms  25.0%   1.70s   85.0%  walk            walk.c:11     app
- 250ms  12.5%   250ms   12.5%  [libz.so]                     libz.so
+ 250ms  12.5%   250ms   12.5%  [libz.so]       +0x1          libz.so
 50.0ms   2.5%  50.0ms    2.5%  clear` + "\uFFFD" + `[2J                     [kernel]
      0   0.0%   2.00s  100.0%  main            main.c:5      app
 `
@@ -105,6 +105,8 @@ func TestAmounts(t *testing.T) {
 		{1500, "microseconds", "1.50ms"},
 		{-7200, "seconds", "-7200s"},
 		{1023, "bytes", "1023B"},
+		{1_048_500, "bytes", "1.00MiB"},
+		{999_999_999, "nanoseconds", "1.00s"},
 		{10 << 20, "bytes", "10.0MiB"},
 		{2048, "kilobytes", "2.00MiB"},
 	} {

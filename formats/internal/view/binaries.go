@@ -14,9 +14,14 @@ const shownBuildID = 8 // hex digits
 type binaries struct {
 	all       []shownBinary // the first stands for no mapping
 	ofMapping []binaryID
+	builds    []buildID // by mapping
+	mixed     []bool    // by binary: it may stand for several builds, which are to be compared
 }
 
-type binaryID int32
+type (
+	binaryID int32
+	buildID  int32 // one of the files that a binary stands for
+)
 
 type shownBinary struct {
 	name  string
@@ -52,7 +57,8 @@ func describe(binary symbol.Binary) (name string, class Class) {
 }
 
 // identifyBinaries tells files of one base name apart by their build IDs or, without one, by their paths.
-func identifyBinaries(p *model.Profile, usedLocations []bool) *binaries {
+// In a profile of several builds they are one binary.
+func identifyBinaries(p *model.Profile, usedLocations []bool, severalBuilds bool) *binaries {
 	used := make([]bool, len(p.Mappings))
 	for id := range p.Locations {
 		if mapping := p.Locations[id].Mapping; usedLocations[id] && mapping != model.NoMapping {
@@ -70,7 +76,12 @@ func identifyBinaries(p *model.Profile, usedLocations []bool) *binaries {
 		build symbol.BuildID
 		path  string
 	}
-	b := &binaries{all: make([]shownBinary, 1), ofMapping: make([]binaryID, len(p.Mappings))}
+	b := &binaries{
+		all: make([]shownBinary, 1), mixed: []bool{severalBuilds},
+		ofMapping: make([]binaryID, len(p.Mappings)), builds: make([]buildID, len(p.Mappings)),
+	}
+	builds := map[[2]string]buildID{}
+	var buildList []struct{}
 	ids := map[key]binaryID{{}: 0}
 	files := make([]symbol.Binary, 1) // by ID
 	for id := range p.Mappings {
@@ -81,16 +92,22 @@ func identifyBinaries(p *model.Profile, usedLocations []bool) *binaries {
 		binary.BuildID = cmp.Or(binary.BuildID, buildAt[binary.Name])
 		var k key
 		k.name, k.class = describe(binary)
-		if binary.Kind == symbol.UserFile {
+		if binary.Kind == symbol.UserFile && !severalBuilds {
 			k.build = binary.BuildID
 			if k.build == "" {
 				k.path = binary.Name
 			}
 		}
-		b.ofMapping[id] = intern(ids, k, &b.all, k.shownBinary)
+		shown := intern(ids, k, &b.all, k.shownBinary)
 		if len(files) < len(b.all) {
 			files = append(files, binary)
+			b.mixed = append(b.mixed, false)
 		}
+		if severalBuilds && (binary.BuildID == "" || binary.BuildID != files[shown].BuildID) {
+			b.mixed[shown] = true
+		}
+		b.ofMapping[id] = shown
+		b.builds[id] = intern(builds, [2]string{binary.Name, string(binary.BuildID)}, &buildList, struct{}{})
 	}
 	b.tellApart(files)
 	return b

@@ -12,8 +12,9 @@ import (
 // its symbols, and others where it is inlined.
 type instance struct {
 	binary binaryID
-	name   string // as shown; empty for unknown code
-	symbol string // the linkage name
+	build  buildID // 0 unless the binary is mixed
+	name   string  // as shown; empty for unknown code
+	symbol string  // the linkage name
 
 	// file and line are the declaration. pprof has only its line, and other sources have neither:
 	// file is then that of the frame's own line, and declared is false.
@@ -47,6 +48,7 @@ type instanceKey struct {
 	line                                    int
 	start                                   uint64
 	binary                                  binaryID
+	build                                   buildID
 }
 
 func newIdentities(p *model.Profile, names *model.Names, style symbol.DemangleStyle, binaries *binaries) *identities {
@@ -68,12 +70,15 @@ func (s *identities) add(l *model.Location, frame *symbol.Frame, inline bool) in
 		linkageName: model.RefOf(frame.LinkageName), qualified: model.RefOf(frame.QualifiedName),
 		file: model.RefOf(frame.File), startFile: model.RefOf(frame.StartFile), line: frame.StartLine, binary: s.binaries.of(l),
 	}
-	if !inline {
+	switch mixed := s.binaries.mixed[key.binary]; {
+	case mixed && l.Mapping != model.NoMapping:
+		key.build = s.binaries.builds[l.Mapping]
+	case !inline:
 		key.start = s.symbolStart(l, frame)
 	}
 	id, known := s.ids[key]
 	if !known {
-		id = intern(s.ids, key, &s.instances, s.newInstance(frame, key.binary, key.start))
+		id = intern(s.ids, key, &s.instances, s.newInstance(frame, &key))
 	}
 	return id
 }
@@ -95,21 +100,24 @@ func (s *identities) symbolStart(l *model.Location, frame *symbol.Frame) uint64 
 	return start - m.Start + m.Offset - m.StartOffset
 }
 
-func (s *identities) newInstance(frame *symbol.Frame, binary binaryID, start uint64) instance {
+func (s *identities) newInstance(frame *symbol.Frame, key *instanceKey) instance {
 	if frame.LinkageName == "" {
-		return instance{binary: binary}
+		return instance{binary: key.binary}
 	}
 	whole := *frame
 	if !s.keepClones {
 		whole.LinkageName = wholeFunction(frame)
 	}
-	in := instance{binary: binary, name: s.names.Qualified(&whole), symbol: whole.LinkageName, line: frame.StartLine, start: start}
+	in := instance{
+		binary: key.binary, build: key.build, start: key.start,
+		name: s.names.Qualified(&whole), symbol: whole.LinkageName, line: frame.StartLine,
+	}
 	if frame.QualifiedName != "" && !s.keepClones {
 		in.sourceName = frame.Function
 		in.qualified = frame.QualifiedName
 	}
 	switch {
-	case s.binaries.all[binary].class == JIT && frame.StartLine == 0:
+	case s.binaries.all[key.binary].class == JIT && frame.StartLine == 0:
 		// A runtime's names tell its functions apart, and only some of its code has lines.
 	case frame.StartLine != 0 && frame.StartFile != "":
 		in.file = cleanPath(frame.StartFile)
@@ -142,7 +150,7 @@ func (s *identities) resolve() ([]Function, []FunctionID) {
 		for i, id := range group {
 			members[i] = &s.instances[id]
 		}
-		parts, partOf := partition(members)
+		parts, partOf := partition(members, s.binaries.mixed[members[0].binary])
 		for i, id := range group {
 			functionOf[id] = FunctionID(len(functions) + partOf[i])
 		}

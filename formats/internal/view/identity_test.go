@@ -173,6 +173,36 @@ func TestIdentity(t *testing.T) {
 	}
 }
 
+func TestBuildsAreMatchedByNameAndFile(t *testing.T) {
+	before := symbol.Binary{Name: "/opt/v1/app", BuildID: "01"}
+	after := symbol.Binary{Name: "/opt/v2/app", BuildID: "02"}
+	library := symbol.Binary{Name: "/lib/libc.so", BuildID: "03"}
+	sites := []site{
+		{binary: before, frame: declared("parse", "/v1/parse.c", 3), want: "parse in app"},
+		{binary: after, frame: declared("parse", "/v2/parse.c", 9), want: "parse in app"},
+		{binary: before, frame: declared("init", "/v1/x/unit.c", 3), want: "init (x/unit.c) in app"},
+		{binary: before, frame: declared("init", "/v1/y/unit.c", 3), want: "init (y/unit.c) in app"},
+		{binary: after, frame: declared("init", "/v2/y/unit.c", 4), want: "init (y/unit.c) in app"},
+		{binary: before, frame: declared("_Z3addi", "a.cc", 1), want: "add(int) in app"},
+		{binary: before, frame: declared("_Z3addd", "a.cc", 2), want: "add(double) in app"},
+		{binary: after, frame: declared("_Z3addi", "a.cc", 2), want: "add(int) in app"},
+		{binary: before, frame: declared("help", "a.cc", 5), inline: true, want: "help in app"},
+		{binary: after, frame: declared("_ZL4helpv", "a.cc", 6), want: "help in app"},
+		{binary: before, frame: symbol.Frame{LinkageName: "_ZN3app3run17h0123456789abcdefE", Offset: 1}, address: 0x101, want: "app::run in app"},
+		{binary: after, frame: symbol.Frame{LinkageName: "_ZN3app3run17hfedcba9876543210E", Offset: 1}, address: 0x201, want: "app::run in app"},
+		{binary: before, frame: symbol.Frame{LinkageName: "load"}, want: "load in app"},
+		{binary: after, frame: declared("load", "load.c", 1), want: "load in app"},
+		{binary: library, frame: declared("operator()", "a.cc", 4), want: "operator() (a.cc:4) in libc.so"},
+		{binary: library, frame: declared("operator()", "a.cc", 8), want: "operator() (a.cc:8) in libc.so"},
+	}
+	options := modeltest.WriteOptions(t)
+	options.SeveralBuilds = true
+	checkLeaves(t, profileOf(sites), options, sites)
+	difference := profileOf(sites)
+	difference.Samples[0].Values[0] = -1
+	checkLeaves(t, difference, modeltest.WriteOptions(t), sites)
+}
+
 func TestFunctionsWithoutSamplesLengthenNoName(t *testing.T) {
 	sites := []site{{frame: declared("process", "a.c", 3), want: "process"}, {frame: declared("process", "b.c", 3)}}
 	p := profileOf(sites)

@@ -109,11 +109,7 @@ func (f *lookAlike) withSymbol() string {
 	if f.line != 0 || !isMangled(mangled) || f.name == mangled {
 		return f.withDeclaration()
 	}
-	const rustHash = len("17h0123456789abcdefE")
-	if at := len(mangled) - rustHash; at > 0 && strings.HasPrefix(mangled[at:], "17h") {
-		mangled = mangled[at+len("17") : len(mangled)-len("E")]
-	}
-	return annotate(f.name, strings.TrimSpace(f.file+" "+mangled))
+	return annotate(f.name, strings.TrimSpace(f.file+" "+cmp.Or(rustHash(mangled), mangled)))
 }
 
 func (f *lookAlike) withAddress() string {

@@ -1,7 +1,7 @@
 package view
 
 // partition splits instances of one binary and shown name into functions. It also returns the function of each.
-func partition(members []*instance) (functions [][]*instance, functionOf []int) {
+func partition(members []*instance, severalBuilds bool) (functions [][]*instance, functionOf []int) {
 	if len(members) == 1 {
 		return [][]*instance{members}, []int{0}
 	}
@@ -9,6 +9,9 @@ func partition(members []*instance) (functions [][]*instance, functionOf []int) 
 	joinByEvidence(members, sets)
 	joinIncludedLines(members, sets)
 	joinBareNames(members, sets)
+	if severalBuilds {
+		joinAcrossBuilds(members, sets)
+	}
 
 	functionOf = make([]int, len(members))
 	ids := map[int]int32{}
@@ -25,21 +28,16 @@ func joinByEvidence(members []*instance, sets disjointSets) {
 	type evidence struct {
 		symbol, file string
 		line         int
+		build        buildID
 		start        uint64
 		noDebugInfo  bool
 	}
 	first := map[evidence]int{}
 	for i, in := range members {
-		join := func(e evidence) {
-			if other, known := first[e]; known {
-				sets.join(i, other)
-			} else {
-				first[e] = i
-			}
-		}
+		join := func(e evidence) { joinEqual(sets, first, e, i) }
 		switch {
 		case in.line != 0:
-			join(evidence{file: in.file, line: in.line})
+			join(evidence{file: in.file, line: in.line, build: in.build})
 		case in.file != "":
 			join(evidence{file: in.file, symbol: in.symbol}) // the symbol tells overloads apart
 		default:
@@ -84,6 +82,15 @@ func joinBareNames(members []*instance, sets disjointSets) {
 		if owner, found := owners.get(in.file); found && isBare(in) {
 			sets.join(i, owner)
 		}
+	}
+}
+
+// joinEqual joins a member to the first that had its key.
+func joinEqual[K comparable](sets disjointSets, first map[K]int, key K, member int) {
+	if other, known := first[key]; known {
+		sets.join(member, other)
+	} else {
+		first[key] = member
 	}
 }
 

@@ -9,12 +9,23 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 )
 
-// Locations returns what is shown of a stack, leaf first.
-func (t *Table) Locations(id model.StackID) []model.LocationID { return t.stacks.at(id) }
+// Pruned reports whether any stack lost frames to drop_frames, or those of an allocator.
+func (t *Table) Pruned() bool {
+	return slices.ContainsFunc(t.stacks.dropped, func(count int32) bool { return count > 0 })
+}
+
+// ShortFiles returns [ShortPaths] of the frames' files.
+func (t *Table) ShortFiles() map[string]string {
+	files := make([]string, len(t.Frames))
+	for id := range t.Frames {
+		files[id] = t.Frames[id].File
+	}
+	return ShortPaths(files)
+}
 
 // AppendStack appends the frames of a sample's stack, outermost first. An empty stack is one unknown frame.
 func (t *Table) AppendStack(path []FrameID, id model.StackID) []FrameID {
-	stack := t.Locations(id)
+	stack := t.stacks.at(id)
 	if len(stack) == 0 {
 		return append(path, t.noStack...)
 	}

@@ -73,6 +73,15 @@ func isUniqueSymbol(name string) bool {
 	return true
 }
 
+// rustHash returns the hash that ends a symbol in Rust's legacy mangling, or nothing.
+func rustHash(name string) string {
+	at := len(name) - len("17h0123456789abcdefE")
+	if at <= 0 || !strings.HasPrefix(name[at:], "17h") {
+		return ""
+	}
+	return name[at+len("17") : len(name)-len("E")]
+}
+
 // parameters returns the end of a C++ signature, such as "(int, char*) const", or nothing.
 func parameters(linkageName string) string {
 	if !strings.HasPrefix(linkageName, "_Z") {

@@ -4,6 +4,7 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -36,6 +37,35 @@ type Frame struct {
 	File     string
 	Line     int
 	Inline   bool
+	Address  Address // only for code without a name
+}
+
+// An Address is a place in code that has no name. The zero value is none.
+type Address struct {
+	Value  uint64
+	InFile bool // Value is an offset in the binary's file, which is the same in every process
+}
+
+func (a Address) String() string {
+	switch {
+	case a.InFile:
+		return fmt.Sprintf("+%#x", a.Value)
+	case a.Value != 0:
+		return fmt.Sprintf("%#x", a.Value)
+	}
+	return ""
+}
+
+func addressOf(p *model.Profile, l *model.Location) Address {
+	if l.Fixed {
+		return Address{}
+	}
+	if l.Mapping != model.NoMapping {
+		if m := &p.Mappings[l.Mapping]; m.Binary.Kind == symbol.UserFile && m.Space == symbol.RunTime {
+			return Address{Value: l.Address - m.Start + m.Offset - m.StartOffset, InFile: true}
+		}
+	}
+	return Address{Value: l.Address}
 }
 
 type (
@@ -62,7 +92,7 @@ func ByFunction(p *model.Profile, options model.WriteOptions) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	binaries := identifyBinaries(p, b.stacks.used)
+	binaries := identifyBinaries(p, b.stacks.used, options.SeveralBuilds || IsDifference(p))
 	identities := newIdentities(p, b.names, options.Demangle, binaries)
 	var instances []instanceID
 	b.eachFrame(func(l *model.Location, frame *symbol.Frame, inline bool) {
@@ -74,8 +104,12 @@ func ByFunction(p *model.Profile, options model.WriteOptions) (*Table, error) {
 	var functionOf []FunctionID
 	b.Functions, functionOf = identities.resolve()
 	next := 0
-	b.eachFrame(func(_ *model.Location, frame *symbol.Frame, inline bool) {
-		b.addFrame(Frame{Function: functionOf[instances[next]], File: frame.File, Line: frame.Line, Inline: inline})
+	b.eachFrame(func(l *model.Location, frame *symbol.Frame, inline bool) {
+		shown := Frame{Function: functionOf[instances[next]], File: frame.File, Line: frame.Line, Inline: inline}
+		if frame.LinkageName == "" && frame.File == "" {
+			shown.Address = addressOf(p, l)
+		}
+		b.addFrame(shown)
 		next++
 	})
 	return b.finish(func(name string, class Class) Function { return Function{Name: name, Class: class} }), nil
@@ -197,7 +231,7 @@ func (b *builder) sort() {
 		if x.Function != y.Function {
 			return cmp.Compare(x.Function, y.Function)
 		}
-		return cmp.Or(strings.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
+		return cmp.Or(strings.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line), cmp.Compare(x.Address.Value, y.Address.Value))
 	})
 	for i, id := range b.uses {
 		b.uses[i] = newFrame[id]

@@ -15,14 +15,23 @@ const COLOURS = {
 };
 const BOX_INK = "#17181c";
 
-// colourOf gives a function the same shade wherever it appears. Inlined functions are paler.
-function colourOf(fn, theme, kind = fn.kind) {
+function hsl(hue, saturation, lightness, theme) {
+  return theme === "dark" ? `hsl(${hue} ${saturation * 0.75}% ${lightness * 0.9}%)` : `hsl(${hue} ${saturation}% ${lightness}%)`;
+}
+
+// colourOfKind gives a name the same shade wherever it appears. Inlined functions are paler.
+function colourOfKind(kind, name, inline, theme) {
   let hash = 0;
-  for (let i = 0; i < Math.min(fn.name.length, 200); i++) hash = Math.imul(hash ^ fn.name.charCodeAt(i), 0x9e3779b1);
-  let [hue, spread, saturation, lightness] = COLOURS[kind];
-  if (fn.inline) lightness += (100 - lightness) * 0.55;
-  if (theme === "dark") [saturation, lightness] = [saturation * 0.75, lightness * 0.9];
-  return `hsl(${hue + (spread * (hash >>> 24)) / 255} ${saturation}% ${lightness}%)`;
+  for (let i = 0; i < Math.min(name.length, 200); i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
+  const [hue, spread, saturation, lightness] = COLOURS[kind];
+  return hsl(hue + (spread * (hash >>> 24)) / 255, saturation, inline ? lightness + (100 - lightness) * 0.55 : lightness, theme);
+}
+
+// colourOfChange is red for growth and blue for a fall, and strongest for what is new or gone.
+function colourOfChange({ size, value }, theme) {
+  const largerSide = (size + Math.abs(value)) / 2;
+  const strength = Math.abs(value) / largerSide;
+  return hsl(value > 0 ? 6 : 212, 92 * Math.sqrt(strength), 89 - 24 * strength, theme);
 }
 
 class Graph {
@@ -30,57 +39,49 @@ class Graph {
     this.scroller = scroller;
     this.sheet = sheet;
     this.canvas = canvas;
+    this.theme = "light";
+    this.showsChanges = false;
     this.zoomed = null; // the box that fills the width
-    this.matches = null; // the functions to stress, during a search
+    this.matches = null; // during a search
     this.rows = []; // the boxes wide enough to draw, by depth
-    this.slivers = []; // by depth, the [parent function, left, width] of each run of the others
+    this.slivers = []; // by depth, each run of the others
   }
 
-  setTheme(theme) {
-    this.theme = theme;
-    this.colours = new Map();
-  }
-
-  setMatches(matches) {
-    this.matches = matches;
-    this.colours = new Map();
-  }
-
-  colour(fn) {
-    if (!this.colours.has(fn)) this.colours.set(fn, colourOf(fn, this.theme, this.matches?.has(fn) ? "match" : fn.kind));
-    return this.colours.get(fn);
+  colour(box) {
+    if (this.matches?.has(box.fn) && !this.showsChanges) return colourOfKind("match", box.fn.name, box.inline, this.theme);
+    return this.showsChanges ? colourOfChange(box, this.theme) : colourOfKind(box.fn.kind, box.fn.name, box.inline, this.theme);
   }
 
   layOut() {
     this.width = this.sheet.clientWidth;
-    this.scale = this.width / this.zoomed.total;
+    this.scale = this.width / this.zoomed.size;
     this.rows = [];
     this.slivers = [];
     for (let box = this.zoomed.parent; box; box = box.parent) this.rows[box.depth] = [box];
-    for (let row = this.zoomed.total > 0 ? [this.zoomed] : []; row.length > 0; ) {
+    for (let row = this.zoomed.size > 0 ? [this.zoomed] : []; row.length > 0; ) {
       const next = [];
-      const slivers = (this.slivers[row[0].depth + 1] = []);
+      const slivers = [];
       this.rows[row[0].depth] = row;
+      this.slivers[row[0].depth + 1] = slivers;
       for (const box of row) {
         const children = box.children();
         let wide = 0;
-        while (wide < children.length && children[wide].total * this.scale >= NARROWEST) next.push(children[wide++]);
-        if (wide < children.length) {
-          const left = this.extent(children[wide])[0];
-          const [lastLeft, lastWidth] = this.extent(children[children.length - 1]);
-          slivers.push([box.fn, left, lastLeft + lastWidth - left]);
-        }
+        while (wide < children.length && children[wide].size * this.scale >= NARROWEST) next.push(children[wide++]);
+        if (wide < children.length) slivers.push(children.slice(wide));
       }
       row = next;
     }
     this.sheet.style.height = `${(this.rows.length + 1) * ROW}px`;
-    this.paint();
   }
 
   // extent returns a box's left edge and width in pixels.
   extent(box) {
     if (box.depth < this.zoomed.depth) return [0, this.width];
-    return [(box.start - this.zoomed.start) * this.scale, box.total * this.scale];
+    return [(box.start - this.zoomed.start) * this.scale, box.size * this.scale];
+  }
+
+  isDrawn(box) {
+    return this.rows[box.depth]?.includes(box) ?? false;
   }
 
   boxAt(x, y) {
@@ -90,19 +91,24 @@ class Graph {
     });
   }
 
+  // reveal scrolls as little as it takes to show a box and the row below it.
+  reveal(box) {
+    const { scroller } = this;
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, (box.depth + 2) * ROW - scroller.clientHeight), box.depth * ROW);
+  }
+
   paint() {
     const height = Math.min(this.scroller.clientHeight, this.sheet.clientHeight);
     const pen = this.freshPen(height);
     const top = this.scroller.scrollTop;
     const style = getComputedStyle(this.canvas);
-    const look = { ink: style.color, upright: `12px ${style.fontFamily}`, italic: `italic 12px ${style.fontFamily}` };
+    const look = {
+      ink: style.color, accent: style.getPropertyValue("--accent"),
+      upright: `12px ${style.fontFamily}`, italic: `italic 12px ${style.fontFamily}`,
+    };
     for (let depth = Math.floor(top / ROW); depth * ROW < top + height; depth++) {
       const y = Math.round(depth * ROW - top);
-      pen.globalAlpha = this.matches ? 0.15 : 0.4;
-      for (const [fn, left, width] of this.slivers[depth] ?? []) {
-        pen.fillStyle = this.colour(fn);
-        pen.fillRect(left, y, Math.max(width - 1, width / 2), ROW - 1);
-      }
+      for (const boxes of this.slivers[depth] ?? []) this.paintSliver(pen, boxes, y, look);
       for (const box of this.rows[depth] ?? []) this.paintBox(pen, box, y, look);
     }
   }
@@ -119,43 +125,57 @@ class Graph {
     return pen;
   }
 
+  // paintSliver paints a run of narrow boxes as one faint strip, with a mark for each that leads to a match.
+  paintSliver(pen, boxes, y, look) {
+    const [left] = this.extent(boxes[0]);
+    const [lastLeft, lastWidth] = this.extent(boxes.at(-1));
+    const width = lastLeft + lastWidth - left;
+    pen.globalAlpha = this.matches ? 0.15 : 0.4;
+    pen.fillStyle = this.colour(boxes[0].parent);
+    pen.fillRect(left, y, Math.max(width - 1, width / 2), ROW - 1);
+    if (!this.matches) return;
+    pen.globalAlpha = 1;
+    pen.fillStyle = look.accent;
+    for (const box of boxes) {
+      if (this.matches.within(box)) pen.fillRect(Math.min(Math.floor(this.extent(box)[0]), this.width - 1), y, 1, ROW - 1);
+    }
+  }
+
   paintBox(pen, box, y, look) {
-    const { fn } = box;
     const snap = (x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
     const [exactLeft, exactWidth] = this.extent(box);
     const left = snap(exactLeft);
     const width = Math.max(snap(exactLeft + exactWidth) - left - 1, 1);
-    const matched = this.matches?.has(fn);
+    const matched = this.matches?.has(box.fn);
     const faded = !matched && (this.matches !== null || box.depth < this.zoomed.depth);
     pen.globalAlpha = faded ? 0.32 : 1;
-    pen.fillStyle = this.colour(fn);
-    if (width < 6 * PADDING) {
-      pen.fillRect(left, y, width, ROW - 1);
-      return;
-    }
+    pen.fillStyle = this.colour(box);
     pen.beginPath();
-    pen.roundRect(left, y, width, ROW - 1, 2);
+    pen.roundRect(left, y, width, ROW - 1, width < 6 * PADDING ? 0 : 2);
     pen.fill();
+    if (matched && this.showsChanges) { // the colour is taken
+      pen.fillStyle = look.accent;
+      pen.fillRect(left, y + ROW - 3, width, 2);
+    }
+    if (width < 6 * PADDING) return;
     pen.globalAlpha = faded ? 0.85 : 1;
     pen.fillStyle = faded ? look.ink : BOX_INK;
-    pen.font = fn.inline ? look.italic : look.upright;
-    pen.fillText(fitName(pen, fn.name, width - 2 * PADDING), left + PADDING, y + ROW / 2);
+    pen.font = box.inline ? look.italic : look.upright;
+    pen.fillText(fitName(pen, box.fn.name, width - 2 * PADDING), left + PADDING, y + ROW / 2);
   }
 }
 
+// A package, namespace or receiver. What a compiler appends to a clone's name follows none.
+const SCOPE = /^(?:[\w.-]+\/|\w+::|\(anonymous namespace\)::|\(\*\w+\)\.|\w+\.(?=\(|[A-Za-z_]\w{5})(?!constprop|lto_priv|localalias|specialized|__uniq|__part))(?=.)/;
+
 // fitName shortens a name to a width: first by its packages and namespaces, then from its end.
-function fitName(pen, name, width) {
+function fitName(pen, fullName, width) {
   const fits = (text) => text.length * 2 < width && pen.measureText(text).width <= width;
-  for (let rest = name; ; ) {
-    if (fits(rest)) return rest;
-    const scope = /^(?:[\w.-]+\/|\w+::|\(anonymous namespace\)::|\(\*\w+\)\.|\w+\.(?=\(|[A-Za-z_]\w{5}))(?=.)/.exec(rest);
-    if (!scope) {
-      name = rest;
-      break;
-    }
-    rest = rest.slice(scope[0].length);
-  }
-  let [fitting, tooLong] = [0, Math.min(name.length, Math.ceil(width / 2))];
+  let name = fullName;
+  while (!fits(name) && SCOPE.test(name)) name = name.replace(SCOPE, "");
+  if (fits(name)) return name;
+  let fitting = 0;
+  let tooLong = Math.min(name.length, Math.ceil(width / 2));
   while (tooLong - fitting > 1) {
     const middle = (fitting + tooLong) >> 1;
     if (fits(`${name.slice(0, middle)}…`)) fitting = middle;

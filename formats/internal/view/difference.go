@@ -1,0 +1,111 @@
+package view
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/profsym/profsym/formats/internal/model"
+)
+
+// Totals are the sums of a column. A profile from which a base was subtracted has negative values.
+type Totals struct {
+	Sum    int64
+	Base   int64   // the size of the samples that are labelled as the base's
+	Whole  float64 // what is 100%: as in pprof, Base if there is one, and else the size of all samples
+	Signed bool    // the values are changes
+}
+
+// TotalsOf adds up each column.
+func TotalsOf(p *model.Profile) []Totals {
+	isBase := make([]bool, len(p.Tasks))
+	for id, task := range p.Tasks {
+		isBase[id] = slices.ContainsFunc(task.Labels, func(l model.Label) bool { return l.Key == model.BaseLabel && l.Text == "true" })
+	}
+	totals := make([]Totals, len(p.Columns))
+	for _, sample := range p.Samples {
+		for column, value := range sample.Values[:min(len(sample.Values), len(totals))] {
+			t := &totals[column]
+			t.Sum += value
+			t.Whole += math.Abs(float64(value))
+			t.Signed = t.Signed || value < 0
+			if isBase[sample.Task] {
+				t.Base += max(value, -value)
+			}
+		}
+	}
+	for column, t := range totals {
+		if t.Base > 0 {
+			totals[column].Whole = float64(t.Base)
+		}
+	}
+	return totals
+}
+
+// IsDifference reports whether any value of a profile is negative.
+func IsDifference(p *model.Profile) bool {
+	return slices.ContainsFunc(p.Samples, func(s model.Sample) bool {
+		return slices.ContainsFunc(s.Values, func(value int64) bool { return value < 0 })
+	})
+}
+
+// joinAcrossBuilds matches the functions of one name by their files, since lines and addresses move
+// from build to build. C++ symbols stay the same, and keep overloads apart.
+func joinAcrossBuilds(members []*instance, sets disjointSets) {
+	files := comparableFiles(members)
+	isCxx := func(in *instance) bool { return strings.HasPrefix(in.symbol, "_Z") && rustHash(in.symbol) == "" }
+	first := map[[2]string]int{}
+	for i, in := range members {
+		key := [2]string{files[i]}
+		if isCxx(in) {
+			key[1] = in.symbol
+		}
+		joinEqual(sets, first, key, i)
+	}
+	// A function may be inlined in one build, where it has no symbol, and called in the other.
+	called := soleMembers[string]{}
+	for i, in := range members {
+		if isCxx(in) {
+			called.add(files[i], sets.find(i))
+		}
+	}
+	for i, in := range members {
+		if owner, found := called.get(files[i]); found && !isCxx(in) {
+			sets.join(i, owner)
+		}
+	}
+	// One build may lack debug info.
+	withFile := soleMembers[bool]{}
+	for i := range members {
+		withFile.add(files[i] != "", sets.find(i))
+	}
+	if owner, found := withFile.get(true); found {
+		for i, in := range members {
+			if files[i] == "" && !isCxx(in) {
+				sets.join(i, owner)
+			}
+		}
+	}
+}
+
+// comparableFiles returns each member's file without the folder of its build: as many of its
+// last parts as it takes to tell apart the files within any one build.
+func comparableFiles(members []*instance) []string {
+	files := make([]string, len(members))
+	byBuild := map[buildID][]string{}
+	for i, in := range members {
+		files[i] = in.file + in.symbolFile
+		byBuild[in.build] = append(byBuild[in.build], files[i])
+	}
+	folders := 0
+	for _, paths := range byBuild {
+		for _, short := range ShortPaths(paths) {
+			folders = max(folders, strings.Count(short, "/"))
+		}
+	}
+	for i, file := range files {
+		parts := strings.Split(file, "/")
+		files[i] = strings.Join(parts[max(0, len(parts)-1-folders):], "/")
+	}
+	return files
+}
