@@ -213,11 +213,12 @@ func parsePerfetto(t *testing.T, trace string) weights {
 
 func parseFlamegraph(t *testing.T, page string) weights {
 	var data struct {
-		Columns []struct{ Name string }
-		Column  int
-		Strings []string
-		Frames  [][]int
-		Paths   []int
+		Columns   []struct{ Name string }
+		Column    int
+		Strings   []string
+		Functions [][]int
+		Frames    [][]int
+		Paths     []int
 	}
 	_, script, _ := strings.Cut(page, `type="application/json">`)
 	if err := json.NewDecoder(strings.NewReader(script)).Decode(&data); err != nil {
@@ -228,7 +229,7 @@ func parseFlamegraph(t *testing.T, page string) weights {
 	for rest := data.Paths; len(rest) > 0; rest = rest[len(data.Columns):] {
 		path = path[:rest[0]]
 		for _, frame := range rest[2 : 2+rest[1]] {
-			path = append(path, data.Strings[data.Frames[frame][0]])
+			path = append(path, data.Strings[data.Functions[data.Frames[frame][0]][0]])
 		}
 		rest = rest[2+rest[1]:]
 		got[strings.Join(path, ";")] += int64(rest[data.Column])

@@ -24,8 +24,9 @@ type (
 )
 
 type shownBinary struct {
-	name  string
-	class Class
+	name      string
+	class     Class
+	generated bool
 }
 
 func (b *binaries) of(l *model.Location) binaryID {
@@ -40,6 +41,10 @@ func binaryOf(p *model.Profile, l *model.Location) symbol.Binary {
 		return symbol.Binary{}
 	}
 	return p.Mappings[l.Mapping].Binary
+}
+
+func isGenerated(binary symbol.Binary) bool {
+	return binary.Kind == symbol.UserJIT || binary.Kind == symbol.KernelJIT
 }
 
 func describe(binary symbol.Binary) (name string, class Class) {
@@ -81,7 +86,6 @@ func identifyBinaries(p *model.Profile, usedLocations []bool, severalBuilds bool
 		ofMapping: make([]binaryID, len(p.Mappings)), builds: make([]buildID, len(p.Mappings)),
 	}
 	builds := map[[2]string]buildID{}
-	var buildList []struct{}
 	ids := map[key]binaryID{{}: 0}
 	files := make([]symbol.Binary, 1) // by ID
 	for id := range p.Mappings {
@@ -92,6 +96,7 @@ func identifyBinaries(p *model.Profile, usedLocations []bool, severalBuilds bool
 		binary.BuildID = cmp.Or(binary.BuildID, buildAt[binary.Name])
 		var k key
 		k.name, k.class = describe(binary)
+		k.generated = isGenerated(binary)
 		if binary.Kind == symbol.UserFile && !severalBuilds {
 			k.build = binary.BuildID
 			if k.build == "" {
@@ -107,7 +112,11 @@ func identifyBinaries(p *model.Profile, usedLocations []bool, severalBuilds bool
 			b.mixed[shown] = true
 		}
 		b.ofMapping[id] = shown
-		b.builds[id] = intern(builds, [2]string{binary.Name, string(binary.BuildID)}, &buildList, struct{}{})
+		build := [2]string{binary.Name, string(binary.BuildID)}
+		if _, known := builds[build]; !known {
+			builds[build] = buildID(len(builds))
+		}
+		b.builds[id] = builds[build]
 	}
 	b.tellApart(files)
 	return b

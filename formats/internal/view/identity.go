@@ -92,7 +92,7 @@ func (s *identities) symbolStart(l *model.Location, frame *symbol.Frame) uint64 
 	m := &s.profile.Mappings[l.Mapping]
 	start := l.Address - frame.Offset
 	switch {
-	case m.Binary.Kind == symbol.UserJIT || m.Binary.Kind == symbol.KernelJIT:
+	case isGenerated(m.Binary):
 		return 0
 	case m.Binary.Kind == symbol.KernelImage || m.Space != symbol.RunTime:
 		return start
@@ -117,8 +117,8 @@ func (s *identities) newInstance(frame *symbol.Frame, key *instanceKey) instance
 		in.qualified = frame.QualifiedName
 	}
 	switch {
-	case s.binaries.all[key.binary].class == JIT && frame.StartLine == 0:
-		// A runtime's names tell its functions apart, and only some of its code has lines.
+	case frame.StartLine == 0 && (s.binaries.all[key.binary].generated || isPlacedLambda(cmp.Or(in.qualified, in.name))):
+		// The name tells the function apart, and its lines may lie in several files.
 	case frame.StartLine != 0 && frame.StartFile != "":
 		in.file = cleanPath(frame.StartFile)
 		in.declared = true
@@ -179,7 +179,7 @@ func (s *identities) nameInlinedCopies() {
 		in := &s.instances[i]
 		bare, _, _ := strings.Cut(in.sourceName, "<")
 		// The symbol of code that the linker folded may be that of another function.
-		if in.qualified == "" || !in.declared || !isMangled(in.symbol) || !strings.Contains(in.name, bare) {
+		if in.qualified == "" || !in.declared && !isPlacedLambda(in.qualified) || !isMangled(in.symbol) || !strings.Contains(in.name, bare) {
 			continue
 		}
 		key := declaration{in.binary, in.qualified, in.file, in.line}

@@ -112,6 +112,16 @@ func TestIdentity(t *testing.T) {
 			{frame: scoped(declared("operator()", "a.cc", 4), "operator()", "main::{lambda}::operator()"), inline: true, want: "main::{lambda()#1}::operator()"},
 			{frame: scoped(declared("operator()", "a.cc", 8), "operator()", "main::{lambda}::operator()"), inline: true, want: "main::{lambda}::operator()"},
 		},
+		"a lambda of GCC, which has no declaration": {
+			{frame: scoped(linesOnly(lambda, "a.cc"), "operator()", "main::{lambda at 4:9}::operator()"), want: "main::{lambda()#1}::operator()"},
+			{frame: scoped(linesOnly("operator()", "a.cc"), "operator()", "main::{lambda at 4:9}::operator()"), inline: true, want: "main::{lambda()#1}::operator()"},
+			{frame: linesOnly("main::{lambda at 8:9}::operator()", "a.cc"), inline: true, want: "main::{lambda at 8:9}::operator()"},
+			{frame: linesOnly("main::{lambda at 8:9}::operator()", "cases.inc"), inline: true, want: "main::{lambda at 8:9}::operator()"},
+		},
+		"generated code": {
+			{frame: linesOnly("bpf_prog_1_count", "probe.c"), binary: symbol.Binary{Kind: symbol.KernelJIT}, want: "bpf_prog_1_count in [bpf]"},
+			{frame: linesOnly("bpf_prog_1_count", "mix.h"), binary: symbol.Binary{Kind: symbol.KernelJIT}, want: "bpf_prog_1_count in [bpf]"},
+		},
 		"clones": {
 			{frame: declared("crc.constprop.0.isra.0", "a.c", 3), want: "crc"},
 			{frame: declared("crc.cold", "a.c", 3), want: "crc"},

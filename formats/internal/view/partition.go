@@ -46,6 +46,9 @@ func joinByEvidence(members []*instance, sets disjointSets) {
 		if in.start != 0 {
 			join(evidence{start: in.start})
 		}
+		if isPlacedLambda(in.qualified) {
+			join(evidence{symbol: in.qualified})
+		}
 		if isUniqueSymbol(in.symbol) {
 			join(evidence{symbol: in.symbol})
 		}

@@ -17,8 +17,9 @@ const allocatorFunctions = `(__libc_|__GI___libc_|je_|_rjem_|_rjem_je_|tc_|mi_|s
 	`|(je_|_rjem_je_)?prof_(backtrace(_impl)?|tctx_create)|imalloc(_body|_fastpath)?|(fallback_impl|fallbackNewImpl|newImpl)` +
 	`|(__rustc::)?__(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)`
 
-// allocatorLibraries matches the files that hold nothing but an allocator, so that their frames need no names.
-const allocatorLibraries = `^lib(jemalloc|tcmalloc|mimalloc)(_\w+)?[-.]`
+// allocatorLibraries matches the files that hold nothing but an allocator or a heap profiler's hooks,
+// so that their frames need no names.
+const allocatorLibraries = `^(lib(jemalloc|tcmalloc|mimalloc)|(lib)?heapprofd)(_\w+)?[-.]`
 
 // prunedStacks are a profile's stacks without the frames that drop_frames names, and without the allocator's.
 type prunedStacks struct {

@@ -73,6 +73,10 @@ func isUniqueSymbol(name string) bool {
 	return true
 }
 
+// isPlacedLambda reports whether a qualified name holds the line and column of a lambda, for which GCC
+// records no declaration.
+func isPlacedLambda(name string) bool { return strings.Contains(name, "{lambda at ") }
+
 // rustHash returns the hash that ends a symbol in Rust's legacy mangling, or nothing.
 func rustHash(name string) string {
 	at := len(name) - len("17h0123456789abcdefE")
