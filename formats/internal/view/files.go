@@ -59,6 +59,12 @@ func cleanPath(file string) string {
 	if file == "" {
 		return ""
 	}
+	// With -ffile-prefix-map=ROOT=. as Debian builds, a path from the root looks relative, and so
+	// gets each unit's own DW_AT_comp_dir put before it: ./obj/osd/./src/log.h and ./obj/msg/./src/log.h.
+	_, fromRoot, found := strings.Cut(file, "/./")
+	if found && strings.HasPrefix(file, "./") && strings.Contains(fromRoot, "/") && !strings.HasPrefix(fromRoot, "../") {
+		file = fromRoot
+	}
 	return path.Clean(strings.ReplaceAll(file, `\`, "/"))
 }
 

@@ -93,6 +93,10 @@ func TestIdentity(t *testing.T) {
 		"a header that units reach by different paths": {
 			{frame: declared("hash", "/src/lib/../hash.h", 3), want: "hash"},
 			{frame: declared("hash", "/src/hash.h", 3), inline: true, want: "hash"},
+			{frame: declared("log", "./obj/osd/./src/log.h", 3), want: "log"},
+			{frame: declared("log", "./obj/msg/./src/log.h", 3), want: "log"},
+			{frame: declared("init", "./osd/./unit.c", 3), want: "init (osd/unit.c)"},
+			{frame: declared("init", "./msg/./unit.c", 3), want: "init (msg/unit.c)"},
 		},
 		"overloads": {
 			{frame: declared("_Z3addi", "a.cc", 1), want: "add(int)"},
