@@ -12,8 +12,6 @@ import (
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/input"
-	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
@@ -61,10 +59,7 @@ func (s *Symbolizer) unindexedSources() (*sources, error) {
 	if err != nil {
 		return nil, err
 	}
-	finder := (*locate.Finder)(from.finder)
-	config := finder.Config()
-	config.Cache = cache.Cache{} // the server's client has its own
-	*finder = *locate.New(config)
+	from.store().IgnoreIndexes()
 	return from, nil
 }
 
@@ -134,7 +129,8 @@ func (s *Symbolizer) bundleSources(b *bundle.Unpacked) (*sources, error) {
 		}
 		return b.ObjectFor(binary)
 	}
-	options.MemoryLimit = 0 // no other profile comes back to these files
+	options.MemoryLimit = 0      // no other profile comes back to these files
+	options.DeferIndexing = true // for good: what a bundle holds must not answer for other profiles
 	from, err := newSources(options)
 	if err != nil {
 		return nil, err

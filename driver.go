@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/demangled"
@@ -23,7 +22,7 @@ func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*re
 	shares := make([][]share, len(profiles))
 	for i, p := range profiles {
 		for _, request := range p.content.Requests() {
-			shares[i] = append(shares[i], plan.add(p.sources, request))
+			shares[i] = append(shares[i], plan.add(p.sources, i, request))
 		}
 	}
 	if err := s.run(ctx, plan.jobs); err != nil {
@@ -45,11 +44,26 @@ func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*re
 	return reports, nil
 }
 
+// Resolve answers requests that the caller has made, with one result for each. They run in parallel.
+func (s *Symbolizer) Resolve(ctx context.Context, requests ...symbol.Request) ([]symbol.Result, error) {
+	return s.resolve(ctx, s.sources, requests)
+}
+
 // probe asks which files would be used for each request.
 func (s *Symbolizer) probe(ctx context.Context, from *sources, requests []symbol.Request) ([]symbol.Result, error) {
+	requests = slices.Clone(requests)
+	for i, request := range requests {
+		// Without an ID, it is the addresses that choose the file.
+		if request.Binary.Kind != symbol.UserFile || request.Binary.BuildID.Unique() != "" {
+			requests[i].Addresses = nil
+		}
+	}
+	return s.resolve(ctx, from, requests)
+}
+
+func (s *Symbolizer) resolve(ctx context.Context, from *sources, requests []symbol.Request) ([]symbol.Result, error) {
 	jobs := make([]*job, len(requests))
 	for i, request := range requests {
-		request.Addresses = nil
 		jobs[i] = &job{sources: from, request: request}
 	}
 	err := s.run(ctx, slices.Clone(jobs))
@@ -63,6 +77,16 @@ func (s *Symbolizer) probe(ctx context.Context, from *sources, requests []symbol
 // run does the jobs in parallel, the heaviest first. It reorders them.
 func (s *Symbolizer) run(ctx context.Context, jobs []*job) error {
 	const waitingForDownloads = 4 // so that a small machine, too, fetches a few files at a time
+	named := map[string]bool{}
+	for _, j := range jobs {
+		for i := range j.request.Addresses {
+			j.weight += j.request.Addresses[i].Weight
+		}
+		named[j.request.Binary.Name] = true
+	}
+	if len(named) < len(jobs) { // some may turn out to be of one file
+		defer s.sources.store().Reserve()()
+	}
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(b.weight, a.weight) })
 	var started atomic.Int64
 	return parallel.Each(ctx, len(jobs), max(runtime.GOMAXPROCS(0), waitingForDownloads), func(_, i int) (err error) {
@@ -88,29 +112,23 @@ type job struct {
 
 // A jobKey is all that an answer can depend on, other than mappings and addresses.
 type jobKey struct {
-	sources                   *sources
-	binary                    symbol.Binary
-	osRelease, arch, hostname string
-	start, end                time.Time
-	kernel                    string
+	sources *sources
+	binary  symbol.Binary
+	machine string
+	profile int // -1 if other profiles may share the job
 }
 
-func keyOf(from *sources, request symbol.Request) jobKey {
-	env, key := request.Env, jobKey{sources: from, binary: request.Binary}
+// keyOf lets profiles share a job only where an ID, or the place of the kernel, shows that they ran the same code.
+// Otherwise each profile's addresses are evidence of their own.
+func keyOf(from *sources, profile int, request symbol.Request) jobKey {
+	env := request.Env
 	switch {
-	case request.Binary.Kind.InKernel(): // the same boot
-		key.osRelease, key.arch, key.hostname, key.kernel = env.OSRelease, env.Arch, env.Hostname, fmt.Sprint(env.Kernel)
-		if env.Kernel.AnchorAddress == 0 { // then only the time tells boots apart
-			key.start, key.end = env.Start, env.End
-		}
-	case request.Binary.Kind == symbol.UserFile && locate.Telling(request.Binary.BuildID) != "": // the same build
-		key.hostname = env.Hostname
-	case request.Binary.Kind == symbol.UserFile: // the same file of the same machine
-		key.osRelease, key.arch, key.hostname = env.OSRelease, env.Arch, env.Hostname
-	default: // the same recording
-		key.osRelease, key.arch, key.hostname, key.start, key.end = env.OSRelease, env.Arch, env.Hostname, env.Start, env.End
+	case request.Binary.Kind.InKernel() && env.Kernel.AnchorAddress != 0:
+		return jobKey{from, request.Binary, fmt.Sprint(env.Hostname, env.OSRelease, env.Arch, env.Kernel), -1}
+	case request.Binary.Kind == symbol.UserFile && request.Binary.BuildID.Unique() != "":
+		return jobKey{from, request.Binary, env.Hostname, -1}
 	}
-	return key
+	return jobKey{from, request.Binary, fmt.Sprint(env), profile}
 }
 
 // A share is the part of a job that one profile asked for.
@@ -119,8 +137,8 @@ type share struct {
 	from, to int
 }
 
-func (p *plan) add(from *sources, request symbol.Request) share {
-	key := keyOf(from, request)
+func (p *plan) add(from *sources, profile int, request symbol.Request) share {
+	key := keyOf(from, profile, request)
 	j := p.byKey[key]
 	if j == nil {
 		if p.byKey == nil {
@@ -134,7 +152,6 @@ func (p *plan) add(from *sources, request symbol.Request) share {
 	j.request.Addresses = append(j.request.Addresses, request.Addresses...)
 	for i := range request.Addresses {
 		j.request.Addresses[first+i].Mapping += firstMapping
-		j.weight += request.Addresses[i].Weight
 	}
 	return share{j, first, len(j.request.Addresses)}
 }

@@ -2,7 +2,6 @@ package profsym
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -14,15 +13,9 @@ import (
 // FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
 // At the end, Options.Notify hears of the binaries for which no file could be used.
 func (s *Symbolizer) FilterLog(ctx context.Context, w io.Writer, r io.Reader, options formats.WriteOptions) error {
-	const binariesOfAProgram = 32 // one stack after another comes back to them
-	own := s.options
-	own.Userspace.KeepOpen = max(own.Userspace.KeepOpen, binariesOfAProgram)
-	sources, err := newSources(own)
-	if err != nil {
-		return err
-	}
-	watched := missWatcher{source: sources.chain}
-	err = formats.FilterLog(ctx, w, r, &watched, options)
+	defer s.sources.store().Reserve()() // one stack after another comes back to the same binaries
+	watched := missWatcher{source: s.sources.chain}
+	err := formats.FilterLog(ctx, w, r, &watched, options)
 	if s.options.Notify != nil {
 		var missed report.Report
 		missed.Assess(watched.missed)
@@ -30,7 +23,7 @@ func (s *Symbolizer) FilterLog(ctx context.Context, w io.Writer, r io.Reader, op
 			s.options.Notify(binary.Cause + "; " + binary.Remedy)
 		}
 	}
-	return errors.Join(err, sources.flush())
+	return err
 }
 
 // A missWatcher notes the first few binaries for which its source has nothing. It serves one request at a time.

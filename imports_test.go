@@ -5,35 +5,62 @@ import (
 	"go/token"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// TestImportsPointDown checks the order of packages that docs/architecture.md gives.
-func TestImportsPointDown(t *testing.T) {
-	const module = `"github.com/profsym/profsym`
-	levels := map[string]int{
-		"bench": 6, "cmd": 6, "": 5, "formats": 4, "kernel": 4, "userspace": 4, "report": 4, "search": 3, "internal": 2, "symbol": 1,
+// layerOf returns the folder that a package belongs to, and its place in the table of docs/architecture.md.
+func layerOf(dir string) (folder string, level int) {
+	layers := [][]string{
+		{"internal/base"},
+		{"internal/demangle"},
+		{"symbol"},
+		{"internal/object", "internal/input", "internal/demangled"},
+		{"internal/locate"},
+		{"internal/source"},
+		{"internal/binaries", "internal/unwind", "internal/bundle"},
+		{"search"},
+		{"formats", "kernel", "userspace", "report"},
+		{"."},
+		{"cmd"},
 	}
+	for level, folders := range layers {
+		for _, folder := range folders {
+			if strings.HasPrefix(dir+"/", folder+"/") {
+				return folder, level
+			}
+		}
+	}
+	return dir, -1
+}
+
+func TestImportsPointDown(t *testing.T) {
+	const module = "github.com/profsym/profsym"
 	checked := 0
 	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
-		from, _, _ := strings.Cut(strings.TrimPrefix(filepath.ToSlash(filepath.Dir(path)), "."), "/")
-		if err != nil || from == "testdata" || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+		if slices.Contains([]string{"testdata", "bench", "browsertest", "collector"}, path) { // fixtures, and modules of their own
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
+		}
+		from, fromLevel := layerOf(filepath.ToSlash(filepath.Dir(path)))
+		if fromLevel < 0 {
+			t.Errorf("%s lies in no layer", path)
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
 		if err != nil {
 			return err
 		}
 		for _, imported := range file.Imports {
-			if rest, ours := strings.CutPrefix(imported.Path.Value, module); ours {
-				checked++
-				if from == "symbol" && rest == `/internal/demangle"` { // which can then import nothing that imports symbol
-					continue
-				}
-				if to, _, _ := strings.Cut(strings.Trim(rest, `/"`), "/"); to != from && levels[to] >= levels[from] {
-					t.Errorf("%s imports %s", path, imported.Path.Value)
-				}
+			rest, ours := strings.CutPrefix(strings.Trim(imported.Path.Value, `"`), module)
+			if !ours {
+				continue
+			}
+			checked++
+			if to, toLevel := layerOf(filepath.ToSlash(filepath.Clean("./" + rest))); to != from && toLevel >= fromLevel {
+				t.Errorf("%s imports %s", path, imported.Path.Value)
 			}
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/kernel"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
@@ -35,6 +36,8 @@ type Options struct {
 	// MemoryLimit is how many bytes the binaries may take that stay open between calls, vmlinux too.
 	// With 0, a binary is closed as soon as no call uses it.
 	MemoryLimit int64
+	// DeferIndexing makes indexes wait for [Symbolizer.BuildIndexes]. Otherwise they are built in the background.
+	DeferIndexing bool
 
 	Kernel    kernel.Options
 	Userspace userspace.Options
@@ -83,6 +86,15 @@ func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*
 	return s.sources.userspace.Open(ctx, target)
 }
 
+// BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.
+func (s *Symbolizer) BuildIndexes(ctx context.Context) { s.sources.finder.BuildIndexes(ctx) }
+
+// LinkTime marks a source in Options.First or Options.Last as one that wants link-time addresses of programs and libraries,
+// those that nm prints. That takes a file of the binary, even a stripped one. Without any, an address is left out.
+func LinkTime(source symbol.Symbolizer) symbol.Symbolizer { return linkTime{source} }
+
+type linkTime struct{ symbol.Symbolizer }
+
 // Flush drops what is held in memory, such as the lists of the symbol folders, and ends external tools.
 // The symbolizer stays usable, and then sees files that have appeared since.
 func (s *Symbolizer) Flush() error { return s.sources.flush() }
@@ -102,6 +114,7 @@ func newSources(o Options) (*sources, error) {
 	finder := search.New(search.Options{
 		SymbolPaths: o.SymbolPaths, Sysroot: o.Sysroot, DebuginfodURLs: o.DebuginfodURLs,
 		CacheDir: o.CacheDir, CacheSize: o.CacheSize, MaxDecompressed: o.MaxDecompressed, Progress: o.Progress, Notify: o.Notify,
+		MemoryLimit: o.MemoryLimit, DeferIndexing: o.DeferIndexing,
 	})
 	user, err := userspace.New(finder, o.Userspace)
 	if err != nil {
@@ -109,7 +122,14 @@ func newSources(o Options) (*sources, error) {
 	}
 	// Each of the two answers only its own kinds of code.
 	chain := slices.Concat(o.First, symbol.Chain{kernel.New(finder, o.Kernel), user}, o.Last)
+	for i, source := range chain {
+		if marked, ok := source.(linkTime); ok {
+			chain[i] = user.LinkTime(marked.Symbolizer)
+		}
+	}
 	return &sources{finder, user, chain, packedNotes(slices.Concat(o.SymbolPaths, o.Userspace.DSYMHints))}, nil
 }
 
 func (s *sources) flush() error { return errors.Join(s.chain.Flush(), s.finder.Flush()) }
+
+func (s *sources) store() *binaries.Store { return (*binaries.Store)(s.finder) }

@@ -22,7 +22,7 @@ type binaryKey struct {
 
 func (p *Profile) keyOf(id model.MappingID) binaryKey {
 	if id == model.NoMapping {
-		return binaryKey{}
+		return binaryKey{env: -1}
 	}
 	m := &p.model.Mappings[id]
 	return binaryKey{m.Env, m.Binary}
@@ -31,7 +31,7 @@ func (p *Profile) keyOf(id model.MappingID) binaryKey {
 func (p *Profile) findNeeds(resymbolize bool) {
 	m := p.model
 	p.weighLocations()
-	weights, used := p.weights, p.used
+	weights, used, callers := p.weights, p.used, p.findCallers()
 	type place struct{ need, mapping int }
 	places, needOf := make([]*place, len(m.Mappings)), map[binaryKey]int{}
 	for id := range m.Locations {
@@ -53,7 +53,7 @@ func (p *Profile) findNeeds(resymbolize bool) {
 		at := places[l.Mapping]
 		n := &p.needs[at.need]
 		n.locations = append(n.locations, model.LocationID(id))
-		n.request.Addresses = append(n.request.Addresses, symbol.Address{Mapping: at.mapping, Value: l.Address, Time: l.Time, Weight: weights[id]})
+		n.request.Addresses = append(n.request.Addresses, symbol.Address{Mapping: at.mapping, Value: l.Address, Time: l.Time, Caller: callers[id], Weight: weights[id]})
 	}
 }
 

@@ -71,7 +71,7 @@ func table() []row {
 			search: sanitizer.Recognize,
 			read:   sanitizer.Read,
 		},
-		{Info: Info{Format: Flamegraph, Endings: []string{".html"}, Viewer: "open it in a browser"}, write: flamegraph.Write},
+		{Info: Info{Format: Flamegraph, Endings: []string{".html", ".htm"}, Viewer: "open it in a browser"}, write: flamegraph.Write},
 		{Info: Info{Format: Folded, Endings: []string{".folded"}, Text: true}, write: folded.Write},
 		{Info: Info{Format: Top, Text: true}, write: top.Write},
 		{Info: Info{Format: PerfScript, Text: true}, write: perfscript.Write},

@@ -2,49 +2,33 @@ package kernel
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/symbol"
 )
 
 // A candidate is a place where a file may be.
 type candidate struct {
-	path        string
-	err         error // why the path is good only to show
-	noteAbsence bool  // the place is a usual one, so that finding nothing there is worth an attempt
-	given       bool  // the user named it
-	anyRelease  bool  // the kernel loads it although it was built for an earlier release
+	locate.Candidate
+	given      bool // the user named it
+	anyRelease bool // the kernel loads it although it was built for an earlier release
 }
 
+func at(path string) candidate { return candidate{Candidate: locate.Candidate{Path: path}} }
+
 func inRoot(root locate.Root, name string) candidate {
-	path, err := root.Resolve(name)
-	return candidate{path: path, err: err}
+	return candidate{Candidate: root.Candidate(name)}
+}
+
+// absent stands for a file that has no place to be looked for.
+func absent(name string) candidate {
+	return candidate{Candidate: locate.Candidate{Path: name, Err: fs.ErrNotExist, Usual: true}}
 }
 
 func (c candidate) usual() candidate {
-	c.noteAbsence = true
+	c.Usual = true
 	return c
-}
-
-// present reports whether there is something to open at a candidate's place.
-func (j *job) present(c candidate, role symbol.Role) bool {
-	err := c.err
-	if err == nil {
-		var info fs.FileInfo
-		if info, err = os.Stat(c.path); err == nil && info.IsDir() && !c.given {
-			err = fs.ErrNotExist
-		}
-	}
-	if err == nil {
-		return true
-	}
-	if attempt := locate.Failure(c.path, role, err); c.noteAbsence || attempt.Outcome != symbol.FileNotFound {
-		j.record(attempt)
-	}
-	return false
 }
 
 // namesRelease reports whether a folder or file in a path is named after the recorded release.

@@ -31,7 +31,7 @@ func (j *job) chooseKallsyms(check func(kallsyms.Outline) error) *names {
 	if path := j.options.Kallsyms; path == j.machine.kallsyms && j.machine.hasOtherBuild(j.Env) {
 		j.refuse(path, symbol.RoleKallsyms, "it is of the kernel that runs here, which has another build ID")
 	} else if path != "" {
-		if n := j.tryList(listCandidate{candidate{path: path, noteAbsence: true}, given}, check); n != nil {
+		if n := j.tryList(listCandidate{at(path).usual(), given}, check); n != nil {
 			return n
 		}
 	}
@@ -39,7 +39,7 @@ func (j *job) chooseKallsyms(check func(kallsyms.Outline) error) *names {
 		if j.ctx.Err() != nil || c.origin == systemMap && j.Binary.Kind != symbol.KernelImage {
 			break
 		}
-		if c.path == j.options.Kallsyms || !j.present(c.candidate, symbol.RoleKallsyms) {
+		if c.Path == j.options.Kallsyms || !j.present(c) {
 			continue
 		}
 		if n := j.tryList(c, check); n != nil {
@@ -49,11 +49,24 @@ func (j *job) chooseKallsyms(check func(kallsyms.Outline) error) *names {
 	return nil
 }
 
+// present reports whether there is something to read at a candidate's place.
+func (j *job) present(c listCandidate) bool {
+	trial := locate.Trial{Role: symbol.RoleKallsyms}
+	if trial.Try(c.Candidate, func(*symbol.Attempt) error { return locate.Missing(c.Path) }) {
+		return true
+	}
+	for _, failure := range trial.Attempts {
+		j.record(failure)
+	}
+	return false
+}
+
 func (j *job) tryList(c listCandidate, check func(kallsyms.Outline) error) *names {
 	var f fit
 	var unfit error
 	table, err := j.load(c, func(o kallsyms.Outline) bool {
-		if f, unfit = j.judge(o, c.origin); unfit == nil && check != nil {
+		f, unfit = j.judge(o, c.origin)
+		if unfit == nil && check != nil {
 			unfit = check(o)
 		}
 		return unfit == nil
@@ -63,22 +76,22 @@ func (j *job) tryList(c listCandidate, check func(kallsyms.Outline) error) *name
 		j.record(listFailure(c, err))
 		return nil
 	case errors.Is(unfit, errNoModules):
-		j.record(symbol.Attempt{Path: c.path, Role: symbol.RoleKallsyms, Outcome: symbol.FileNotFound, Detail: unfit.Error()})
+		j.record(symbol.Attempt{Path: c.Path, Role: symbol.RoleKallsyms, Outcome: symbol.FileNotFound, Detail: unfit.Error()})
 		return nil
 	case unfit != nil:
-		j.refuse(c.path, symbol.RoleKallsyms, unfit.Error())
+		j.refuse(c.Path, symbol.RoleKallsyms, unfit.Error())
 		return nil
 	}
-	attempt := symbol.Attempt{Path: c.path, Role: symbol.RoleKallsyms, Outcome: symbol.NoDebugInfo, Unverified: f.doubt != "", Detail: f.doubt}
+	attempt := symbol.Attempt{Path: c.Path, Role: symbol.RoleKallsyms, Outcome: symbol.NoDebugInfo, Unverified: f.doubt != "", Detail: f.doubt}
 	if table.CutShort() {
 		attempt.Detail, attempt.Remedy = "it stops before _etext, so it may be cut off", saveKallsyms
 	}
 	j.record(attempt)
-	return &names{table, f, c.path}
+	return &names{table, f, c.Path}
 }
 
 func listFailure(c listCandidate, err error) symbol.Attempt {
-	attempt := locate.Failure(c.path, symbol.RoleKallsyms, err)
+	attempt := locate.Failure(c.Path, symbol.RoleKallsyms, err)
 	switch {
 	case errors.Is(err, kallsyms.ErrZeroed) && c.origin == running:
 		attempt.Detail = "every address in it is zero: the kernel hides them from this user"

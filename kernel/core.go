@@ -11,7 +11,6 @@ import (
 func (j *job) core() {
 	defer j.advise()
 	image := j.findVmlinux()
-	defer image.close()
 	var agrees func(kallsyms.Outline) error
 	verified := image != nil && j.Env.Kernel.BuildID != ""
 	if verified {
@@ -48,8 +47,9 @@ func (j *job) core() {
 		j.doubt(list.path, "") // all names are from a vmlinux that its build ID proves
 	}
 	// perf saves a kallsyms once, so it may be older than some modules and programs.
-	if c, ok := j.runningCandidate(); ok && list.path != c.path && list.path != j.options.Kallsyms && !j.probing() && j.wantsNames() {
-		if list = j.tryList(c, agrees); list != nil {
+	if c, ok := j.runningCandidate(); ok && list.path != c.Path && list.path != j.options.Kallsyms && !j.probing() && j.wantsNames() {
+		list = j.tryList(c, agrees)
+		if list != nil {
 			j.coreNames(list)
 		}
 	}
@@ -83,7 +83,7 @@ func (j *job) coreLines(image *vmlinux, list *names) {
 	if !ok {
 		j.record(symbol.Attempt{
 			Path: image.Path, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Remedy: saveKallsyms,
-			Detail: "KASLR moves the kernel at each boot, and the recording does not say where to; a vmlinux alone cannot tell",
+			Detail: "KASLR moves the kernel at each boot, and neither the recording nor its return addresses tell where to",
 		})
 		return
 	}
@@ -95,7 +95,7 @@ func (j *job) coreLines(image *vmlinux, list *names) {
 		}
 	}
 	hasSizes := image.HasSymtab
-	if j.lookUp(image.opened, which, addresses) && hasSizes {
+	if j.lookUp(image.binary, which, addresses) && hasSizes {
 		for _, i := range which {
 			j.settled[i] = true
 		}
@@ -117,9 +117,5 @@ func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {
 			return by + list.slide, true
 		}
 	}
-	if inside, past := j.inCode(image.marks); inside > 0 && past == 0 {
-		j.doubt(image.Path, "taken to have run without KASLR, as the addresses lie in its code: the recording does not say where the kernel lay")
-		return 0, true
-	}
-	return 0, false
+	return j.slideByEvidence(image)
 }

@@ -181,7 +181,7 @@ func TestWithoutAnchor(t *testing.T) {
 	}{
 		"vmlinux alone":                {setup{root: root}, kaslr, nothing},
 		"vmlinux, moved a little":      {setup{root: root}, 0x20, nothing},
-		"vmlinux, not moved":           {setup{root: root}, 0, withLines},
+		"vmlinux, not moved":           {setup{root: root}, 0, nothing},
 		"vmlinux and kallsyms":         {setup{root: root, Options: given(kallsymsOf(t, kaslr, 0))}, kaslr, withLines},
 		"vmlinux and another boot":     {setup{root: root, Options: given(kallsymsOf(t, 2*kaslr, 0))}, kaslr, nothing},
 		"kallsyms and another build":   {setup{root: files{debianVmlinux: fixture(t, "rebuilt.vmlinux")}, Options: given(kallsymsOf(t, kaslr, 0))}, kaslr, namesOnly},
@@ -201,6 +201,24 @@ func TestWithoutAnchor(t *testing.T) {
 		})
 	}
 	wantAttempt(t, setup{root: root}.run(t, trace(kaslr).Request), release, symbol.Unavailable, "KASLR", "--kallsyms")
+}
+
+func TestReturnAddressesPlaceTheKernel(t *testing.T) {
+	// The last bytes of the fixture's three calls, as objdump shows them.
+	calls := []uint64{0xffffffff8100002c, 0xffffffff81000056, 0xffffffff8100020a}
+	for _, c := range []struct {
+		by   uint64
+		want depth
+	}{{0, withLines}, {kaslr, withLines}, {3, nothing}} {
+		p := newProbe(t, "vmlinux", c.by)
+		p.Binary, p.Env.Kernel = symbol.Binary{Kind: symbol.KernelImage}, symbol.Kernel{}
+		for _, call := range calls {
+			p.Addresses = append(p.Addresses, symbol.Address{Value: call + c.by, Caller: true})
+		}
+		result := setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}.run(t, p.Request)
+		result.Frames = result.Frames[:len(p.frames)]
+		p.check(t, result, c.want)
+	}
 }
 
 func TestStretchedMappingRefusesNothing(t *testing.T) {
@@ -419,12 +437,11 @@ func TestReportedFilesSuffice(t *testing.T) {
 	}
 }
 
-func TestKallsymsIsReadOnceUntilFlush(t *testing.T) {
+func TestKallsymsIsSharedUntilItChanges(t *testing.T) {
 	content := kallsymsOf(t, kaslr, 0)
 	path, p := save(t, content), coreProbe(t)
 	s := setup{Options: Options{Kallsyms: path}}.open(t)
 	p.check(t, run(t, s, p.Request), namesOnly)
-	testenv.Write(t, path, bytes.ReplaceAll(content, []byte("schedule"), []byte("renamed")))
 	t.Run("together", func(t *testing.T) {
 		for _, p := range slices.Repeat([]probe{p, moduleProbe(t, "x86_64")}, 3) {
 			t.Run("", func(t *testing.T) {
@@ -433,11 +450,9 @@ func TestKallsymsIsReadOnceUntilFlush(t *testing.T) {
 			})
 		}
 	})
-	if err := s.Flush(); err != nil {
-		t.Fatal(err)
-	}
+	testenv.Write(t, path, bytes.ReplaceAll(content, []byte("schedule"), []byte("renamed")))
 	p.Addresses = []symbol.Address{{Value: addressOf(t, "vmlinux.syms", "schedule") + kaslr + 5}}
 	if got := run(t, s, p.Request).Frames[0]; !slices.Equal(got, []symbol.Frame{{LinkageName: "renamed", Offset: 5}}) {
-		t.Errorf("after Flush: %+v", got)
+		t.Errorf("after the change: %+v", got)
 	}
 }

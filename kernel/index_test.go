@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -14,14 +13,16 @@ func TestVmlinuxIsIndexedAtItsSecondMeeting(t *testing.T) {
 	options := search.Options{Sysroot: files{debianVmlinux: costly}.write(t), CacheDir: t.TempDir()}
 	p := coreProbe(t)
 	for want := range 2 {
-		p.check(t, run(t, New(search.New(options), Options{}), p.Request), withLines)
+		s := New(search.New(options), Options{})
+		p.check(t, run(t, s, p.Request), withLines)
+		if err := s.Flush(); err != nil {
+			t.Fatal(err)
+		}
 		if indexes, _ := filepath.Glob(filepath.Join(options.CacheDir, "index", "*.index")); len(indexes) != want {
 			t.Fatalf("meeting %d left the indexes %q", want+1, indexes)
 		}
 	}
-	// Now only the index can give lines.
-	if err := os.WriteFile(filepath.Join(options.Sysroot, debianVmlinux), testenv.WithSection(t, costly, ".debug_abbrev", []byte{0}), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	p.check(t, run(t, New(search.New(options), Options{}), p.Request), withLines)
+	// The index does not answer for a file with other DWARF.
+	testenv.Write(t, filepath.Join(options.Sysroot, debianVmlinux), testenv.WithSection(t, costly, ".debug_abbrev", []byte{0}))
+	p.check(t, run(t, New(search.New(options), Options{}), p.Request), namesOnly)
 }

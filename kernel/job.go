@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/symbol"
 )
@@ -17,6 +18,9 @@ type job struct {
 	symbol.Request
 	ctx     context.Context
 	release string // safe as a part of a path; empty if unknown
+
+	lease  *binaries.Lease
+	opened []*binaries.Binary
 
 	frames   [][]symbol.Frame
 	settled  []bool // by address: the vmlinux's symbols have answered, so a list could only lend it a neighbour's name
@@ -29,7 +33,7 @@ func (s *Symbolizer) newJob(ctx context.Context, request symbol.Request) (*job, 
 			return nil, fmt.Errorf("address %d of %s refers to mapping %d of %d", i, request.Binary.Name, address.Mapping, len(request.Mappings))
 		}
 	}
-	j := &job{Symbolizer: s, Request: request, ctx: ctx}
+	j := &job{Symbolizer: s, Request: request, ctx: ctx, lease: s.store.Lease()}
 	if len(request.Addresses) > 0 {
 		j.frames, j.settled = make([][]symbol.Frame, len(request.Addresses)), make([]bool, len(request.Addresses))
 	}
@@ -44,6 +48,31 @@ func (s *Symbolizer) newJob(ctx context.Context, request symbol.Request) (*job, 
 		j.release = ""
 	}
 	return j, nil
+}
+
+func (j *job) close() {
+	for _, b := range j.opened {
+		b.Close()
+	}
+	j.lease.Close()
+}
+
+// lookUp gives the request's addresses with these indexes the frames that a binary has at link-time
+// addresses, and reports whether it could.
+func (j *job) lookUp(b *binaries.Binary, which []int, addresses []uint64) bool {
+	if len(which) == 0 {
+		return false
+	}
+	frames, err := b.Frames(j.ctx, addresses)
+	if err != nil { // only the context's, which ends the request
+		return false
+	}
+	for i, at := range which {
+		j.frames[at] = frames[i]
+	}
+	b.NoteUse()
+	j.attempts = append(j.attempts, b.Troubles()...)
+	return true
 }
 
 // releaseInPath returns the RELEASE of a path like /lib/modules/RELEASE/kernel/x.ko, or "".

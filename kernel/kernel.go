@@ -6,7 +6,9 @@ package kernel
 
 import (
 	"context"
+	"sync"
 
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
@@ -26,17 +28,19 @@ type Options struct {
 // A Symbolizer answers requests of the kinds [symbol.KernelImage], [symbol.KernelModule] and
 // [symbol.KernelJIT], whose addresses are run-time addresses. It is safe for concurrent use.
 type Symbolizer struct {
+	store   *binaries.Store
 	finder  *locate.Finder
 	options Options
 	machine machine
 
-	lists    memo[*list]          // by path
-	listings memo[*sharedListing] // by release, and "" for the symbol paths
+	mu    sync.Mutex
+	lists map[string]*list // by path
 }
 
 // New returns a symbolizer that searches the finder's places. It reads no file until a request needs it.
 func New(finder *search.Finder, options Options) *Symbolizer {
-	return &Symbolizer{finder: (*locate.Finder)(finder), options: options, machine: thisMachine()}
+	store := (*binaries.Store)(finder)
+	return &Symbolizer{store: store, finder: store.Finder, options: options, machine: thisMachine()}
 }
 
 // Symbolize implements [symbol.Symbolizer]. A request of any other kind gets an empty result.
@@ -48,6 +52,7 @@ func (s *Symbolizer) Symbolize(ctx context.Context, request symbol.Request) (sym
 	if err != nil {
 		return symbol.Result{}, err
 	}
+	defer j.close()
 	switch request.Binary.Kind {
 	case symbol.KernelModule:
 		j.module()
@@ -62,9 +67,10 @@ func (s *Symbolizer) Symbolize(ctx context.Context, request symbol.Request) (sym
 	return symbol.Result{Frames: j.frames, Attempts: j.attempts}, nil
 }
 
-// Flush implements [symbol.Flusher]. It forgets the kallsyms that were read and what folders held.
+// Flush implements [symbol.Flusher]. It forgets the kallsyms that were read, and flushes the finder.
 func (s *Symbolizer) Flush() error {
-	s.lists.forget()
-	s.listings.forget()
-	return nil
+	s.mu.Lock()
+	s.lists = nil
+	s.mu.Unlock()
+	return s.store.Flush()
 }

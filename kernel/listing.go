@@ -1,13 +1,15 @@
 package kernel
 
 import (
+	"context"
 	"io/fs"
 	"path/filepath"
 	"strings"
-	"sync"
 
+	"github.com/profsym/profsym/internal/base/compression"
+	"github.com/profsym/profsym/internal/binaries"
+	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/kernel/internal/ko"
-	"github.com/profsym/profsym/kernel/internal/unpack"
 )
 
 // A listing has the files of some folders that are named like a kernel's. It does not change.
@@ -20,7 +22,7 @@ type listing struct {
 func newListing(paths []string) listing {
 	l := listing{modules: map[string][]string{}}
 	for _, path := range paths {
-		name, _ := unpack.TrimSuffix(filepath.Base(path))
+		name, _ := compression.TrimEnding(filepath.Base(path))
 		name = strings.TrimSuffix(strings.TrimSuffix(name, ".debug"), ".unstripped")
 		switch folder := filepath.Base(filepath.Dir(path)); {
 		case folder == "scripts" && name == "kallsyms", name == "vmlinux-gdb.py": // a build tree's tools
@@ -35,27 +37,22 @@ func newListing(paths []string) listing {
 	return l
 }
 
-// A sharedListing is made by the first request that needs it and is not cancelled.
-type sharedListing struct {
-	mu sync.Mutex
-	listing
-}
+func (listing) Size() int64  { return 0 }
+func (listing) Close() error { return nil }
 
-func (j *job) sharedListing(key string, paths func() []string) listing {
-	shared := j.listings.share(key, &sharedListing{})
-	shared.mu.Lock()
-	defer shared.mu.Unlock()
-	if shared.modules == nil {
-		if all := paths(); j.ctx.Err() == nil {
-			shared.listing = newListing(all)
-		}
-	}
-	return shared.listing
+// sharedListing returns a listing that requests share for a while. It is empty if the context ends.
+func (j *job) sharedListing(name string, paths func(context.Context) []string) listing {
+	key := binaries.Key{Kind: "kernel files", Name: name}
+	l, _ := binaries.Borrow(j.ctx, j.lease, key, func(ctx context.Context, parts *binaries.Lease) (listing, error) {
+		parts.ExpireIn(locate.MissLifetime)
+		return newListing(paths(ctx)), nil
+	})
+	return l
 }
 
 // inSymbolPaths lists the symbol paths, by local paths.
 func (j *job) inSymbolPaths() listing {
-	return j.sharedListing("", func() []string { return j.finder.All(j.ctx) })
+	return j.sharedListing("", j.finder.All)
 }
 
 // installed lists the release's module trees, by paths inside the root.
@@ -63,7 +60,7 @@ func (j *job) installed() listing {
 	if j.release == "" {
 		return listing{}
 	}
-	return j.sharedListing(j.release, func() []string {
+	return j.sharedListing(j.release, func(ctx context.Context) []string {
 		var paths []string
 		seen := map[string]bool{}
 		for _, parent := range []string{"/usr/lib/debug/lib/modules/", "/usr/lib/debug/usr/lib/modules/", "/lib/modules/", "/usr/lib/modules/"} {
@@ -73,7 +70,7 @@ func (j *job) installed() listing {
 			}
 			if err == nil && !seen[top] {
 				seen[top] = true
-				paths = append(paths, j.filesUnder(top, parent+j.release)...)
+				paths = append(paths, filesUnder(ctx, top, parent+j.release)...)
 			}
 		}
 		return paths
@@ -81,7 +78,7 @@ func (j *job) installed() listing {
 }
 
 // filesUnder lists a module tree under another name for its top, without the kernel's sources.
-func (j *job) filesUnder(top, as string) []string {
+func filesUnder(ctx context.Context, top, as string) []string {
 	var files []string
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		switch inside := filepath.ToSlash(path[len(top):]); {
@@ -91,7 +88,7 @@ func (j *job) filesUnder(top, as string) []string {
 		case inside == "/build", inside == "/source":
 			return fs.SkipDir
 		}
-		return j.ctx.Err()
+		return ctx.Err()
 	})
 	return files
 }

@@ -2,12 +2,14 @@ package kernel
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
@@ -21,7 +23,7 @@ type origin int
 
 const (
 	saved     origin = iota // found by a search; it may be of any boot of any kernel
-	bundled                 // kernel_symbols/kallsyms, which is meant for the recording beside it
+	bundled                 // kernel_symbols/kallsyms or kcore_dir/kallsyms, which is meant for the recording beside it
 	systemMap               // named after the recorded release; it has the addresses of no boot
 	running                 // this machine's
 	given                   // named by the user
@@ -39,29 +41,32 @@ func (j *job) listCandidates() []listCandidate {
 	var lists []listCandidate
 	add := func(o origin, candidates ...candidate) {
 		for _, c := range candidates {
-			if o == saved && strings.HasSuffix(filepath.ToSlash(c.path), savedFolder+"/kallsyms") {
+			if o == saved && strings.HasSuffix(filepath.ToSlash(c.Path), savedFolder+"/kallsyms") {
 				lists = append(lists, listCandidate{c, bundled})
 			} else {
 				lists = append(lists, listCandidate{c, o})
 			}
 		}
 	}
+	if path := j.Env.Kernel.Kallsyms; path != "" {
+		add(bundled, at(path))
+	}
 	var maps []candidate
 	for _, path := range j.inSymbolPaths().lists {
-		name, _ := unpack.TrimSuffix(filepath.Base(path))
+		name, _ := compression.TrimEnding(filepath.Base(path))
 		switch {
 		case j.release != "" && (name == "System.map-"+j.release || name == "System.map" && j.namesRelease(path)):
-			maps = append(maps, candidate{path: path})
+			maps = append(maps, at(path))
 		case !strings.HasPrefix(name, "System.map-") || filepath.Base(filepath.Dir(path)) == savedFolder:
-			add(saved, candidate{path: path})
+			add(saved, at(path))
 		}
 	}
 	config, firstCached := j.finder.Config(), len(lists)
 	if entry := j.finder.PerfCache(j.Env.Kernel.BuildID); entry != "" {
 		cache, id := locate.Root(filepath.Join(config.Home, ".debug")), string(j.Env.Kernel.BuildID)
-		add(saved, candidate{path: filepath.Join(entry, "kallsyms")}, inRoot(cache, "[kernel.kallsyms]/"+id+"/kallsyms"))
+		add(saved, at(filepath.Join(entry, "kallsyms")), inRoot(cache, "[kernel.kallsyms]/"+id+"/kallsyms"))
 		add(saved, inRoot(cache, "[kernel.kallsyms]/"+id)) // as old versions of perf kept it
-		copies, _ := os.ReadDir(inRoot(cache, "[kernel.kcore]/"+id).path)
+		copies, _ := os.ReadDir(inRoot(cache, "[kernel.kcore]/"+id).Path)
 		for _, dated := range slices.Backward(copies) {
 			add(saved, inRoot(cache, "[kernel.kcore]/"+id+"/"+dated.Name()+"/kallsyms"))
 		}
@@ -87,14 +92,14 @@ func (j *job) listCandidates() []listCandidate {
 
 // runningCandidate returns this machine's list, if the recording may be of its kernel.
 func (j *job) runningCandidate() (listCandidate, bool) {
-	c := listCandidate{candidate{path: j.machine.kallsyms, noteAbsence: true}, running}
+	c := listCandidate{at(j.machine.kallsyms).usual(), running}
 	return c, j.finder.Config().Root == "" && (j.machine.hasBuild(j.Env) || j.machine.recorded(j.Env))
 }
 
 // A list is one file, read once for all requests.
 type list struct {
 	mu      sync.Mutex
-	read    bool
+	stamp   string // of the file that was read; empty before that
 	err     error
 	outline kallsyms.Outline
 	table   *kallsyms.Table // dropped while no request has a use for it: a folder may hold hundreds
@@ -103,16 +108,16 @@ type list struct {
 
 // load returns the table of a list if fits, which sees only the outline, accepts it.
 func (j *job) load(c listCandidate, fits func(kallsyms.Outline) bool) (*kallsyms.Table, error) {
-	// What the user gave may be a pipe, which cannot be read again.
-	l := j.lists.share(c.path, &list{keep: c.origin >= running})
+	l, stamp := j.listAt(c), stampOf(c.Path)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.read || l.err == nil && l.table == nil && fits(l.outline) {
+	if l.stamp != stamp || l.err == nil && l.table == nil && fits(l.outline) {
 		table, err := readList(j.ctx, c, j.finder.Config().MaxDecompressed)
 		if j.ctx.Err() != nil {
 			return nil, j.ctx.Err()
 		}
-		if l.read, l.table, l.err = true, table, err; err == nil {
+		l.stamp, l.table, l.err = stamp, table, err
+		if err == nil {
 			l.outline = table.Outline
 		}
 	}
@@ -126,12 +131,33 @@ func (j *job) load(c listCandidate, fits func(kallsyms.Outline) bool) (*kallsyms
 	return nil, l.err
 }
 
+func (s *Symbolizer) listAt(c listCandidate) *list {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lists == nil {
+		s.lists = map[string]*list{}
+	}
+	if s.lists[c.Path] == nil {
+		s.lists[c.Path] = &list{keep: c.origin >= running}
+	}
+	return s.lists[c.Path]
+}
+
+// stampOf changes when a saved list does. A pipe cannot be read again, and /proc/kallsyms has no size.
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return "stream"
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+}
+
 func readList(ctx context.Context, c listCandidate, maxSize int64) (table *kallsyms.Table, err error) {
 	var file *os.File
 	if c.origin == given {
-		file, err = os.Open(c.path)
+		file, err = os.Open(c.Path)
 	} else {
-		file, _, err = mmap.OpenRegular(c.path)
+		file, _, err = mmap.OpenRegular(c.Path)
 	}
 	if err != nil {
 		return nil, err

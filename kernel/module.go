@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/kernel/internal/ko"
@@ -27,7 +28,7 @@ type wantedModule struct {
 
 // A moduleFile is a module's richest file, and where its code lay.
 type moduleFile struct {
-	*opened
+	*binaries.Binary
 	layout ko.Layout
 }
 
@@ -42,7 +43,11 @@ func (j *job) module() {
 			return
 		}
 		asked = true
-		if list = j.chooseKallsyms(func(o kallsyms.Outline) (err error) { m.start, err = j.startIn(o, m.name); return err }); list != nil {
+		list = j.chooseKallsyms(func(o kallsyms.Outline) (err error) {
+			m.start, err = j.startIn(o, m.name)
+			return err
+		})
+		if list != nil {
 			m.functions, m.listPath = list.Functions(m.name), list.path
 		}
 	}
@@ -118,15 +123,20 @@ func (j *job) startIn(o kallsyms.Outline, name string) (uint64, error) {
 	return 0, fmt.Errorf("it has %s at %#x, the recording at %#x: the module was loaded anew in between", name, first, j.Mappings[0].Start)
 }
 
-// findModule returns the file of a module, which the caller closes, or nil.
+// findModule returns the file of a module, or nil.
 func (j *job) findModule(m wantedModule) *moduleFile {
 	unloadable := true
 	layoutOf := func(file *object.File) (ko.Layout, error) {
-		layout := ko.Lay(file, unloadable)
+		own, err := file.Clone() // laying it out changes its sections; none is decompressed, so it needs no closing
+		if err != nil {
+			return ko.Layout{}, err
+		}
+		layout := ko.Lay(own, unloadable)
 		return layout, layout.Pin(m.functions, m.start)
 	}
 	file := j.findFile(wanted{
 		label: "[" + m.name + "]", id: m.id, candidates: j.moduleCandidates(m),
+		place: func(file *object.File) { ko.Lay(file, true) },
 		inspect: func(file *object.File) (string, error) {
 			if file.Type != object.Relocatable {
 				return "", errors.New("it is not a kernel module")
@@ -149,18 +159,20 @@ func (j *job) findModule(m wantedModule) *moduleFile {
 	if file == nil {
 		return nil
 	}
-	found := &moduleFile{opened: file}
-	if err := mmap.Guard(func() (err error) { found.layout, err = layoutOf(file.File); return err }); err != nil {
-		j.record(symbol.Attempt{Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.ParseError, Detail: err.Error()})
-		file.close()
+	found := &moduleFile{Binary: file}
+	err := mmap.Guard(func() (err error) {
+		found.layout, err = layoutOf(file.Files().Debug)
+		return err
+	})
+	if err != nil {
+		j.record(symbol.Attempt{Path: file.Files().Debug.Path, Role: symbol.RoleObject, Outcome: symbol.ParseError, Detail: err.Error()})
 		return nil
 	}
 	return found
 }
 
-// moduleLines looks up some of the request's addresses in a module's file, and closes it.
+// moduleLines looks up some of the request's addresses in a module's file.
 func (j *job) moduleLines(file *moduleFile, candidates []int, startOf func(symbol.Address) uint64) {
-	defer file.close()
 	var which []int
 	var addresses []uint64
 	for _, i := range candidates {
@@ -170,18 +182,9 @@ func (j *job) moduleLines(file *moduleFile, candidates []int, startOf func(symbo
 	}
 	if len(which) < len(candidates) && !file.layout.Complete() {
 		j.attempts = append(j.attempts, symbol.Attempt{
-			Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Remedy: saveKallsyms,
+			Path: file.Files().Debug.Path, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Remedy: saveKallsyms,
 			Detail: "some of its code lay behind stubs that the kernel made while loading it, so the file alone cannot place it",
 		})
 	}
-	if len(which) == 0 {
-		return
-	}
-	if err := file.Relocate(j.ctx); err != nil {
-		j.attempts = append(j.attempts, symbol.Attempt{
-			Path: file.Path, Role: symbol.RoleObject, Outcome: symbol.ParseError,
-			Detail: "its debug info cannot be relocated, so it gives names only: " + err.Error(),
-		})
-	}
-	j.lookUp(file.opened, which, addresses)
+	j.lookUp(file.Binary, which, addresses)
 }

@@ -2,14 +2,13 @@ package kernel
 
 import (
 	"cmp"
-	"io/fs"
 	"iter"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/kernel/internal/unpack"
+	"github.com/profsym/profsym/internal/base/compression"
 )
 
 // moduleCandidates yields where a module's file may be, the likeliest first. Without a build ID
@@ -29,10 +28,10 @@ func (j *job) moduleCandidates(m wantedModule) iter.Seq[candidate] {
 
 func (j *job) moduleInSymbolPaths(m wantedModule) (candidates []candidate) {
 	for _, path := range j.likeliestFirst(j.inSymbolPaths().modules[m.name]) {
-		candidates = append(candidates, candidate{path: path})
+		candidates = append(candidates, at(path))
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int {
-		return cmp.Compare(sharedFolders(b.path, m.recorded), sharedFolders(a.path, m.recorded))
+		return cmp.Compare(sharedFolders(b.Path, m.recorded), sharedFolders(a.Path, m.recorded))
 	})
 	return candidates
 }
@@ -42,7 +41,7 @@ func (j *job) moduleAsRecorded(m wantedModule) []candidate {
 		return nil
 	}
 	root := j.finder.Config().Root
-	plain, _ := unpack.TrimSuffix(m.recorded)
+	plain, _ := compression.TrimEnding(m.recorded)
 	recorded := inRoot(root, m.recorded).usual()
 	recorded.anyRelease = strings.Contains(plain, "/weak-updates/") && j.namesRelease(plain)
 	return []candidate{inRoot(root, "/usr/lib/debug"+plain).usual(), recorded}
@@ -57,7 +56,7 @@ func (j *job) moduleAsInstalled(m wantedModule) (candidates []candidate) {
 		}
 	}
 	if !hasPath && len(candidates) == 0 {
-		return []candidate{{path: m.name + ".ko", err: fs.ErrNotExist, noteAbsence: true}}
+		return []candidate{absent(m.name + ".ko")}
 	}
 	return candidates
 }

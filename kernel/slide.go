@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/profsym/profsym/internal/binaries/evidence"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/symbol"
 )
 
 // This file compares what the recording says of the core kernel's place with what a file says.
+
+// maxImage is more than any kernel takes in memory.
+const maxImage = 256 << 20
 
 // slide returns how far KASLR moved the kernel from where a file has it, if the recording's anchor tells.
 func (j *job) slide(marks kallsyms.Landmarks) (uint64, bool) {
@@ -35,7 +39,7 @@ func (j *job) slideByLength(marks kallsyms.Landmarks) (uint64, bool) {
 // endsAtSymbol reports whether the kernel's mapping ends at _etext or _edata, as perf has it.
 // Other recorders and old versions end it at or just before some page, which says nothing.
 func endsAtSymbol(m symbol.Mapping) bool {
-	const pageSize, maxImage = 4096, 256 << 20
+	const pageSize = 4096
 	return m.Start != 0 && m.Limit-m.Start-1 < maxImage && (m.Limit+1)%pageSize > 1
 }
 
@@ -125,4 +129,46 @@ func (j *job) inCode(marks kallsyms.Landmarks) (inside, past int) {
 		}
 	}
 	return inside, past
+}
+
+// slideByEvidence tries each place that KASLR could have chosen, and takes the one where the return addresses follow calls.
+func (j *job) slideByEvidence(image *vmlinux) (slide uint64, found bool) {
+	const alignment = 2 << 20 // CONFIG_PHYSICAL_ALIGN on x86-64, and MIN_KIMG_ALIGN on arm64
+	var callers []uint64
+	for _, a := range j.Addresses {
+		if a.Caller {
+			callers = append(callers, a.Value)
+		}
+	}
+	if len(callers) == 0 {
+		return 0, false
+	}
+	// Modules lie apart from the core kernel, which holds most callers and so the median.
+	slices.Sort(callers)
+	median, start := callers[len(callers)/2], max(image.marks["_text"], image.marks["_stext"])
+	var best, second evidence.Verdict
+	for inFile := start + (median-start)%alignment; inFile < image.marks["_etext"] && inFile-start < maxImage; inFile += alignment {
+		var moved []uint64
+		for _, caller := range callers {
+			if image.holdsCode(caller - (median - inFile)) {
+				moved = append(moved, caller-(median-inFile))
+			}
+		}
+		verdict, _ := image.binary.Judge(j.ctx, moved) // an error leaves no evidence
+		switch {
+		case verdict.Fit > best.Fit:
+			best, second = verdict, best
+			slide = median - inFile
+		case verdict.Fit > second.Fit:
+			second = verdict
+		}
+	}
+	// The kernel rewrites some of its calls at boot, so more misfits are allowed than in a program.
+	switch {
+	case best.Fit <= 2*second.Fit || best.Fit < 2*best.Misfit:
+		return 0, false
+	case best.Fit < 3:
+		j.doubt(image.Path, "placed by very few return addresses: the recording does not say where the kernel lay")
+	}
+	return slide, true
 }

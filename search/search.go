@@ -4,9 +4,11 @@ package search
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/locate/debuginfod"
@@ -30,14 +32,21 @@ type Options struct {
 	// MaxDecompressed bounds what one compressed file or section may grow to; 0 means 16 GiB.
 	MaxDecompressed int64
 
+	// MemoryLimit is how many bytes the binaries may take that stay open between calls, vmlinux too.
+	// With 0, a binary is closed as soon as no call uses it.
+	MemoryLimit int64
+	// DeferIndexing makes indexes wait for BuildIndexes. Otherwise they are built in the background.
+	DeferIndexing bool
+
 	// Progress, if set, is told what long work is under way, in words that the next call replaces.
 	Progress func(status string)
 	// Notify, if set, is told what a user should know at once, such as which server is being asked.
 	Notify func(message string)
 }
 
-// A Finder is a set of places, to be handed to kernel.New and userspace.New. It is safe for concurrent use.
-type Finder locate.Finder
+// A Finder is a set of places and the binaries that are open from them, to be handed to kernel.New and userspace.New.
+// It is safe for concurrent use.
+type Finder binaries.Store
 
 // New returns a finder. It reads no folder and asks no server until a search needs to.
 func New(options Options) *Finder {
@@ -52,7 +61,7 @@ func New(options Options) *Finder {
 	}
 	if len(options.DebuginfodURLs) > 0 {
 		config.Server = debuginfod.New(debuginfod.Options{
-			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, Getenv: os.Getenv, Notify: options.Notify,
+			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, CacheSize: options.CacheSize, Getenv: os.Getenv, Notify: options.Notify,
 			Progress: func(name string, done, total int64) {
 				switch {
 				case options.Progress == nil:
@@ -64,9 +73,12 @@ func New(options Options) *Finder {
 			},
 		})
 	}
-	return (*Finder)(locate.New(config))
+	return (*Finder)(binaries.New(binaries.Options{Config: config, MemoryLimit: options.MemoryLimit, DeferIndexing: options.DeferIndexing}))
 }
 
-// Flush forgets what the folders held, so that the next search sees new files,
-// and removes the downloads that are not to be kept.
-func (f *Finder) Flush() error { return (*locate.Finder)(f).Flush() }
+// BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.
+func (f *Finder) BuildIndexes(ctx context.Context) { (*binaries.Store)(f).BuildIndexes(ctx) }
+
+// Flush closes the binaries that no call uses, forgets what the folders held, and removes the downloads
+// that are not to be kept. It waits for an index that is being built.
+func (f *Finder) Flush() error { return (*binaries.Store)(f).Flush() }

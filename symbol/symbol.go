@@ -124,13 +124,14 @@ type Address struct {
 	Mapping int // index into Request.Mappings
 	Value   uint64
 	Time    uint64  // for UserJIT: when it ran, in the recording's nanoseconds; 0 if unknown
+	Caller  bool    // it was a return address, so in the right file a call lies there
 	Weight  float64 // how much of the profile depends on it; heavier binaries are served first
 }
 
 // A Result answers a [Request].
 type Result struct {
 	// Frames has one entry for each address of the request, innermost frame first, and empty where
-	// nothing is known. It may be nil if nothing at all is known. Entries may share memory.
+	// nothing is known. It may be nil if nothing at all is known. Entries may share memory with each other.
 	Frames   [][]Frame
 	Attempts []Attempt
 }

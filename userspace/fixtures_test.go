@@ -1,6 +1,7 @@
 package userspace_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -188,8 +189,9 @@ func (f form) request(t testing.TB, id symbol.BuildID) symbol.Request {
 
 func symbolize(t testing.TB, options search.Options, request symbol.Request) symbol.Result {
 	t.Helper()
-	result, err := newSymbolizer(t, options).Symbolize(t.Context(), request)
-	check(t, err)
+	s := newSymbolizer(t, options)
+	result, err := s.Symbolize(t.Context(), request)
+	check(t, errors.Join(err, s.Flush()))
 	return result
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
@@ -27,7 +28,7 @@ func exercise(t *testing.T, options search.Options, target userspace.Target, add
 	}
 	batch := framesOf(t, b, addresses...)
 	for _, f := range slices.Concat(batch...) {
-		b.Demangle(f.LinkageName, symbol.DemangleLLVM)
+		(*binaries.Binary)(b).Demangle(f.LinkageName, symbol.DemangleLLVM)
 	}
 	var single [][]symbol.Frame
 	for i := 0; i < len(addresses); i += 37 {

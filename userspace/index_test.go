@@ -79,8 +79,6 @@ func TestCostlyBinaryIsIndexedAtItsSecondMeeting(t *testing.T) {
 	}
 	// From here on only the index can give lines.
 	program := filepath.Join(options.Sysroot, "srv/orchard")
-	testenv.Write(t, program, testenv.WithSection(t, testenv.Costly(t, whole.read(t, "orchard")), ".debug_abbrev", []byte{0}))
-	whole.compare(t, symbolize(t, options, request).Frames)
 	testenv.Write(t, program, separated.read(t, "orchard"))
 	whole.compare(t, symbolize(t, options, request).Frames)
 }

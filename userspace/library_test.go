@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
@@ -19,7 +20,7 @@ import (
 func TestVisitingAllocatesNothingForAFrame(t *testing.T) {
 	for name, b := range map[string]*userspace.Binary{"DWARF": open(t, form("rust").program(), search.Options{}), "index": openIndexed(t, "rust")} {
 		addresses, _ := form("rust").expected(t)
-		answers, err := b.Lookup(t.Context(), addresses)
+		answers, err := (*binaries.Binary)(b).Lookup(t.Context(), addresses)
 		check(t, err)
 		var seen int
 		count := func(_ int, frames []symbol.Frame) bool {
@@ -63,8 +64,9 @@ func TestEndedContextIsAnError(t *testing.T) {
 func TestConcurrentUse(t *testing.T) {
 	for _, f := range []form{"zlib", "zstd", "dwz", "clang-dwo-5", "clang-dwp-5", "mini"} {
 		options := search.Options{SymbolPaths: []string{f.path("")}, Sysroot: t.TempDir(), CacheDir: t.TempDir()}
+		options.MemoryLimit = 1 << 20
 		finder := search.New(options)
-		s, err := userspace.New(finder, userspace.Options{KeepOpen: 1})
+		s, err := userspace.New(finder, userspace.Options{})
 		check(t, err)
 		b, request := open(t, f.program(), options), f.request(t, f.buildID(t))
 		addresses, _ := f.expected(t)

@@ -62,6 +62,7 @@ func (p *program) lookup(tool lookup.Tool, arguments []string) error {
 	}
 	// A caller that starts us as its tool may keep the terminal for its own output.
 	p.console.close()
+	sources.options.MemoryLimit = binariesInMemory
 	s, err := sources.open(p.console, options.DebugFolders...)
 	if err != nil {
 		return err
@@ -73,7 +74,9 @@ func (p *program) lookup(tool lookup.Tool, arguments []string) error {
 		return err
 	}
 	err = p.stdout.Close() // whoever reads it need not wait for an index
-	if server.Close(ctx); err == nil && server.LacksObject() {
+	server.Close()
+	s.BuildIndexes(ctx)
+	if err == nil && server.LacksObject() {
 		return exitError(exitFailed)
 	}
 	return err

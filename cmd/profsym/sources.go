@@ -63,6 +63,7 @@ func (f *sourceFlags) cacheDir() string {
 // The optional paths are searched after the user's own, if they exist.
 func (f *sourceFlags) open(console *console, optional ...string) (*profsym.Symbolizer, error) {
 	o := f.options
+	o.DeferIndexing = true // until the outputs are in place
 	o.CacheDir, o.Progress, o.Notify = f.cacheDir(), console.progress, console.notify
 	for _, variable := range []string{"PPROF_BINARY_PATH", "PERFETTO_BINARY_PATH", "BREAKPAD_SYMBOL_DIR"} {
 		optional = append(optional, filepath.SplitList(os.Getenv(variable))...)

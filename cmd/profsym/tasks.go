@@ -66,7 +66,8 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	if err != nil {
 		return err
 	}
-	defer s.Close() // it may build indexes, so it comes after the outputs
+	defer s.Close()
+	defer s.BuildIndexes(ctx) // after the outputs are in place
 	run := &pipeline{
 		program: p, flags: f, symbolizer: s, placer: newPlacer(plan, inputs), guard: guard{p, sources},
 		results: results{program: p, flags: f, left: len(inputs), reportMode: p.modeFor(inputs...)},

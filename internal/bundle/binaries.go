@@ -10,12 +10,14 @@ import (
 
 // A Binary is one that the input has addresses in, and the members that were collected for it.
 type Binary struct {
-	Name      string         `json:"name"`
-	NameBytes []byte         `json:"name_bytes,omitempty"` // the name, if it is not UTF-8, which a JSON string cannot hold
-	BuildID   symbol.BuildID `json:"build_id,omitempty"`
-	Inode     uint64         `json:"inode,omitempty"`
-	Object    string         `json:"object,omitempty"` // the binary itself, or failing that its debug file
-	Files     []string       `json:"files"`            // empty if nothing was found
+	Name       string         `json:"name"`
+	NameBytes  []byte         `json:"name_bytes,omitempty"` // the name, if it is not UTF-8, which a JSON string cannot hold
+	BuildID    symbol.BuildID `json:"build_id,omitempty"`
+	Inode      uint64         `json:"inode,omitempty"`
+	Device     uint64         `json:"device,omitempty"`
+	Generation uint64         `json:"generation,omitempty"`
+	Object     string         `json:"object,omitempty"` // the binary itself, or failing that its debug file
+	Files      []string       `json:"files"`            // empty if nothing was found
 
 	// Unverified has those of the files that nothing proved to be the recorded ones, each with the reason.
 	// It is nil in the bundles of releases that did not record this.
@@ -23,7 +25,8 @@ type Binary struct {
 }
 
 func newBinary(of symbol.Binary) Binary {
-	binary := Binary{Name: of.Name, BuildID: of.BuildID, Inode: of.Inode, Files: []string{}, Unverified: map[string]string{}}
+	binary := Binary{Name: of.Name, BuildID: of.BuildID, Inode: of.Inode, Device: of.Device, Generation: of.Generation}
+	binary.Files, binary.Unverified = []string{}, map[string]string{}
 	if !utf8.ValidString(of.Name) {
 		binary.NameBytes = []byte(of.Name)
 	}
@@ -47,17 +50,26 @@ func (b Binary) key() binaryKey {
 // entriesOf returns what the manifest says of a binary. The code that processes generate has one name and many entries.
 func (u *Unpacked) entriesOf(binary symbol.Binary) []Binary {
 	key := newBinary(binary).key()
-	if entries, found := u.entries[key]; found {
-		return entries
+	if u.entries[key] == nil {
+		key.name = string([]rune(key.name)) // without name_bytes, JSON has put U+FFFD for each invalid byte
 	}
-	key.name = string([]rune(key.name)) // without name_bytes, JSON has put U+FFFD for each invalid byte
-	return u.entries[key]
+	return slices.DeleteFunc(slices.Clone(u.entries[key]), func(entry Binary) bool {
+		recorded := entry.Device != 0 || entry.Generation != 0
+		return recorded && (entry.Device != binary.Device || entry.Generation != binary.Generation)
+	})
 }
 
 // ObjectFor returns the path of the file that was collected as a binary itself, or "".
+// Where several builds fitted equally there is none, and a search by name finds them all again.
 func (u *Unpacked) ObjectFor(binary symbol.Binary) string {
 	for _, entry := range u.entriesOf(binary) {
-		if entry.Object != "" {
+		builds := 0
+		for _, why := range entry.Unverified {
+			if why != "" { // only the first file of a build has the reason
+				builds++
+			}
+		}
+		if entry.Object != "" && builds <= 1 {
 			return u.Path(entry.Object)
 		}
 	}
@@ -105,3 +117,6 @@ func (d doubter) Symbolize(ctx context.Context, request symbol.Request) (symbol.
 	}
 	return result, err
 }
+
+// Unwrap lets the unwinder find the binaries behind the chain.
+func (d doubter) Unwrap() symbol.Symbolizer { return d.Chain }

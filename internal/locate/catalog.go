@@ -7,92 +7,89 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
 
+// MissLifetime is how long it stands that a file was not found. A long-running program then sees a new one.
+const MissLifetime = 10 * time.Second
+
 // A catalog knows every file under the symbol paths. The folders are listed on the first
 // search by name, and the files' headers read on the first search by build ID.
 type catalog struct {
-	mu          sync.Mutex
-	files       []string
-	byName      map[string][]string
-	byExtension map[string][]string
-	byID        map[symbol.BuildID][]string
+	mu      sync.Mutex
+	expires time.Time
+	files   []string
+	byName  map[string][]string // by base name, and by "*" and the extension
+	byID    map[string][]string // by symbol.BuildID.Key
 }
 
 func (c *catalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.files, c.byName, c.byExtension, c.byID = nil, nil, nil, nil
+	c.expires = time.Time{}
+	c.files, c.byName, c.byID = nil, nil, nil
 }
 
-// Named returns the files with any of these base names, at any depth under the symbol paths:
-// in the order of the names, then of the symbol paths, then the shallower first.
-func (f *Finder) Named(ctx context.Context, names ...string) []string {
-	c := &f.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.list(ctx, f.config.SymbolPaths)
-	var paths []string
-	for _, name := range names {
-		paths = append(paths, c.byName[name]...)
-	}
+// Named returns the files with any of these base names, at any depth under the symbol paths: in the order
+// of the names, then of the symbol paths, then the shallower first. "*.dwp" stands for any name with that extension.
+func (f *Finder) Named(ctx context.Context, names ...string) (paths []string) {
+	f.withCatalog(ctx, func(c *catalog) {
+		for _, name := range names {
+			paths = append(paths, c.byName[name]...)
+		}
+	})
 	return paths
 }
 
 // All returns every file under the symbol paths. The caller must not change the list.
-func (f *Finder) All(ctx context.Context) []string {
-	c := &f.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.list(ctx, f.config.SymbolPaths)
-	return c.files
+func (f *Finder) All(ctx context.Context) (paths []string) {
+	f.withCatalog(ctx, func(c *catalog) { paths = c.files })
+	return paths
 }
 
-// WithExtension returns the files under the symbol paths whose names end so, such as in ".dwp".
-func (f *Finder) WithExtension(ctx context.Context, extension string) []string {
-	c := &f.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.list(ctx, f.config.SymbolPaths)
-	return c.byExtension[extension]
+// withBuildID returns the files under the symbol paths that may have this ID, whatever their names.
+func (f *Finder) withBuildID(ctx context.Context, id symbol.BuildID) (found []string) {
+	f.withCatalog(ctx, func(c *catalog) {
+		if c.byID == nil {
+			c.byID = f.identifyAll(ctx, c.files)
+		}
+		found = c.byID[id.Key()]
+	})
+	return found
 }
 
-// WithBuildID returns the object files under the symbol paths that may have this ID, whatever their names.
-func (f *Finder) WithBuildID(ctx context.Context, id symbol.BuildID) []string {
+// withCatalog calls use with a current catalog, unless the context ends first.
+func (f *Finder) withCatalog(ctx context.Context, use func(*catalog)) {
+	const workShare = 20 // a huge tree is read again only so often that this takes a twentieth of the time
 	c := &f.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.list(ctx, f.config.SymbolPaths); c.byID == nil && c.byName != nil {
-		c.identify(ctx)
+	start := time.Now()
+	if start.After(c.expires) {
+		c.list(ctx, f.config.SymbolPaths)
+		if ctx.Err() != nil {
+			return
+		}
+		c.expires = start.Add(MissLifetime)
 	}
-	return c.byID[catalogKey(id)]
-}
-
-// catalogKey is the part of an ID that survives every recorder's cutting and padding.
-func catalogKey(id symbol.BuildID) symbol.BuildID {
-	return symbol.BuildID(strings.TrimRight(string(id[:min(len(id), 32)]), "0"))
+	use(c)
+	c.expires = c.expires.Add(workShare * time.Since(start))
 }
 
 func (c *catalog) list(ctx context.Context, places []string) {
-	if c.byName != nil {
-		return
-	}
-	var files []string
+	c.files, c.byName, c.byID = nil, map[string][]string{}, nil
 	visited := map[string]bool{}
 	for _, place := range places {
-		files = appendFiles(ctx, files, place, visited)
+		c.files = appendFiles(ctx, c.files, place, visited)
 	}
-	if ctx.Err() != nil {
-		return
-	}
-	c.files, c.byName, c.byExtension = files, make(map[string][]string, len(files)), map[string][]string{}
-	for _, file := range files {
-		c.byName[filepath.Base(file)] = append(c.byName[filepath.Base(file)], file)
-		c.byExtension[filepath.Ext(file)] = append(c.byExtension[filepath.Ext(file)], file)
+	for _, file := range c.files {
+		for _, name := range []string{filepath.Base(file), "*" + filepath.Ext(file)} {
+			c.byName[name] = append(c.byName[name], file)
+		}
 	}
 }
 
@@ -137,21 +134,34 @@ func appendFiles(ctx context.Context, files []string, place string, visited map[
 	return files
 }
 
-func (c *catalog) identify(ctx context.Context) {
+// identifyAll returns the files by their IDs' keys, or nil if the context ends.
+func (f *Finder) identifyAll(ctx context.Context, files []string) map[string][]string {
 	const waitingOnDisk = 2 // workers for each processor
-	ids := make([][]symbol.BuildID, len(c.files))
-	heads := make([][object.HeadSize]byte, waitingOnDisk*parallel.Workers(len(c.files)))
-	err := parallel.Each(ctx, len(c.files), len(heads), func(worker, i int) error {
-		ids[i] = object.IdentifyRegular(c.files[i], heads[worker][:])
+	ids := make([][]symbol.BuildID, len(files))
+	buffers := make([][object.HeadSize]byte, waitingOnDisk*parallel.Workers(len(files)))
+	err := parallel.Each(ctx, len(files), len(buffers), func(worker, i int) error {
+		ids[i] = f.identify(files[i], buffers[worker][:])
 		return nil
 	})
 	if err != nil {
-		return
+		return nil
 	}
-	c.byID = make(map[symbol.BuildID][]string, len(c.files))
-	for i, file := range c.files {
+	byID := make(map[string][]string, len(files))
+	for i, file := range files {
 		for _, id := range ids[i] {
-			c.byID[catalogKey(id)] = append(c.byID[catalogKey(id)], file)
+			key := id.Key()
+			byID[key] = append(byID[key], file)
 		}
 	}
+	return byID
+}
+
+// identify returns the IDs of an object file or any other symbol file.
+func (f *Finder) identify(path string, buffer []byte) []symbol.BuildID {
+	head := object.ReadHead(path, buffer)
+	ids := object.IdentifyHead(path, head)
+	if len(ids) == 0 && f.config.Identify != nil {
+		return f.config.Identify(path, head)
+	}
+	return ids
 }

@@ -4,16 +4,12 @@ package locate
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"syscall"
 
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/locate/cache"
-	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -26,6 +22,10 @@ type Config struct {
 	Progress        func(status string) // told of long work; may be nil
 	Server          Server              // may be nil
 	MaxDecompressed int64
+	// Indexed reports whether an index has a build's lines, which spares downloading them. It may be nil.
+	Indexed func(symbol.BuildID) bool
+	// Identify returns the IDs of a symbol file that begins with head, if it is no object file. It may be nil.
+	Identify func(path string, head []byte) []symbol.BuildID
 }
 
 // A Server fetches files by build ID.
@@ -35,6 +35,10 @@ type Server interface {
 	Fetch(ctx context.Context, id symbol.BuildID, artifact, name string) (string, []symbol.Attempt)
 	// Kept returns the path of an artifact that needs no download, or "".
 	Kept(id symbol.BuildID, artifact string) string
+	// Reject records that an artifact is damaged, so that Fetch looks for a sound copy. That may take the same path.
+	Reject(id symbol.BuildID, artifact string)
+	// Hold keeps fetched files in place, even through a Flush, until release is called.
+	Hold() (release func())
 	// Flush removes what was fetched but may not be kept.
 	Flush() error
 }
@@ -73,16 +77,10 @@ func (f *Finder) Folders() []string { return f.folders }
 // Flush forgets what the symbol folders held.
 func (f *Finder) Flush() error {
 	f.catalog.forget()
-	if f.config.Server != nil {
-		f.config.Cache.Trim()
-		return f.config.Server.Flush()
+	if f.config.Server == nil {
+		return nil
 	}
-	return nil
-}
-
-// Open opens an object file within the finder's limits. Arch and id choose among a universal file's slices.
-func (f *Finder) Open(path, arch string, id symbol.BuildID) (*object.File, error) {
-	return object.Open(path, object.Options{Arch: arch, BuildID: id, MaxDecompressed: f.config.MaxDecompressed})
+	return f.config.Server.Flush()
 }
 
 // Beside resolves a path that a file holds, such as that of its dwz file. A relative one counts from
@@ -124,17 +122,4 @@ func (f *Finder) PerfCache(id symbol.BuildID) string {
 
 func buildIDPath(id symbol.BuildID) string {
 	return ".build-id/" + string(id[:2]) + "/" + string(id[2:])
-}
-
-// Failure describes a file that could not be opened or read.
-func Failure(path string, role symbol.Role, err error) symbol.Attempt {
-	attempt := symbol.Attempt{Path: path, Role: role, Outcome: symbol.ParseError, Detail: err.Error()}
-	var system *fs.PathError
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EINVAL):
-		attempt.Outcome, attempt.Detail = symbol.FileNotFound, ""
-	case errors.As(err, &system):
-		attempt.Outcome, attempt.Detail = symbol.Unavailable, system.Err.Error()
-	}
-	return attempt
 }

@@ -1,6 +1,8 @@
 package locate
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,73 +25,65 @@ func (s *search) recordedPath() string {
 	return name
 }
 
-// byName reports whether a file that merely has the right name could still be of use.
-func (s *search) byName() bool {
-	return !s.complete() && s.recordedPath() != "" && (s.id != "" || s.files.Debug == nil)
-}
-
-func (s *search) byNameInSymbolPaths() {
-	name, base := s.recordedPath(), BaseName(s.query.Name)
+// byName returns the places in the symbol paths where a file with the binary's name is expected.
+func (s *search) byName() (candidates []Candidate) {
+	name := s.recordedPath()
+	base := BaseName(name)
+	if base == "" {
+		return nil
+	}
 	for _, place := range s.config.SymbolPaths {
 		if !slices.Contains(s.folders, place) {
-			if given := filepath.Base(place); s.byName() && (given == base || given == base+".debug") {
-				s.try(place)
+			if strings.TrimSuffix(filepath.Base(place), ".debug") == strings.TrimSuffix(base, ".debug") {
+				candidates = append(candidates, Candidate{Path: place, Usual: true})
 			}
 			continue
 		}
 		// A library mapped from an archive, dir/base.apk!lib.so, is unpacked as dir/lib.so.
-		for _, candidate := range []string{name, path.Join(path.Dir(name), base), base, base + ".debug"} {
-			if s.byName() {
-				s.tryUnlessFolder(under(place, candidate))
-			}
+		for _, relative := range []string{name, path.Join(path.Dir(name), base), base, base + ".debug"} {
+			candidates = append(candidates, usualUnlessFolder(under(place, relative)))
 		}
 	}
+	return candidates
 }
 
-// tryUnlessFolder passes over a folder that is named after the binary, as in a build tree or a Breakpad store.
-func (s *search) tryUnlessFolder(path string) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		s.try(path)
+// usualUnlessFolder passes over a folder that is named after the binary, as in a build tree or a Breakpad store.
+func usualUnlessFolder(path string) Candidate {
+	info, err := os.Stat(path)
+	return Candidate{Path: path, Usual: err != nil || !info.IsDir()}
+}
+
+// inEachRoot returns the place of a path in each root, the finder's last.
+func (s *search) inEachRoot(name string) (candidates []Candidate) {
+	for _, root := range append(slices.Clone(s.query.Roots), s.config.Root) {
+		candidates = append(candidates, root.Usual(name))
 	}
+	return candidates
 }
 
-func (s *search) byNameInCatalog() {
-	if base := BaseName(s.query.Name); s.byName() {
-		for _, path := range s.Named(s.ctx, base, base+".debug") {
-			if s.files.Debug == nil {
-				s.try(path)
-			}
+func (s *search) atRecordedPath() []Candidate {
+	if s.recordedPath() == "" {
+		return nil
+	}
+	return s.inEachRoot(s.recordedPath())
+}
+
+// inRoots looks for the file that ran even if the search is complete, since a copy may have another layout.
+func (s *search) inRoots() {
+	for _, c := range s.atRecordedPath() {
+		switch {
+		case !s.complete():
+			s.Try(c, s.use)
+		case s.files.Ran == nil && !s.query.Supplement:
+			c.Usual = false
+			s.Try(c, func(attempt *symbol.Attempt) error {
+				if s.use(attempt) != nil {
+					return ErrUnrelated
+				}
+				return nil
+			})
 		}
 	}
-}
-
-func (s *search) roots() []Root { return append(slices.Clone(s.query.Roots), s.config.Root) }
-
-func (s *search) byNameInRoots() {
-	for _, root := range s.roots() {
-		if s.byName() && !s.refusesAsReplaced(root) {
-			s.tryIn(root, s.recordedPath())
-		}
-	}
-}
-
-// refusesAsReplaced records it if the file at the recorded path is known to have taken the recorded one's place.
-func (s *search) refusesAsReplaced(root Root) bool {
-	if s.id != "" || s.query.Replaced == nil {
-		return false
-	}
-	path, err := root.Resolve(s.recordedPath())
-	info, statErr := os.Stat(path)
-	if err != nil || statErr != nil {
-		return false
-	}
-	if err = s.query.Replaced(info.ModTime()); err != nil {
-		s.attempts = append(s.attempts, symbol.Attempt{
-			Path: path, Role: s.role(), Outcome: symbol.BuildIDMismatch, Detail: err.Error(),
-			Remedy: "give the recorded build with --symbol-path, also if it is this file; perf record --buildid-mmap tells builds apart",
-		})
-	}
-	return err != nil
 }
 
 // inLibraryFolders looks for a library of which the input gives only the base name, as TSan and Chrome do.
@@ -103,8 +97,8 @@ func (s *search) inLibraryFolders() {
 		"/usr/lib/x86_64-linux-gnu/", "/usr/lib/aarch64-linux-gnu/", "/lib/x86_64-linux-gnu/", "/lib/aarch64-linux-gnu/",
 		"/usr/lib64/", "/lib64/", "/usr/lib/", "/lib/", "/usr/local/lib/",
 	} {
-		if path, err := s.config.Root.Resolve(folder + name); err == nil && s.files.Binary == nil {
-			s.tryIfThere(path)
+		if s.files.Code == nil {
+			s.try(s.config.Root.Candidate(folder + name))
 		}
 	}
 }
@@ -112,45 +106,35 @@ func (s *search) inLibraryFolders() {
 const debugRoot = "/usr/lib/debug/"
 
 func (s *search) byBuildID() {
-	if len(s.id) < 4 || s.complete() {
-		return
-	}
-	name := buildIDPath(s.id)
-	for _, place := range s.config.SymbolPaths {
-		if !slices.Contains(s.folders, place) {
-			if !s.tried[place] && !s.complete() && slices.ContainsFunc(object.Identify(place, make([]byte, object.HeadSize)), s.id.Matches) {
-				s.try(place)
-			}
-			continue
+	for i, id := range Unpadded(s.id) {
+		if s.complete() {
+			return
 		}
-		s.try(under(place, name+".debug"))
-		s.tryIfThere(under(place, name))
-		s.tryIfThere(under(place, debugRoot+name+".debug"))
-	}
-	for _, root := range s.roots() {
-		s.tryIn(root, debugRoot+name+".debug")
-	}
-}
-
-// tryIfThere tries a place so unusual that its absence is not worth a line of the report.
-func (s *search) tryIfThere(path string) {
-	if s.complete() {
-		return
-	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		s.try(path)
+		name := buildIDPath(id)
+		for _, place := range s.config.SymbolPaths {
+			if slices.Contains(s.folders, place) {
+				s.try(Candidate{Path: under(place, name+".debug"), Usual: i == 0},
+					Candidate{Path: under(place, name)}, Candidate{Path: under(place, debugRoot+name+".debug")})
+			} else if slices.ContainsFunc(object.Identify(place, make([]byte, object.HeadSize)), id.Matches) {
+				s.try(Candidate{Path: place})
+			}
+		}
+		for _, c := range s.inEachRoot(debugRoot + name + ".debug") {
+			c.Usual = i == 0
+			s.try(c)
+		}
 	}
 }
 
 func (s *search) byDebugLink() {
 	name := BaseName(s.linkName)
-	if s.hasLines() || name == "" {
+	if s.files.Debug.HasDWARF() || name == "" {
 		return
 	}
-	binary := s.files.Layout().Path
+	binary := cmp.Or(s.files.Code, s.files.Debug).Path
 	for _, near := range []string{name, ".debug/" + name} {
 		if path, err := s.Beside(binary, near); err == nil {
-			s.try(path)
+			s.try(Candidate{Path: path, Usual: true})
 		}
 	}
 	var dirs []string
@@ -161,22 +145,19 @@ func (s *search) byDebugLink() {
 		dirs = append(dirs, path.Dir(inside))
 	}
 	for _, folder := range s.folders {
-		s.tryUnlessFolder(under(folder, name))
+		s.try(usualUnlessFolder(under(folder, name)))
 		for _, dir := range dirs {
-			s.tryIfThere(under(folder, dir+"/"+name))
-			s.tryIfThere(under(folder, debugRoot+dir+"/"+name))
+			s.try(Candidate{Path: under(folder, dir+"/"+name)}, Candidate{Path: under(folder, debugRoot+dir+"/"+name)})
 		}
 	}
-	for _, root := range s.roots() {
-		for _, dir := range dirs {
-			s.tryIn(root, debugRoot+dir+"/"+name)
-		}
+	for _, dir := range dirs {
+		s.try(s.inEachRoot(debugRoot + dir + "/" + name)...)
 	}
 }
 
 // inDSYMs looks in the hinted bundles, then in those beside a Mach-O binary or the app around it.
 func (s *search) inDSYMs() {
-	if s.hasLines() || s.id == "" {
+	if s.files.Debug.HasDWARF() || s.id == "" {
 		return
 	}
 	var bundles []string
@@ -188,7 +169,7 @@ func (s *search) inDSYMs() {
 			}
 		}
 	}
-	if binary := s.files.Binary; binary != nil && binary.MachO {
+	if binary := s.files.Code; binary != nil && binary.MachO {
 		bundles = append(bundles, binary.Path+".dSYM")
 		for dir := filepath.Dir(binary.Path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			if filepath.Ext(dir) != "" {
@@ -197,9 +178,9 @@ func (s *search) inDSYMs() {
 		}
 	}
 	for _, bundle := range bundles {
-		s.tryIfThere(s.Confine(bundle))
+		s.try(Candidate{Path: s.Confine(bundle)})
 		for _, path := range readDir(s.Confine(filepath.Join(bundle, "Contents", "Resources", "DWARF"))) {
-			s.tryIfThere(s.Confine(path))
+			s.try(Candidate{Path: s.Confine(path)})
 		}
 	}
 }
@@ -218,33 +199,42 @@ func readDir(folder string) []string {
 }
 
 func (s *search) inPerfCache() {
-	if entry := s.PerfCache(s.id); entry != "" {
+	for _, id := range Unpadded(s.id) {
 		for _, name := range []string{"debug", "elf", "vdso", ""} {
-			s.tryIfThere(filepath.Join(entry, name))
+			if entry := s.PerfCache(id); entry != "" {
+				s.try(Candidate{Path: filepath.Join(entry, name)})
+			}
 		}
 	}
 }
 
 // inCatalog is the costly search, through every file under the symbol paths.
 func (s *search) inCatalog() {
-	if s.complete() || s.hasLines() && !s.lacksCode() || len(s.config.SymbolPaths) == 0 {
+	if s.complete() || s.files.Debug.HasDWARF() && !s.lacksCode() || len(s.config.SymbolPaths) == 0 {
 		return
 	}
-	if s.id == "" {
-		if s.linkName != "" {
-			for _, path := range s.Named(s.ctx, BaseName(s.linkName)) {
-				s.try(path)
-			}
-		}
-		return
+	var paths []string
+	if s.id != "" {
+		paths = s.withBuildID(s.ctx, s.id)
+	} else {
+		base := BaseName(s.recordedPath())
+		paths = s.Named(s.ctx, BaseName(s.linkName), base, base+".debug")
 	}
-	paths := s.WithBuildID(s.ctx, s.id)
 	for _, path := range paths {
-		s.try(path)
+		if s.complete() {
+			return
+		}
+		s.Try(Candidate{Path: path}, func(attempt *symbol.Attempt) error {
+			err := s.use(attempt)
+			if errors.Is(err, object.ErrNotObject) { // a symbol file, which its own source will find
+				return ErrUnrelated
+			}
+			return err
+		})
 	}
-	if len(paths) == 0 {
+	if len(paths) == 0 && s.id != "" {
 		for _, place := range s.config.SymbolPaths {
-			s.attempts = append(s.attempts, symbol.Attempt{Path: place, Role: s.role(), Outcome: symbol.NotInIndex})
+			s.Attempts = append(s.Attempts, symbol.Attempt{Path: place, Role: s.Role, Outcome: symbol.NotInIndex})
 		}
 	}
 }
@@ -253,24 +243,38 @@ func (s *search) onServer() {
 	if s.config.Server == nil || s.id == "" {
 		return
 	}
+	defer s.config.Server.Hold()()
 	fetch := func(artifact string) {
 		name := s.query.Name
 		if name == "" && s.files.Debug != nil {
 			name = s.files.Layout().Path
 		}
 		path, failures := s.config.Server.Fetch(s.ctx, s.id, artifact, BaseName(name))
-		if s.attempts = append(s.attempts, failures...); path != "" {
-			s.try(path)
-		}
+		s.Attempts = append(s.Attempts, failures...)
+		s.try(Candidate{Path: path, Usual: true})
 	}
 	switch {
-	case s.complete() || s.hasLines():
-	case s.query.Thorough || s.query.Indexed == nil || !s.query.Indexed(s.id):
+	case s.complete() || s.files.Debug.HasDWARF():
+	case !s.query.NeedsCode && s.config.Indexed != nil && s.config.Indexed(s.id): // a file that is at hand still has the variables, which an index lacks
+		s.try(Candidate{Path: s.config.Server.Kept(s.id, "debuginfo")})
+	default:
 		fetch("debuginfo")
-	default: // the file still has the variables, which an index lacks
-		s.tryIfThere(s.config.Server.Kept(s.id, "debuginfo"))
 	}
-	if !s.complete() && s.lacksCode() {
+	if !s.complete() && (s.lacksCode() || s.files.Debug == nil && !s.query.Supplement) {
 		fetch("executable")
 	}
+}
+
+// Unpadded returns the IDs that a recorded one may stand for in a path: itself and, since old versions
+// of perf pad an ID to 20 bytes with zeros, the shorter sizes that linkers make.
+func Unpadded(id symbol.BuildID) (ids []symbol.BuildID) {
+	if len(id) >= 4 {
+		ids = append(ids, id)
+	}
+	for _, digits := range []int{32, 16} {
+		if len(id) > digits && strings.Trim(string(id[digits:]), "0") == "" {
+			ids = append(ids, id[:digits])
+		}
+	}
+	return ids
 }

@@ -41,19 +41,34 @@ func (r Root) Resolve(name string) (string, error) {
 			inside = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return under(string(r), name), errors.New("too many levels of symbolic links")
 		}
 		target, err := os.Readlink(under(string(r), next))
 		if err != nil {
 			return under(string(r), name), err
 		}
-		if target = filepath.ToSlash(target); path.IsAbs(target) {
+		target = filepath.ToSlash(target)
+		if path.IsAbs(target) {
 			inside = "/"
 		}
 		rest = target + "/" + rest
 	}
 	return under(string(r), inside), nil
+}
+
+// Candidate returns the place of a path inside the root.
+func (r Root) Candidate(name string) Candidate {
+	path, err := r.Resolve(name)
+	return Candidate{Path: path, Err: err}
+}
+
+// Usual is Candidate for a place where a file is expected.
+func (r Root) Usual(name string) Candidate {
+	c := r.Candidate(name)
+	c.Usual = true
+	return c
 }
 
 // inside returns the path by which the root knows a local file, if the file lies in it.

@@ -1,4 +1,3 @@
-// Package source defines what every source of symbols gives for an address.
 package source
 
 // A Row is what a source says of an address. It is zero where that is nothing.

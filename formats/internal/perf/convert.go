@@ -56,7 +56,7 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 		info: c.info, unwinder: &c.unwinder, known: map[linkKey]unwind.Link{}, undecided: map[model.LocationID]bool{},
 	}
 	c.locator.clock = jitClock{finder: &c.finder, live: capture.isStream(), seen: map[liveKey]uint64{}}
-	c.unwinder = newUnwinder(&c.finder, options.MaxDecompressed, c.commit)
+	c.unwinder = newUnwinder(&c.finder, c.commit)
 	return c
 }
 
@@ -139,7 +139,6 @@ func (c *converter) finish() error {
 	if err := books.totals.export(p, c.info.Events, c.offCPU.isTimed(c.info)); err != nil {
 		return err
 	}
-	c.locator.addPlanted()
 	addBPFLines(c.locator.touched, c.info)
 	for _, m := range c.locator.touched {
 		p.Mappings = append(p.Mappings, m.export(c.info))
@@ -158,6 +157,7 @@ func (c *converter) finish() error {
 			dropStaleLinks(p, undecided)
 		}
 	}
+	p.ExpectTrampolines()
 	p.Notes = c.notes()
 	return nil
 }

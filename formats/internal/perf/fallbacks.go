@@ -1,8 +1,6 @@
 package perf
 
 import (
-	"slices"
-
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/symbol"
 )
@@ -27,25 +25,4 @@ func settleFallbacks(p *model.Profile, fallbacks []fallback) {
 			*first = *second
 		}
 	}
-}
-
-// addPlanted serves the return addresses that no call pushed. They are the first byte of a function,
-// so moving them back leads into the padding before it.
-func (l *locator) addPlanted() {
-	const functionAlignment = 16
-	for id, location := range l.builder.Locations {
-		if location.Mapping == model.NoMapping || (location.Address+1)%functionAlignment != 0 {
-			continue
-		}
-		if m := l.touched[location.Mapping]; m.Binary.Kind == symbol.UserFile && location.Address+1 < m.Limit {
-			l.addFallback(fallback{model.LocationID(id), l.in(m, location.Address+1), isPlanted})
-		}
-	}
-}
-
-// isPlanted reports whether a function is one to which signal handlers or the contexts of makecontext return.
-// Any other may just follow a stripped function that ends in a call.
-func isPlanted(frames []symbol.Frame) bool {
-	return len(frames) == 1 &&
-		slices.Contains([]string{"__restore_rt", "__kernel_rt_sigreturn", "__start_context", "__startcontext"}, frames[0].LinkageName)
 }

@@ -30,7 +30,7 @@ func (l *locator) keepsOwnNames(p *process, inherited *mapping) bool {
 	code := p.generated()
 	if !code.sought {
 		own := code.mapping(inherited.Binary.Name, inherited.Start, inherited.Limit)
-		code.sought, code.found = true, len(l.clock.finder.find(own, symbol.RoleJIT)) > 0
+		code.sought, code.found = true, len(l.clock.finder.jitFiles(own)) > 0
 	}
 	return code.found || code.dump != ""
 }

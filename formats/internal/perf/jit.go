@@ -112,7 +112,7 @@ func (c *jitClock) readDump(m *mapping) {
 		c.ambiguous = true // loads that are still to come may be of the same addresses
 		return
 	}
-	for _, file := range c.finder.find(m, symbol.RoleJIT) { // a perf map among them fails to be read
+	for _, file := range c.finder.jitFiles(m) { // a perf map among them fails to be read
 		if code.comparable {
 			code.loads, _ = jit.LoadTimes(file)
 		} else if history, err := jit.ReadHistory(c.finder.ctx, file); err == nil {

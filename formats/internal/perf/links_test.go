@@ -27,7 +27,7 @@ func (s *script) mapProgram(t *testing.T, arch, name string) (*object.File, mode
 		}
 	}
 	options := modeltest.ReadOptions()
-	options.Binaries = files{Role: symbol.RoleObject, Path: path}
+	options.Binaries = programAt(path)
 	return file, options
 }
 

@@ -27,7 +27,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	}
 	defer capture.Close()
 	c := newConverter(ctx, capture, options)
-	defer c.unwinder.close()
+	defer c.finder.close()
 	if err := mmap.Guard(func() error { return c.run(ctx) }); err != nil {
 		return nil, errors.Join(err, c.builder.Close())
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
 	"github.com/profsym/profsym/formats/internal/perfscript"
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
+	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )
@@ -30,7 +32,7 @@ func (f files) Symbolize(context.Context, symbol.Request) (symbol.Result, error)
 
 func withProgram() model.ReadOptions {
 	options := modeltest.ReadOptions()
-	options.Binaries = files{Role: symbol.RoleObject, Path: testenv.Path("perf/spin")}
+	options.Binaries = programAt(testenv.Path("perf/spin"))
 	return options
 }
 
@@ -201,4 +203,16 @@ func TestASavedCaptureEndedWhenItWasWritten(t *testing.T) {
 		}
 		check(t, name, p.Envs[0].End, at)
 	}
+}
+
+// oneProgram lends the unwinder one file for every binary that it may be.
+type oneProgram struct {
+	binaries.Handle
+	*binaries.Programs
+}
+
+func programAt(path string) symbol.Symbolizer {
+	store := binaries.New(binaries.Options{Config: locate.Config{Root: locate.Root(testenv.Path("jit"))}})                   // which has no binaries
+	programs, _ := binaries.NewPrograms(store, binaries.ProgramOptions{PathFor: func(symbol.Binary) string { return path }}) // only tools can fail
+	return oneProgram{binaries.NewHandle(programs), programs}
 }

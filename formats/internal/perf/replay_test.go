@@ -97,7 +97,7 @@ func TestAnInterruptedKernelCallerIsExact(t *testing.T) {
 	checkStacks(t, p, k+"10 "+k+"80", k+"20 "+k+"7f", k+"7f")
 }
 
-func TestAPlantedReturnAddressIsExact(t *testing.T) {
+func TestAReturnAddressThatTheKernelSetUpIsNamedUnmoved(t *testing.T) {
 	s := newScript(little)
 	s.mmap(5, 0x1000, 0x1000, "/libc")
 	s.sample(5, userMark, 0x1001, 0x1100, 0x1200, 0x1300)
@@ -109,7 +109,13 @@ func TestAPlantedReturnAddressIsExact(t *testing.T) {
 		}
 	}
 	p.Settle()
-	checkStacks(t, p, "libc+1 libc+100 libc+1ff libc+2ff")
+	var got []string
+	for _, id := range p.Stacks.At(p.Samples[0].Stack) {
+		got = append(got, append(p.Locations[id].Frames, symbol.Frame{})[0].LinkageName)
+	}
+	if want := []string{"", "__restore_rt", "", "caller"}; !slices.Equal(got, want) {
+		t.Errorf("the stack is %q, want %q", got, want)
+	}
 }
 
 func TestAMemfdHoldsABinaryIfItIsMappedPrivately(t *testing.T) {

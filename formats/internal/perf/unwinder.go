@@ -7,7 +7,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/locate/host"
-	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )
@@ -41,7 +41,7 @@ type stackJob struct {
 // binaryFiles is what unwinding has of a binary. Without files it has no table.
 type binaryFiles struct {
 	table  *unwind.Table
-	layout *object.File // turns run-time addresses into the table's
+	layout source.Layout // turns run-time addresses into the table's
 }
 
 // tableAt returns the table that covers a run-time address, or nil, and the address in it.
@@ -61,9 +61,8 @@ func (m *mapping) tableAt(address uint64) (*unwind.Table, uint64) {
 // Workers change nothing that is shared, and files are sought between their passes, in the order of the
 // samples. So the result is the same for any number of them.
 type unwinder struct {
-	finder          *finder
-	maxDecompressed int64
-	commit          func(h *hit, unwound []uint64)
+	finder *finder
+	commit func(h *hit, unwound []uint64)
 
 	order    *registerOrder
 	hasOrder bool
@@ -73,13 +72,12 @@ type unwinder struct {
 	bytes    uint64
 
 	binaries map[symbol.Binary]*binaryFiles
-	opened   []*object.File
 	cuts     cuts
 }
 
-func newUnwinder(finder *finder, maxDecompressed int64, commit func(*hit, []uint64)) unwinder {
+func newUnwinder(finder *finder, commit func(*hit, []uint64)) unwinder {
 	return unwinder{
-		finder: finder, maxDecompressed: maxDecompressed, commit: commit,
+		finder: finder, commit: commit,
 		binaries: map[symbol.Binary]*binaryFiles{}, cuts: newCuts(),
 	}
 }
@@ -179,7 +177,7 @@ func (u *unwinder) findFiles(m *mapping) {
 	binary := binaryOf(m, u.finder.info)
 	files := u.binaries[binary]
 	if files == nil || files.table == nil && u.isInContainer(m.holder) {
-		files = u.open(u.finder.find(m, symbol.RoleObject), binary.BuildID)
+		files = u.finder.unwindTable(m)
 		u.binaries[binary] = files
 	}
 	m.files = files
@@ -189,31 +187,6 @@ func (u *unwinder) findFiles(m *mapping) {
 func (u *unwinder) isInContainer(p *process) bool {
 	running, found := host.FindProcess(u.finder.environment(), int(p.pid))
 	return found && running.OwnMounts
-}
-
-func (u *unwinder) open(paths []string, id symbol.BuildID) *binaryFiles {
-	var found binaryFiles
-	first := len(u.opened)
-	for _, path := range paths {
-		file, err := object.Open(path, object.Options{BuildID: id, MaxDecompressed: u.maxDecompressed})
-		if err != nil {
-			continue // it counts as missing, and symbolizing will report why
-		}
-		u.opened = append(u.opened, file)
-		if found.layout == nil || found.layout.DebugOnly && !file.DebugOnly {
-			found.layout = file
-		}
-	}
-	if found.layout != nil {
-		found.table = unwind.NewTable(slices.Clone(u.opened[first:])...)
-	}
-	return &found
-}
-
-func (u *unwinder) close() {
-	for _, file := range u.opened {
-		_ = file.Close() // read-only
-	}
 }
 
 // A stackWorker unwinds one stack at a time, and is that stack's unwind.Space.

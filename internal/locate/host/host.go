@@ -37,8 +37,11 @@ func (p Process) DeletedFile(name string, start, limit uint64) string {
 // Recorded reports whether this machine made the capture, with the kernel that runs now.
 // The machine may have been restarted since.
 func Recorded(env symbol.Environment) bool {
+	if env.Hostname == "" {
+		return false
+	}
 	own := Environment()
-	if own.Hostname == "" || env.Hostname != own.Hostname || env.OSRelease != own.OSRelease {
+	if env.Hostname != own.Hostname || env.OSRelease != own.OSRelease {
 		return false
 	}
 	return env.Kernel.BuildID == "" || own.Kernel.BuildID == "" || env.Kernel.BuildID.Matches(own.Kernel.BuildID)

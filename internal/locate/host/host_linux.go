@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
+	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -82,4 +83,18 @@ func differs(a, b string) (different, known bool) {
 		return false, false
 	}
 	return !os.SameFile(first, second), true
+}
+
+// Inode returns the number and generation of a local file's inode. Each is 0 if unknown.
+func Inode(path string) (number, generation uint64) {
+	const getVersion = 0x80007601 | unix.SizeofLong<<16 // FS_IOC_GETVERSION
+	file, _, err := mmap.OpenRegular(path)
+	if err != nil {
+		return 0, 0
+	}
+	defer file.Close()
+	var stat unix.Stat_t
+	_ = unix.Fstat(int(file.Fd()), &stat)
+	version, _ := unix.IoctlGetUint32(int(file.Fd()), getVersion) // not every file system has one
+	return stat.Ino, uint64(version)
 }

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"math"
 	"time"
 
 	"github.com/profsym/profsym/symbol"
@@ -12,3 +13,9 @@ import (
 func Environment() symbol.Environment { return symbol.Environment{} }
 
 func processSince(int, time.Time) (Process, bool) { return Process{}, false }
+
+// FreeMemory returns how many more bytes this process may take. These systems page instead of refusing.
+func FreeMemory() int64 { return math.MaxInt64 }
+
+// Inode returns the number and generation of a local file's inode. Each is 0 if unknown.
+func Inode(string) (number, generation uint64) { return 0, 0 }

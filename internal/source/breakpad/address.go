@@ -1,7 +1,6 @@
 package breakpad
 
 import (
-	"context"
 	"strings"
 
 	"github.com/profsym/profsym/symbol"
@@ -9,46 +8,22 @@ import (
 
 // A symbol file counts from the lowest address that its binary loads, and does not say which that is.
 
-// place returns the addresses whose distance from that base is known.
-func (s *Source) place(ctx context.Context, request *symbol.Request) ([]query, error) {
-	queries := make([]query, 0, len(request.Addresses))
-	for i, address := range request.Addresses {
-		m := &request.Mappings[address.Mapping]
-		if s.layout == nil && m.Space == symbol.RunTime {
-			if err := s.file.indexUnwound(ctx); err != nil {
-				return nil, err
-			}
-		}
-		var q query
-		var ok bool
-		if s.layout != nil {
-			q, ok = s.placeByLayout(m, address.Value)
-		} else {
-			q.address, ok = s.file.fromBase(m, address.Value)
-		}
-		if q.index = i; ok {
-			queries = append(queries, q)
-		}
+// place returns the query for a link-time address, unless it lies outside the binary's code.
+func (f *symbolFile) place(address uint64) (query, bool) {
+	if f.binary == nil {
+		return query{address: address}, true
 	}
-	return queries, nil
-}
-
-func (s *Source) placeByLayout(m *symbol.Mapping, value uint64) (query, bool) {
-	address, ok := s.layout.LinkAddress(m, value)
-	base := s.layout.Base()
-	if !ok || address < base {
-		return query{}, false
-	}
-	for _, section := range s.layout.Sections {
+	base := f.binary.Base()
+	for _, section := range f.binary.Sections {
 		if section.Executable && address-section.Addr < section.Size {
-			return query{address: address - base, sectionStart: section.Addr - base, inSection: true}, true
+			return query{address: address - base, sectionStart: section.Addr - base, inSection: true}, address >= base
 		}
 	}
-	return query{address: address - base}, len(s.layout.Sections) == 0
+	return query{}, false
 }
 
-// fromBase does without the binary, by what linkers do unless told otherwise.
-func (f *symbolFile) fromBase(m *symbol.Mapping, value uint64) (uint64, bool) {
+// LinkAddress implements [source.Layout]. It does without the binary, by what linkers do unless told otherwise.
+func (f *symbolFile) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
 	switch {
 	case m.Space == symbol.ModuleOffset, m.Space == symbol.RelativePC && m.Limit == 0:
 		return value, true
@@ -73,6 +48,8 @@ func (f *symbolFile) fromLinkTime(address uint64) (uint64, bool) {
 	const appleProgramBase = 1 << 32
 	lowestFixedBase := uint64(0x10000)
 	switch {
+	case f.isWindows(): // the image base is not recorded
+		return 0, false
 	case f.isApple() && strings.Contains(f.arch, "64"):
 		return address &^ appleProgramBase, true
 	case f.isApple():
@@ -90,7 +67,7 @@ func (f *symbolFile) fromLinkTime(address uint64) (uint64, bool) {
 // known if only one of these puts all the code inside the mapping.
 func (f *symbolFile) shiftOf(m *symbol.Mapping) (shift uint64, known bool) {
 	low, high := uint64(1<<64-1), uint64(0)
-	for _, t := range [...]table{f.functions, f.publics, f.unwound} {
+	for _, t := range [...]table{f.functions, f.publics, f.unwound()} {
 		if len(t) > 0 {
 			last := t[len(t)-1]
 			low, high = min(low, t[0].key), max(high, last.key+max(last.size, 1))

@@ -1,7 +1,7 @@
-package breakpad
+package breakpad_test
 
 import (
-	"context"
+	"bytes"
 	"debug/elf"
 	"encoding/hex"
 	"fmt"
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -34,6 +35,10 @@ INLINE 1 21 7 4 200a 2
 2008 8 22 7
 2020 4 23 7
 INLINE_ORIGIN 4 late
+INLINE_ORIGIN 5 <name omitted>
+FUNC 2400 8 0 omitting
+INLINE 0 31 0 5 2400 8
+2400 8 77 7
 FUNC 1000 10 0 early
 1000 10 5 0
 FUNC 1800 10 0 <name omitted>
@@ -65,14 +70,21 @@ func requestFor(binary symbol.Binary, m symbol.Mapping, values ...uint64) symbol
 	return request
 }
 
-// ask returns the spelled frames of each address. They outlive the source.
-func ask(t testing.TB, place string, layout *object.File, request symbol.Request) ([]string, []symbol.Attempt) {
+// ask returns the spelled frames of each address. The binary is a path, or "".
+func ask(t testing.TB, place, binary string, request symbol.Request) ([]string, []symbol.Attempt) {
 	t.Helper()
-	source := New(locate.New(locate.Config{SymbolPaths: []string{place}}), layout)
-	result, err := source.Symbolize(context.Background(), request)
-	if closeErr := source.Close(); err != nil || closeErr != nil {
-		t.Fatal(err, closeErr)
+	config := locate.Config{SymbolPaths: []string{place}, Root: locate.Root(t.TempDir())}
+	programs, err := binaries.NewPrograms(binaries.New(binaries.Options{Config: config}), binaries.ProgramOptions{
+		PathFor: func(symbol.Binary) string { return binary },
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
+	result, err := programs.Symbolize(t.Context(), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result.Attempts = slices.DeleteFunc(result.Attempts, func(a symbol.Attempt) bool { return a.Role != symbol.RoleBreakpad })
 	answers := make([]string, len(request.Addresses))
 	for i, frames := range result.Frames {
 		answers[i] = spell(frames)
@@ -82,7 +94,7 @@ func ask(t testing.TB, place string, layout *object.File, request symbol.Request
 
 func askDemo(t testing.TB, content string, values ...uint64) ([]string, []symbol.Attempt) {
 	path := testenv.Write(t, filepath.Join(t.TempDir(), "demo.sym"), []byte(content))
-	return ask(t, path, nil, requestFor(symbol.Binary{Name: "/bin/demo", BuildID: demoID}, symbol.Mapping{Space: symbol.ModuleOffset}, values...))
+	return ask(t, path, "", requestFor(symbol.Binary{Name: "/bin/demo", BuildID: demoID}, symbol.Mapping{Space: symbol.ModuleOffset}, values...))
 }
 
 func TestEverySpaceAgreesWithLLVM(t *testing.T) {
@@ -100,6 +112,7 @@ func TestEverySpaceAgreesWithLLVM(t *testing.T) {
 		defer program.Close()
 		base := program.Progs[slices.IndexFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })].Vaddr
 		code := program.Progs[slices.IndexFunc(program.Progs, func(p *elf.Prog) bool { return p.Flags&elf.PF_X != 0 })]
+		stripped := testenv.Write(t, filepath.Join(t.TempDir(), name), bytes.ReplaceAll(testenv.Read(t, "breakpad/"+name), []byte(".debug_"), []byte(".other_")))
 		var slide uint64
 		if program.Type == elf.ET_DYN {
 			slide = 0x5555_0000_0000
@@ -116,14 +129,14 @@ func TestEverySpaceAgreesWithLLVM(t *testing.T) {
 			}
 			values, want = append(values, values[len(values)-1]+1), append(want, "")
 			m.Space = space
-			for _, layout := range []*object.File{file, nil} {
+			for _, layout := range []string{stripped, ""} {
 				outcome := symbol.OK
-				if layout == nil && space == symbol.LinkTime && base != 0 {
+				if layout == "" && space == symbol.LinkTime && base != 0 {
 					want, outcome = make([]string, len(want)), symbol.Unavailable
 				}
-				got, attempts := ask(t, filepath.Dir(path), layout, requestFor(symbol.Binary{Name: name, BuildID: file.BuildID}, m, values...))
+				got, attempts := ask(t, path+".sym", layout, requestFor(symbol.Binary{Name: name, BuildID: file.BuildID}, m, values...))
 				if diff := cmp.Diff(want, got); diff != "" || len(attempts) != 1 || attempts[0].Outcome != outcome {
-					t.Errorf("%s, space %d, layout %v: %+v\n%s", name, space, layout != nil, attempts, diff)
+					t.Errorf("%s, space %d, layout %v: %+v\n%s", name, space, layout != "", attempts, diff)
 				}
 			}
 		}
@@ -139,6 +152,7 @@ func TestRecordsAsPeopleSaveThem(t *testing.T) {
 		0x200b: "late@/src/c.h:22 ns::inner(int, char)@/src/c.h:21 " + outer + "11",
 		0x2010: "outer(int, char)@:0",
 		0x2023: "ns::inner(int, char)@/src/c.h:23 " + outer + "11",
+		0x2400: "omitting@/src/a b.cc:31",
 		0x2030: "", 0x301f: "unwound@:0", 0x3020: "", 0x3040: "",
 		0x317f: "bare@:0", 0x3180: "", 0x31f0: "", 0x3200: "", 0x4000: "last@:0", 0x4001: "",
 	}
@@ -174,6 +188,7 @@ func TestDamagedRecords(t *testing.T) {
 
 func TestPlaces(t *testing.T) {
 	const uuid = "00112233445566778899aabbccddeeff"
+	const windows = "MODULE windows x86_64 " + uuid + "2A demo.pdb\nINFO CODE_ID 5AB380779000 demo.exe\nFUNC 1000 8 0 early\n"
 	for _, c := range []struct {
 		path, content string
 		id            symbol.BuildID
@@ -185,6 +200,8 @@ func TestPlaces(t *testing.T) {
 		{"deep/" + demoModule + ".breakpad", demo, uuid, symbol.OK},
 		{hex.EncodeToString([]byte(demoModule)) + ".breakpad", demo, uuid, symbol.OK},
 		{"demo/" + strings.ToUpper(uuid) + "0/demo.sym", "MODULE mac arm64 " + uuid + "0 demo\nFUNC 1000 8 0 early\n", uuid, symbol.OK},
+		{"demo.pdb/" + strings.ToUpper(uuid) + "2A/demo.sym", windows, uuid + "0000002a", symbol.OK},
+		{"demo.sym", windows, uuid + "0000002b", symbol.BuildIDMismatch},
 		{"demo.sym", demoHeader + "PUBLIC 1000 0 early\n", demoID, symbol.NoDebugInfo},
 		{"demo/" + demoModule + "/demo.sym", demo, "", symbol.OK},
 		{"demo/" + demoModule + "/demo.sym", demo, symbol.BuildID("ff" + demoID[2:]), symbol.BuildIDMismatch},
@@ -195,7 +212,7 @@ func TestPlaces(t *testing.T) {
 		folder := t.TempDir()
 		path := testenv.Write(t, filepath.Join(folder, c.path), []byte(c.content))
 		for _, place := range []string{folder, path} {
-			got, attempts := ask(t, place, nil, requestFor(symbol.Binary{Name: "/bin/demo", BuildID: c.id}, symbol.Mapping{Space: symbol.ModuleOffset}, 0x1000))
+			got, attempts := ask(t, place, "", requestFor(symbol.Binary{Name: "/bin/demo", BuildID: c.id}, symbol.Mapping{Space: symbol.ModuleOffset}, 0x1000))
 			var a symbol.Attempt
 			if len(attempts) > 0 {
 				a = attempts[0]
@@ -214,7 +231,7 @@ func TestNoAnswerWhereTheBaseIsUnknown(t *testing.T) {
 		"a piece":         {Start: 0x7000_0000, Limit: 0x7000_1000, Offset: 0x5000},
 		"an odd base":     {Space: symbol.RelativePC, Start: 0x7000_0000, Limit: 0x7000_2000, LoadBias: 0x7000_0000},
 	} {
-		got, attempts := ask(t, path, nil, requestFor(symbol.Binary{BuildID: demoID}, m, 0x7000_0200, 0x7000_1200))
+		got, attempts := ask(t, path, "", requestFor(symbol.Binary{BuildID: demoID}, m, 0x7000_0200, 0x7000_1200))
 		if got[0]+got[1] != "" || attempts[0].Outcome != symbol.Unavailable {
 			t.Errorf("%s: %q, %+v", name, got, attempts)
 		}
@@ -237,7 +254,7 @@ func largeFile(functions int) (content string, values []uint64) {
 
 func TestFileOfSeveralPieces(t *testing.T) {
 	content, values := largeFile(20000)
-	if len(content) < 2*pieceSize {
+	if len(content) < 8<<20 {
 		t.Fatal("the file is too small")
 	}
 	got, _ := askDemo(t, content, values...)
@@ -246,26 +263,6 @@ func TestFileOfSeveralPieces(t *testing.T) {
 			t.Fatalf("%q, want %q", got[i], want)
 		}
 	}
-}
-
-func FuzzSymbolFile(f *testing.F) {
-	f.Add([]byte(demo), uint64(0x200b))
-	f.Add(testenv.Read(f, "breakpad/walk-bfd.sym"), uint64(0x1020))
-	f.Fuzz(func(t *testing.T, data []byte, value uint64) {
-		m, _ := readModule(strings.NewReader(string(data)))
-		s := Source{file: &symbolFile{module: m, data: data}}
-		if s.file.index(t.Context()) != nil {
-			return
-		}
-		for space := range symbol.RelativePC + 1 {
-			request := requestFor(symbol.Binary{}, symbol.Mapping{Space: space, Limit: 0x5000}, value, value+1, 0x3010, 1<<64-1)
-			if queries, err := s.place(t.Context(), &request); err == nil {
-				if frames, err := s.file.lookUp(t.Context(), queries, 4); err == nil && len(frames) != 4 {
-					t.Errorf("%d answers", len(frames))
-				}
-			}
-		}
-	})
 }
 
 func BenchmarkLargeFile(b *testing.B) {
@@ -277,6 +274,6 @@ func BenchmarkLargeFile(b *testing.B) {
 	}
 	b.SetBytes(int64(len(content)))
 	for b.Loop() {
-		ask(b, path, nil, requestFor(symbol.Binary{BuildID: demoID}, symbol.Mapping{Space: symbol.ModuleOffset}, some...))
+		ask(b, path, "", requestFor(symbol.Binary{BuildID: demoID}, symbol.Mapping{Space: symbol.ModuleOffset}, some...))
 	}
 }

@@ -5,15 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"sort"
 	"sync"
 
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/parallel"
-	"github.com/profsym/profsym/internal/base/text"
+	"github.com/profsym/profsym/internal/object"
 )
 
 // pieceSize is how much of the file one job scans.
@@ -25,13 +23,13 @@ type symbolFile struct {
 	data   []byte
 	region *mmap.Region // nil if data is not mapped
 
-	indexed            bool
+	binary *object.File // nil if it was not found
+
 	functions, publics table
 	names              nameTables        // those before the first function, which is usually all
 	allNames           func() nameTables // read when those lack one
 
-	unwoundIndexed bool
-	unwound        table // STACK CFI INIT
+	unwound func() table // STACK CFI INIT, read when it is first needed
 }
 
 // An entry is the place of a record, and the address or number by which it is found.
@@ -66,37 +64,8 @@ func (t table) find(key uint64) (int, bool) {
 	return 0, false
 }
 
-func load(file *os.File, size int64, m module) (*symbolFile, error) {
-	var start [2]byte
-	if _, err := file.ReadAt(start[:], 0); err != nil {
-		return nil, err
-	}
-	if start[0] >= 0xfe { // UTF-16, which cannot be read in place
-		data, err := io.ReadAll(text.Reader(io.NewSectionReader(file, 0, size)))
-		if err != nil {
-			return nil, err
-		}
-		return &symbolFile{module: m, data: data}, nil
-	}
-	region, err := mmap.Map(file, size)
-	if err != nil {
-		return nil, err
-	}
-	return &symbolFile{module: m, data: region.Data, region: region}, nil
-}
-
-func (f *symbolFile) close() error {
-	if f == nil || f.region == nil {
-		return nil
-	}
-	return f.region.Close()
-}
-
 // index finds the FUNC and PUBLIC records. Lines and inlined calls, the bulk of a file, are not parsed.
 func (f *symbolFile) index(ctx context.Context) error {
-	if f.indexed {
-		return nil
-	}
 	// Both keywords have a U in second place, and no line, INLINE or STACK record has one at all.
 	found, err := f.scan(ctx, 'U', 1, func(r *record) (entry, bool) {
 		if !bytes.HasPrefix(r.rest, []byte("FUNC ")) && !bytes.HasPrefix(r.rest, []byte("PUBLIC ")) {
@@ -111,7 +80,8 @@ func (f *symbolFile) index(ctx context.Context) error {
 	first := len(f.data)
 	functions, publics := found[:0], []entry(nil)
 	for _, e := range found {
-		if first = min(first, e.offset); e.isPublic {
+		first = min(first, e.offset)
+		if e.isPublic {
 			publics = append(publics, e)
 		} else {
 			functions = append(functions, e)
@@ -119,23 +89,23 @@ func (f *symbolFile) index(ctx context.Context) error {
 	}
 	f.functions, f.publics, f.names = newTable(functions), newTable(publics), readNames(f.data[:first])
 	f.allNames = sync.OnceValue(func() nameTables { return readNames(f.data) })
-	f.indexed = true
+	f.unwound = sync.OnceValue(f.readUnwound)
 	return nil
 }
 
-// indexUnwound finds the ranges that have unwind rules, which tell where code without a size ends.
-func (f *symbolFile) indexUnwound(ctx context.Context) error {
-	if f.unwoundIndexed {
-		return nil
-	}
-	found, err := f.scan(ctx, 'K', len("STAC"), func(r *record) (entry, bool) {
+// readUnwound finds the ranges that have unwind rules, which tell where code without a size ends.
+// After a damaged record it returns none.
+func (f *symbolFile) readUnwound() table {
+	found, err := f.scan(context.Background(), 'K', len("STAC"), func(r *record) (entry, bool) {
 		if !r.skip("STACK CFI INIT ") {
 			return entry{}, false
 		}
 		return entry{key: r.hex(), size: r.hex()}, true
 	})
-	f.unwound, f.unwoundIndexed = newTable(found), err == nil
-	return err
+	if err != nil {
+		return nil
+	}
+	return newTable(found)
 }
 
 // scan reads the lines that have a letter in a column, and lists those that read accepts.
@@ -152,7 +122,8 @@ func (f *symbolFile) scan(ctx context.Context, letter byte, column int, read fun
 				break
 			}
 			start := at + distance - column
-			if at += distance + 1; start < 1 || f.data[start-1] != '\n' {
+			at += distance + 1
+			if start < 1 || f.data[start-1] != '\n' {
 				continue
 			}
 			var next int
@@ -163,7 +134,8 @@ func (f *symbolFile) scan(ctx context.Context, letter byte, column int, read fun
 				errs[piece] = fmt.Errorf("line %d is damaged", 1+bytes.Count(f.data[:start], []byte{'\n'}))
 				return errs[piece]
 			}
-			if e.offset = start; wanted {
+			e.offset = start
+			if wanted {
 				found[piece] = append(found[piece], e)
 			}
 		}
@@ -172,7 +144,7 @@ func (f *symbolFile) scan(ctx context.Context, letter byte, column int, read fun
 		}
 		return nil
 	})
-	// The earliest damage is told, whichever worker came upon its own first.
+	// The earliest damage is reported, whichever worker came upon its own first.
 	return slices.Concat(found...), cmp.Or(cmp.Or(errs...), err)
 }
 

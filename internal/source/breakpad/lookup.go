@@ -14,16 +14,15 @@ import (
 // A query is an address as the file counts them.
 type query struct {
 	address uint64
-	index   int // in the request
+	index   int // in the lookup
 	// The start of the address's section, where the binary is at hand to tell.
 	sectionStart uint64
 	inSection    bool
 }
 
-// lookUp returns count entries, of which it fills those of the queries.
+// lookUp returns count entries, of which it fills those of the sorted queries.
 func (f *symbolFile) lookUp(ctx context.Context, queries []query, count int) ([][]symbol.Frame, error) {
 	const batchSize = 1024
-	slices.SortFunc(queries, func(a, b query) int { return cmp.Compare(a.address, b.address) })
 	frames := make([][]symbol.Frame, count)
 	// A job is whole functions, so that none is parsed twice.
 	var jobs [][]query
@@ -53,7 +52,8 @@ func (f *symbolFile) lookUp(ctx context.Context, queries []query, count int) ([]
 	if err != nil {
 		return nil, err
 	}
-	return frames, f.namePublics(ctx, queries, frames)
+	f.namePublics(queries, frames)
+	return frames, nil
 }
 
 func (f *symbolFile) functionAt(address uint64) *entry {
@@ -63,15 +63,12 @@ func (f *symbolFile) functionAt(address uint64) *entry {
 	return nil
 }
 
-func (f *symbolFile) namePublics(ctx context.Context, queries []query, frames [][]symbol.Frame) error {
+func (f *symbolFile) namePublics(queries []query, frames [][]symbol.Frame) {
 	named, name := -1, ""
 	for _, q := range queries {
 		i := f.publics.floor(q.address)
 		if i < 0 || frames[q.index] != nil {
 			continue
-		}
-		if err := f.indexUnwound(ctx); err != nil {
-			return err
 		}
 		if !f.publicReaches(i, q) {
 			continue
@@ -85,22 +82,22 @@ func (f *symbolFile) namePublics(ctx context.Context, queries []query, frames []
 			frames[q.index] = []symbol.Frame{{LinkageName: name, Offset: q.address - f.publics[i].key}}
 		}
 	}
-	return nil
 }
 
 // publicReaches reports whether nothing ends a PUBLIC between its start and the query, and something does after.
 func (f *symbolFile) publicReaches(i int, q query) bool {
 	start := f.publics[i].key
-	function, unwound := f.functions.floor(q.address), f.unwound.floor(q.address)
+	rules := f.unwound()
+	function, unwound := f.functions.floor(q.address), rules.floor(q.address)
 	switch {
 	case function >= 0 && f.functions[function].key+f.functions[function].size > start:
 		return false
 	case q.inSection && q.sectionStart > start:
 		return false
-	case unwound >= 0 && f.unwound[unwound].key+f.unwound[unwound].size > start:
-		return f.unwound[unwound].key <= start && q.address-f.unwound[unwound].key < f.unwound[unwound].size
+	case unwound >= 0 && rules[unwound].key+rules[unwound].size > start:
+		return rules[unwound].key <= start && q.address-rules[unwound].key < rules[unwound].size
 	}
-	return q.address == start || q.inSection || i+1 < len(f.publics) || function+1 < len(f.functions) || unwound+1 < len(f.unwound)
+	return q.address == start || q.inSection || i+1 < len(f.publics) || function+1 < len(f.functions) || unwound+1 < len(rules)
 }
 
 // A span is a range of a line record, or of an INLINE record.
@@ -138,7 +135,11 @@ func (r *reader) answer(function *entry, queries []query, frames [][]symbol.Fram
 		if line := r.spanAt(0, q.address); line != nil {
 			r.setPosition(line)
 		}
-		if slices.Reverse(r.frames); symbol.HasName(r.frames) || symbol.HasLines(r.frames) {
+		// An inlined call without a name is left out; its caller's line is still right.
+		named := slices.DeleteFunc(r.frames[1:], func(f symbol.Frame) bool { return f.LinkageName == "" })
+		r.frames = r.frames[:1+len(named)]
+		slices.Reverse(r.frames)
+		if symbol.HasName(r.frames) || symbol.HasLines(r.frames) {
 			frames[q.index] = slices.Clone(r.frames)
 		}
 	}
@@ -197,16 +198,18 @@ func originNames(t nameTables) table { return t.origins }
 func (r *reader) nameOf(number uint64, kind func(nameTables) table) string {
 	offset, ok := kind(r.names).find(number)
 	if !ok {
-		if offset, ok = kind(r.allNames()).find(number); !ok {
-			return ""
-		}
+		offset, ok = kind(r.allNames()).find(number)
+	}
+	if !ok {
+		return ""
 	}
 	name, ok := r.copies[offset]
 	if !ok {
 		line, _ := recordAt(r.data, offset)
 		_ = line.skip("FILE ") || line.skip("INLINE_ORIGIN ")
 		line.decimal()
-		if name = line.name(); r.copies == nil {
+		name = line.name()
+		if r.copies == nil {
 			r.copies = map[int]string{}
 		}
 		r.copies[offset] = name

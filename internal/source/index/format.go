@@ -5,14 +5,14 @@
 // All numbers are little-endian. Records refer to each other by their offset in the body; 0 is none.
 //
 //	string     length, bytes
-//	function   linkage name, name, file, line
+//	function   linkage name, name, qualified name, file, line
 //	scope      function, caller, then the call's file, line, column and discriminator, or else its start
 //	symbol     name, source file, address, size
 //	block      rows: a step from the address before, a mask of the fields that change, and their changes
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
 //	spelling   a linkage name, then the length and bytes of its readable form, compressed as Snappy
 //	slots      a hash table of spellings by the CRC-32C of the linkage name: offsets (4 bytes)
-//	header     the build ID, the source's signature, the places of directory and slots, the binary's layout
+//	header     the build ID, the debug file's stamp and hash, the places of directory and slots, the binary's layout
 //	trailer    the header's offset (4 bytes), the body's size (4 bytes), the magic with the version
 //
 // Unless a size is given, a number is a varint. A scope or symbol precedes the first block that uses it,
@@ -21,7 +21,7 @@ package index
 
 const (
 	// magic changes with the format, and whenever the engine or the demangler would give other answers.
-	magic       = "profsym index 2\n"
+	magic       = "profsym index 3\n"
 	trailerSize = 8 + len(magic)
 
 	pageSize       = 512

@@ -25,9 +25,9 @@ var ErrDamaged = errors.New("the index is damaged or of another version")
 
 // A File is an open index. It is safe for concurrent use.
 type File struct {
-	// Layout stands in for a binary that is no longer there. It has segments and no content.
-	Layout    *object.File
-	Signature string
+	// Layout stands in for a binary that is no longer there. It has segments, the place of .text, and no content.
+	Layout *object.File
+	Origin Origin
 
 	region     *mmap.Region
 	body, sums []byte
@@ -70,10 +70,12 @@ func Parse(path string, data []byte) (*File, error) {
 		c := binread.New(d.bytes(headerAt, size-headerAt), false)
 		own := func() string { return string([]byte(d.string(c.ULEB()))) }
 		f.Layout = &object.File{Path: path, BuildID: symbol.BuildID(own())}
-		f.Signature, f.Layout.Arch = own(), own()
+		f.Origin = Origin{Stamp: own(), Hash: own()}
+		f.Layout.Arch = own()
 		f.directory, f.blocks = c.ULEB(), int(min(c.ULEB(), size/directoryEntry))
 		f.slots = array{c.ULEB(), c.ULEB()}
 		f.Layout.Type, f.Layout.DebugOnly = object.Type(c.ULEB()), c.ULEB() != 0
+		f.Layout.Sections = []*object.Section{{Name: ".text", Addr: c.ULEB(), Size: c.ULEB()}}
 		for count := c.ULEB(); count > 0 && !c.Failed(); count-- {
 			f.Layout.Segments = append(f.Layout.Segments, object.Segment{
 				Addr: c.ULEB(), MemSize: c.ULEB(), Offset: c.ULEB(), FileSize: c.ULEB(), Align: c.ULEB(), Executable: c.ULEB() != 0,
@@ -92,6 +94,14 @@ func (f *File) Close() error {
 		return nil
 	}
 	return f.region.Close()
+}
+
+// Size returns the heap memory that the open index takes. A nil index takes none.
+func (f *File) Size() int64 {
+	if f == nil {
+		return 0
+	}
+	return 4 * int64(len(f.checked))
 }
 
 // Lookup returns the row and the symbol of each of the sorted addresses.
@@ -193,7 +203,8 @@ func (d *decoder) file(at uint64) *string {
 
 func (d *decoder) symbol(at uint32) *symtab.Symbol {
 	if at != d.symbolAt {
-		if d.symbolAt, d.lastSymbol = at, nil; at != 0 {
+		d.symbolAt, d.lastSymbol = at, nil
+		if at != 0 {
 			c := d.record(uint64(at))
 			d.lastSymbol = &symtab.Symbol{Name: d.string(c.ULEB()), Source: d.string(c.ULEB()), Addr: c.ULEB(), Size: c.ULEB()}
 		}
@@ -211,7 +222,10 @@ func (d *decoder) scope(at uint64, depth int) *source.Scope {
 	})
 	c := d.record(at)
 	about, s := d.record(c.ULEB()), &both.scope
-	both.function = source.Function{LinkageName: d.string(about.ULEB()), Name: d.string(about.ULEB()), File: d.file(about.ULEB()), Line: uint32(about.ULEB())}
+	both.function = source.Function{
+		LinkageName: d.string(about.ULEB()), Name: d.string(about.ULEB()), Qualified: d.string(about.ULEB()),
+		File: d.file(about.ULEB()), Line: uint32(about.ULEB()),
+	}
 	s.Function = &both.function
 	switch distance := c.ULEB(); {
 	case distance == 0:
@@ -252,7 +266,8 @@ func (d *decoder) fieldsAt(address uint64) rowFields {
 	if address >= d.blockEnd {
 		d.block = d.blockOf(address)
 		d.fields, d.rest = rowFields{}, binread.Cursor{}
-		if d.blockEnd, _ = d.directoryAt(d.block + 1); d.block >= 0 {
+		d.blockEnd, _ = d.directoryAt(d.block + 1)
+		if d.block >= 0 {
 			first, offset := d.directoryAt(d.block)
 			d.rest = binread.New(d.counted(offset), false)
 			d.next = first + d.rest.ULEB()

@@ -11,12 +11,21 @@ import (
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/source/symtab"
+	"github.com/profsym/profsym/symbol"
 )
+
+// An Origin tells the debug file that an index was made from apart from others with the same build ID.
+type Origin struct {
+	Stamp string // of that very file
+	Hash  string // of its debug info
+}
 
 // Content is what an index is made of.
 type Content struct {
-	Layout    *object.File
-	Signature string // tells the files that it was made from apart from others of the same build
+	BuildID symbol.BuildID
+	Origin  Origin
+	Layout  *object.File
+	Shift   uint64 // from the layout's addresses to those of Bounds
 
 	// The answers at every address where one changes, in order.
 	Bounds  []uint64
@@ -28,7 +37,7 @@ type Content struct {
 func Write(ctx context.Context, w io.Writer, content Content) error {
 	e := encoder{
 		body: make([]byte, 1, 1+16*len(content.Bounds)), strings: map[string]uint32{}, files: map[*string]uint32{},
-		functions: map[[4]uint32]uint32{}, scopes: map[*source.Scope]uint32{},
+		functions: map[[5]uint32]uint32{}, scopes: map[*source.Scope]uint32{},
 	}
 	directory := e.array(e.rows(content), directoryEntry)
 	slots, err := e.spellings(ctx)
@@ -57,7 +66,7 @@ type encoder struct {
 	body      []byte
 	strings   map[string]uint32
 	files     map[*string]uint32
-	functions map[[4]uint32]uint32
+	functions map[[5]uint32]uint32
 	scopes    map[*source.Scope]uint32 // those of the current function's neighbourhood
 }
 
@@ -98,7 +107,8 @@ func (e *encoder) rows(content Content) (directory []byte) {
 			fields[fieldFile] = e.file(row.File)
 		}
 		if s := content.Symbols[i]; s != lastSymbol {
-			if fields[fieldSymbol], lastSymbol = 0, s; s != nil {
+			fields[fieldSymbol], lastSymbol = 0, s
+			if s != nil {
 				fields[fieldSymbol] = e.record(uint64(e.string(s.Name)), uint64(e.string(s.Source)), s.Addr, s.Size)
 			}
 			if len(e.scopes) > 1<<12 { // a small map is a fast one; the price is a rare scope written twice
@@ -106,7 +116,8 @@ func (e *encoder) rows(content Content) (directory []byte) {
 			}
 		}
 		fields[fieldLine], fields[fieldColumn], fields[fieldDiscriminator] = row.Line, row.Column, row.Discriminator
-		if lastRow = row; fields == previous {
+		lastRow = row
+		if fields == previous {
 			continue
 		}
 		if count == 0 {
@@ -114,7 +125,8 @@ func (e *encoder) rows(content Content) (directory []byte) {
 		}
 		block = appendRow(binary.AppendUvarint(block, address-last), &inBlock, &fields)
 		previous, inBlock, last = fields, fields, address
-		if count++; count == rowsInBlock {
+		count++
+		if count == rowsInBlock {
 			flush()
 		}
 	}
@@ -148,7 +160,8 @@ func (e *encoder) string(s string) uint32 {
 func (e *encoder) file(path *string) uint32 {
 	at, known := e.files[path]
 	if !known && path != nil {
-		if at = e.string(*path); at == 0 {
+		at = e.string(*path)
+		if at == 0 {
 			at = e.record(0) // an empty path is still a file
 		}
 		e.files[path] = at
@@ -157,10 +170,10 @@ func (e *encoder) file(path *string) uint32 {
 }
 
 func (e *encoder) function(f *source.Function) uint32 {
-	key := [4]uint32{e.string(f.LinkageName), e.string(f.Name), e.file(f.File), f.Line}
+	key := [5]uint32{e.string(f.LinkageName), e.string(f.Name), e.string(f.Qualified), e.file(f.File), f.Line}
 	at, known := e.functions[key]
 	if !known {
-		at = e.record(uint64(key[0]), uint64(key[1]), uint64(key[2]), uint64(key[3]))
+		at = e.record(uint64(key[0]), uint64(key[1]), uint64(key[2]), uint64(key[3]), uint64(key[4]))
 		e.functions[key] = at
 	}
 	return at
@@ -185,11 +198,18 @@ func (e *encoder) scope(s *source.Scope) uint32 {
 
 func (e *encoder) header(content Content, directory, slots array) uint32 {
 	layout := content.Layout
-	id, signature, arch := e.string(string(layout.BuildID)), e.string(content.Signature), e.string(layout.Arch)
-	at := e.record(uint64(id), uint64(signature), uint64(arch), directory.at, directory.count, slots.at, slots.count,
-		uint64(layout.Type), number(layout.DebugOnly), uint64(len(layout.Segments)))
+	var text object.Section
+	for _, s := range layout.Sections {
+		if s.Name == ".text" {
+			text.Addr, text.Size = s.Addr+content.Shift, s.Size
+		}
+	}
+	at := e.record(
+		uint64(e.string(string(content.BuildID))), uint64(e.string(content.Origin.Stamp)), uint64(e.string(content.Origin.Hash)),
+		uint64(e.string(layout.Arch)), directory.at, directory.count, slots.at, slots.count,
+		uint64(layout.Type), number(layout.DebugOnly), text.Addr, text.Size, uint64(len(layout.Segments)))
 	for _, s := range layout.Segments {
-		e.record(s.Addr, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))
+		e.record(s.Addr+content.Shift, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))
 	}
 	return at
 }

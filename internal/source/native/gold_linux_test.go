@@ -1,4 +1,4 @@
-package native
+package native_test
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/locate"
 )
 
@@ -21,18 +22,18 @@ func TestGoLinkedByGoldKeepsItsLines(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	im, attempts := Find(t.Context(), locate.New(locate.Config{}), locate.Query{Paths: []string{filepath.Join(folder, "main")}})
-	if im == nil {
-		t.Fatal(attempts)
+	b, err := binaries.New(binaries.Options{}).Open(t.Context(), binaries.Query{Query: locate.Query{Paths: []string{filepath.Join(folder, "main")}}})
+	if err != nil {
+		t.Fatal(err)
 	}
-	defer im.Close()
+	defer b.Close()
 	var generated []uint64
-	for s := range im.Layout().Symbols() {
+	for s := range b.Object().Symbols() {
 		if strings.HasPrefix(s.Name, "type:.eq.") && s.Size > 0 {
 			generated = append(generated, s.Addr+s.Size-1)
 		}
 	}
-	answers, err := im.Frames(t.Context(), generated)
+	answers, err := b.Frames(t.Context(), generated)
 	if err != nil || len(answers) == 0 {
 		t.Fatal(len(answers), "answers:", err)
 	}

@@ -6,24 +6,20 @@ import (
 	"github.com/profsym/profsym/internal/source"
 )
 
-// PrefetchSize is how many addresses one call of Prefetch prepares.
-const PrefetchSize = 32
-
-// Prefetch brings the frames of the addresses from an index on into the processor's cache.
+// Prefetch implements [source.Prefetcher].
 // Answers lie in address order and are read in the caller's, so each step along a chain of scopes
 // misses the cache. Taking one step in many chains at a time lets the misses overlap.
-func (b *Batch) Prefetch(from, to int) {
-	var scopes [PrefetchSize]*source.Scope
-	var functions [PrefetchSize]*source.Function
-	var texts [3 * PrefetchSize]*string
+func (r *rows) Prefetch(places []uint32) {
+	var scopes [source.PrefetchSize]*source.Scope
+	var functions [source.PrefetchSize]*source.Function
+	var texts [3 * source.PrefetchSize]*string
 	var sum byte
-	places := b.places[from:min(from+PrefetchSize, to)]
 	for i, place := range places {
-		scopes[i], texts[2*i], texts[2*i+1] = b.rows[place].Scope, b.rows[place].File, nil
-		if linked := b.symbols[place]; linked != nil {
+		scopes[i], texts[2*i], texts[2*i+1] = r.rows[place].Scope, r.rows[place].File, nil
+		if linked := r.symbols[place]; linked != nil {
 			texts[2*i+1] = &linked.Name
 		}
-		sum += byte(b.addresses[place])
+		sum += byte(r.addresses[place])
 	}
 	sum += touch(texts[:2*len(places)])
 	for left := len(places); left > 0; {

@@ -2,232 +2,175 @@ package native
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/mikelolasagasti/xz"
-
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/internal/source/gopcln"
 	"github.com/profsym/profsym/symbol"
 )
 
-// related holds the files that a binary's own files refer to. They are opened in the middle of lookups.
+// related finds the files that a binary's own files refer to, also in the middle of lookups.
 type related struct {
-	mu     sync.Mutex
-	active []*context.Context // of the lookups under way
-	open   []*object.File
-	byPath map[string]*object.File // split files; nil for one that could not be opened
-	used   map[string]bool
+	finder *locate.Finder
+	open   locate.Opener
+	files  []*object.File
+	missed func()
+
+	dwzOnce sync.Once
+	dwz     *object.File
+	mini    *object.File
+
+	mu       sync.Mutex
+	attempts map[symbol.Attempt]bool
+	missing  string // one of the files that were not found
 }
 
-func (r *related) init() {
-	r.byPath, r.used = map[string]*object.File{}, map[string]bool{}
-}
-
-// use lets searches end with a lookup's context, until done is called.
-func (r *related) use(ctx context.Context) (done func()) {
+func (r *related) record(attempts ...symbol.Attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.active = append(r.active, &ctx)
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.active = slices.DeleteFunc(r.active, func(other *context.Context) bool { return other == &ctx })
+	if r.attempts == nil {
+		r.attempts = map[symbol.Attempt]bool{}
+	}
+	for _, a := range attempts {
+		r.attempts[a] = true
 	}
 }
 
-// context returns that of a lookup under way: if there is one, of a lookup that is still wanted.
-func (r *related) context() context.Context {
+// recordMissing records the failed search for a part of the debug info.
+func (r *related) recordMissing(name, remedy string, attempts []symbol.Attempt) {
+	for _, a := range attempts {
+		a.Remedy = remedy
+		r.record(a)
+	}
+	r.missed()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	ctx := context.Background()
-	for _, lookup := range r.active {
-		if ctx = *lookup; ctx.Err() == nil {
-			break
-		}
-	}
-	return ctx
+	r.missing = max(r.missing, name) // the same one whichever worker is first
 }
 
-func (r *related) keep(files ...*object.File) {
+func (r *related) lacking() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open = append(r.open, files...)
+	return r.missing
 }
 
-func (r *related) close() error {
-	var errs []error
-	for _, file := range r.open {
-		errs = append(errs, file.Close())
-	}
-	return errors.Join(errs...)
+func (r *related) list() []symbol.Attempt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(r.attempts), func(a, b symbol.Attempt) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.Detail, b.Detail))
+	})
 }
 
-// openSupplement finds the file into which dwz moved what several debug files share.
-func (im *Image) openSupplement() *object.File {
-	debug := im.files.Debug
+// supplement returns the file into which dwz moved what several debug files share, or nil.
+func (r *related) supplement(ctx context.Context) *object.File {
+	r.dwzOnce.Do(func() { r.dwz = r.findSupplement(ctx) })
+	return r.dwz
+}
+
+func (r *related) findSupplement(ctx context.Context) *object.File {
+	debug := r.files[0]
 	name, id := debug.SupplementLink()
 	if id == "" {
-		im.record(locate.Failure(debug.Path, symbol.RoleSupplement, errors.New("it refers to a supplement that it does not identify")))
+		failure := locate.Failure(debug.Path, symbol.RoleSupplement, errors.New("it refers to a supplement that it does not identify"))
+		r.recordMissing("its supplement", "", []symbol.Attempt{failure})
 		return nil
 	}
 	query := locate.Query{Name: name, BuildID: id, Supplement: true}
 	if !strings.HasPrefix(name, "/") {
 		query.Name = locate.BaseName(name)
 	}
-	if path, err := im.finder.Beside(debug.Path, name); err == nil {
+	if path, err := r.finder.Beside(debug.Path, name); err == nil {
 		query.Paths = []string{path}
 	}
-	if path := im.finder.Confine(filepath.Join(filepath.Dir(debug.Path), locate.BaseName(name))); path != "" {
-		query.Paths = append(query.Paths, path)
-	}
-	ctx := im.related.context()
-	files, attempts := im.finder.Find(ctx, query)
+	query.Paths = append(query.Paths, r.finder.Confine(filepath.Join(filepath.Dir(debug.Path), locate.BaseName(name))))
+	files, attempts := r.finder.Find(ctx, r.open, query)
 	if files.Debug == nil {
-		if im.interrupted(ctx) {
-			return nil
-		}
-		for i := range attempts {
-			attempts[i].Remedy = fmt.Sprintf("put the dwz file %s (build ID %s) under --symbol-path; it holds names of inlined functions", name, id)
-		}
+		r.recordMissing(name, fmt.Sprintf("put the dwz file %s (build ID %s) under --symbol-path; it holds names of inlined functions", name, id), attempts)
+	} else {
+		r.record(attempts...)
 	}
-	im.record(attempts...)
-	im.related.keep(files.List()...)
 	return files.Debug
 }
 
 // offerSplitFiles offers what may hold a split unit: a package beside the binary, the .dwo where it was
 // built or beside the binary, and then any file of those names under the symbol paths.
-func (im *Image) offerSplitFiles(name, folder string, accept func(*object.File) bool) {
-	name, folder = strings.Clone(name), strings.Clone(folder) // they are views, and attempts outlive the file
-	var failures []symbol.Attempt
+func (r *related) offerSplitFiles(name, folder string, accept func(*object.File) bool) {
+	ctx := context.Background() // the answer is kept for all lookups, and only local files are read
+	name = strings.Clone(name)  // attempts outlive the view
+	trial := locate.Trial{Role: symbol.RoleSupplement}
 	offer := func(paths ...string) bool {
-		for _, path := range paths {
-			file, err := im.openSplitFile(path)
-			switch {
-			case file != nil && accept(file):
-				im.recordSplitFile(path)
-				return true
-			case file != nil:
-				failures = append(failures, symbol.Attempt{
-					Path: path, Role: symbol.RoleSupplement, Outcome: symbol.BuildIDMismatch, Detail: "it does not hold this build's " + name,
-				})
-			case err != nil && locate.Failure(path, "", err).Outcome != symbol.FileNotFound:
-				failures = append(failures, locate.Failure(path, symbol.RoleSupplement, err))
-			}
-		}
-		return false
+		return slices.ContainsFunc(paths, func(path string) bool {
+			return trial.Try(locate.Candidate{Path: path}, func(*symbol.Attempt) error {
+				file, err := r.open(ctx, path, "", "")
+				if err == nil && !accept(file) {
+					return locate.Mismatchf("it does not hold this build's %s", name)
+				}
+				return err
+			})
+		})
 	}
 	base, built := locate.BaseName(name), name
 	if folder != "" && !strings.HasPrefix(name, "/") {
 		built = folder + "/" + name
 	}
 	var near, packages []string
-	for _, file := range im.files.List() {
+	for _, file := range r.files {
 		program := strings.TrimSuffix(file.Path, ".debug")
-		near, packages = append(near, im.finder.Confine(program+".dwp")), append(packages, filepath.Base(program)+".dwp")
-		if program != file.Path { // the name that LLVM's tools look for
-			near = append(near, im.finder.Confine(file.Path+".dwp"))
-		}
+		near = append(near, r.finder.Confine(program+".dwp"), r.finder.Confine(file.Path+".dwp")) // LLVM's tools use the second
+		packages = append(packages, filepath.Base(program)+".dwp")
 		for _, relative := range []string{built, name, base} {
-			if path, err := im.finder.Beside(file.Path, relative); err == nil {
+			if path, err := r.finder.Beside(file.Path, relative); err == nil {
 				near = append(near, path)
 			}
 		}
 	}
-	ctx := im.related.context()
-	if offer(near...) || offer(im.finder.Named(ctx, append(packages, base)...)...) || offer(im.finder.WithExtension(ctx, ".dwp")...) ||
-		im.interrupted(ctx) {
+	if offer(near...) || offer(r.finder.Named(ctx, append(packages, base, "*.dwp")...)...) {
+		r.record(trial.Attempts[len(trial.Attempts)-1])
 		return
 	}
-	failures = append(failures, symbol.Attempt{Path: built, Role: symbol.RoleSupplement, Outcome: symbol.FileNotFound})
-	for i := range failures {
-		failures[i].Remedy = "put this build's .dwo files or their .dwp under --symbol-path; they hold the inlined functions"
-	}
-	im.record(failures...)
+	notFound := symbol.Attempt{Path: built, Role: symbol.RoleSupplement, Outcome: symbol.FileNotFound}
+	r.recordMissing(built, "put this build's .dwo files or their .dwp under --symbol-path; they hold the inlined functions", append(trial.Attempts, notFound))
 }
 
-// interrupted reports whether a search that found nothing ended with its context. Then it proves
-// nothing, so all that is read without the file is given up.
-func (im *Image) interrupted(ctx context.Context) bool {
-	if ctx.Err() == nil {
-		return false
+// withMiniDebugInfo returns the files with symbols. A stripped binary may have one in .gnu_debugdata.
+func (r *related) withMiniDebugInfo() []*object.File {
+	for _, file := range r.files {
+		section := file.Section(".gnu_debugdata")
+		if section == nil || r.files[0].HasSymtab {
+			continue
+		}
+		var err error
+		r.mini, err = unpackObject(section, r.finder.Config().MaxDecompressed)
+		if err == nil {
+			return append(slices.Clone(r.files), r.mini)
+		}
+		r.record(locate.Failure(file.Path, symbol.RoleObject, fmt.Errorf("section .gnu_debugdata: %w", err)))
 	}
-	im.resetDWARF()
-	return true
-}
-
-// openSplitFile opens a candidate once. Only the first caller is told why that failed.
-func (im *Image) openSplitFile(path string) (file *object.File, err error) {
-	r := &im.related
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	file, known := r.byPath[path]
-	if !known {
-		file, err = im.finder.Open(path, "", "")
-		r.byPath[path], r.open = file, append(r.open, file)
-	}
-	return file, err
-}
-
-func (im *Image) recordSplitFile(path string) {
-	im.related.mu.Lock()
-	first := !im.related.used[path]
-	im.related.used[path] = true
-	im.related.mu.Unlock()
-	if first {
-		im.record(symbol.Attempt{Path: path, Role: symbol.RoleSupplement, Outcome: symbol.OK})
-	}
-}
-
-// openGoTable returns the tables that Go's runtime reads, which stripping leaves in the binary.
-func (im *Image) openGoTable() *gopcln.Table {
-	if im.files.Binary == nil {
-		return nil
-	}
-	table, err := gopcln.Open(im.files.Binary)
-	if err != nil {
-		im.record(locate.Failure(im.files.Binary.Path, symbol.RoleObject, err))
-		return nil
-	}
-	return table
-}
-
-// openMiniDebugInfo returns the file in .gnu_debugdata, which has the symbols that .dynsym lacks.
-func (im *Image) openMiniDebugInfo() []*object.File {
-	binary := im.Layout()
-	section := binary.Section(".gnu_debugdata")
-	if section == nil || im.files.Debug == nil || im.files.Debug.HasSymtab {
-		return nil
-	}
-	file, err := unpackObject(section, im.finder.Config().MaxDecompressed)
-	if err != nil {
-		im.record(locate.Failure(binary.Path, symbol.RoleObject, fmt.Errorf("section .gnu_debugdata: %w", err)))
-		return nil
-	}
-	im.related.keep(file)
-	return []*object.File{file}
+	return r.files
 }
 
 func unpackObject(section *object.Section, maxSize int64) (*object.File, error) {
-	packed, err := section.Data()
+	compressed, err := section.Data()
 	if err != nil {
 		return nil, err
 	}
-	stream, err := xz.NewReader(bytes.NewReader(packed), 0)
+	stream, err := compression.XZ.NewReader(bytes.NewReader(compressed))
 	if err != nil {
 		return nil, err
 	}
-	growth := limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(packed))}
+	growth := limit.Growth{Max: maxSize, Free: limit.InMemory, Packed: int64(len(compressed))}
 	data, err := io.ReadAll(growth.Content(stream))
 	if err != nil {
 		return nil, err

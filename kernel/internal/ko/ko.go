@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/kernel/internal/unpack"
 )
 
 // Name returns the kernel's name for a module, given the path of any of its files or "[name]".
@@ -24,7 +24,7 @@ func IsFileName(path string) bool {
 }
 
 func cutEndings(path string) (string, bool) {
-	path, _ = unpack.TrimSuffix(strings.TrimSuffix(path, ".debug"))
+	path, _ = compression.TrimEnding(strings.TrimSuffix(path, ".debug"))
 	return strings.CutSuffix(strings.TrimSuffix(path, ".debug"), ".ko")
 }
 

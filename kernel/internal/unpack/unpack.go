@@ -10,9 +10,6 @@ import (
 	"github.com/profsym/profsym/internal/base/limit"
 )
 
-// TrimSuffix returns a file name without the ending that says it is compressed, and whether it had one.
-func TrimSuffix(name string) (string, bool) { return compression.TrimEnding(name) }
-
 // Reader returns the content of r, which may be plain or compressed, also with zlib.
 // It fails when the context ends, or once a compressed stream has yielded more than maxSize bytes.
 func Reader(ctx context.Context, r io.Reader, maxSize int64) (io.ReadCloser, error) {

@@ -42,7 +42,8 @@ func FuzzRequests(f *testing.F) {
 			var out bytes.Buffer
 			server := NewServer(options, open, func(string) {})
 			err := server.Serve(t.Context(), &out, strings.NewReader(requests), nil)
-			if server.Close(t.Context()); err != nil || options.style != "JSON" {
+			server.Close()
+			if err != nil || options.style != "JSON" {
 				continue
 			}
 			asked := len(slices.Collect(strings.Lines(requests)))

@@ -4,48 +4,45 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
 )
-
-// maxOpen is how many binaries stay open, so that memory is bounded however many are asked about.
-const maxOpen = 48
 
 // An Opener opens binaries.
 type Opener func(context.Context, userspace.Target) (*userspace.Binary, error)
 
 // A module is a binary as requests name it.
 type module struct {
-	name     string
-	binary   *userspace.Binary // nil if err is set
-	err      error
-	shown    shownNames
-	reported int // how many of its faults the user has been told
+	name   string
+	binary *binaries.Binary // nil if err is set
+	err    error
+	shown  shownNames
 }
 
-// modules keeps the binaries that were used last.
+// modules holds the binary that was used last. The store keeps the others open, within its limit.
 type modules struct {
-	open Opener
-	list []*module // the latest last
+	open    Opener
+	current *module
 }
 
 func (m *modules) get(ctx context.Context, name string) *module {
-	i := slices.IndexFunc(m.list, func(known *module) bool { return known.name == name })
-	if i < 0 {
-		if len(m.list) == maxOpen {
-			m.list[0].close(ctx)
-			m.list = slices.Delete(m.list, 0, 1)
-		}
-		opened := &module{name: name}
-		opened.binary, opened.err = m.openNamed(ctx, name)
-		i, m.list = len(m.list), append(m.list, opened)
+	if m.current == nil || m.current.name != name {
+		m.close()
+		binary, err := m.openNamed(ctx, name)
+		m.current = &module{name: name, binary: (*binaries.Binary)(binary), err: err}
 	}
-	found := m.list[i]
-	m.list = append(slices.Delete(m.list, i, i+1), found)
-	return found
+	return m.current
+}
+
+func (m *modules) close() {
+	if m.current != nil && m.current.binary != nil {
+		m.current.binary.NoteUse()
+		m.current.binary.Close()
+	}
+	m.current = nil
 }
 
 func (m *modules) openNamed(ctx context.Context, name string) (*userspace.Binary, error) {
@@ -59,32 +56,19 @@ func (m *modules) openNamed(ctx context.Context, name string) (*userspace.Binary
 	return binary, err
 }
 
-func (m *module) close(ctx context.Context) {
-	if m.binary != nil {
-		m.binary.Remember(ctx)
-		m.binary.Close()
-	}
-}
-
-// news returns the faults that lookups have met since it was last called.
-func (m *module) news() []string {
-	var faults []string
+// errors returns what the user should hear of the module's files so far.
+func (m *module) errors() (messages []string) {
 	if m.err != nil {
-		faults = []string{m.err.Error()}
-	} else {
-		for _, a := range m.binary.Attempts() {
-			if a.Outcome == symbol.ParseError || a.Outcome == symbol.Unavailable || a.Role == symbol.RoleSupplement && a.Remedy != "" {
-				fault := strings.TrimSuffix(a.Path+": "+string(a.Outcome)+": "+a.Detail, ": ")
-				if a.Remedy != "" {
-					fault = m.name + ": " + a.Remedy
-				}
-				if !slices.Contains(faults, fault) {
-					faults = append(faults, fault)
-				}
-			}
+		return []string{m.err.Error()}
+	}
+	for _, a := range m.binary.Attempts() {
+		failed := a.Outcome == symbol.ParseError || a.Outcome == symbol.Unavailable
+		switch {
+		case a.Remedy != "" && (failed || a.Role == symbol.RoleSupplement):
+			messages = append(messages, m.name+": "+a.Remedy)
+		case failed:
+			messages = append(messages, strings.TrimSuffix(a.Path+": "+string(a.Outcome)+": "+a.Detail, ": "))
 		}
 	}
-	fresh := faults[min(m.reported, len(faults)):]
-	m.reported = len(faults)
-	return fresh
+	return messages
 }

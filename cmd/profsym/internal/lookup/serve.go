@@ -16,23 +16,35 @@ type Server struct {
 	options *Options
 	modules modules
 	warn    func(message string)
+
+	reported    map[string]bool
+	lacksObject bool
 }
 
 // NewServer returns a server that tells warn of files and lines that it cannot use.
 func NewServer(options *Options, open Opener, warn func(message string)) *Server {
-	return &Server{options: options, modules: modules{open: open}, warn: warn}
+	return &Server{options: options, modules: modules{open: open}, warn: warn, reported: map[string]bool{}}
 }
 
-// Close closes the binaries, first indexing those that deserve it.
-func (s *Server) Close(ctx context.Context) {
-	for _, m := range s.modules.list {
-		m.close(ctx)
-	}
-}
+// Close gives up the binary that is open.
+func (s *Server) Close() { s.modules.close() }
 
 // LacksObject reports whether the binary of --obj could not be opened. The user has been told why.
-func (s *Server) LacksObject() bool {
-	return slices.ContainsFunc(s.modules.list, func(m *module) bool { return m.name == s.options.object && m.name != "" && m.err != nil })
+func (s *Server) LacksObject() bool { return s.lacksObject }
+
+// report tells the user of each error in a module's files once.
+func (s *Server) report(m *module) {
+	const most = 1 << 12
+	s.lacksObject = s.lacksObject || m.err != nil && m.name != "" && m.name == s.options.object
+	for _, message := range m.errors() {
+		if len(s.reported) == most {
+			clear(s.reported)
+		}
+		if !s.reported[message] {
+			s.reported[message] = true
+			s.warn(message)
+		}
+	}
 }
 
 // Serve answers the arguments or, without any, each line of in as soon as it has come.
@@ -140,11 +152,7 @@ func (s *Server) answerAlike(ctx context.Context, requests []request, emit emitt
 	} else {
 		p.module = s.modules.get(ctx, source.module)
 		err = p.module.err
-		defer func() {
-			for _, fault := range p.module.news() {
-				s.warn(fault)
-			}
-		}()
+		defer s.report(p.module)
 	}
 	if err == nil && source.kind == code {
 		return s.answerCode(ctx, p, requests, emit)
@@ -175,8 +183,8 @@ func (s *Server) answerAlike(ctx context.Context, requests []request, emit emitt
 // linked returns the link-time address that a request means.
 func (p printer) linked(r request) uint64 {
 	address := r.address - p.adjust
-	if p.shift && address < p.module.binary.Base() { // llvm-symbolizer shifts only for Windows, so its callers may send link-time addresses
-		address += p.module.binary.Base()
+	if p.shift && address < p.module.binary.Object().Base() { // llvm-symbolizer shifts only for Windows, so its callers may send link-time addresses
+		address += p.module.binary.Object().Base()
 	}
 	if p.untag && r.source.kind == data { // HWASan tags the addresses of variables
 		address = uint64(int64(address<<8) >> 8)

@@ -1,4 +1,4 @@
-package locate_test
+package symbol_test
 
 import (
 	"os"
@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/internal/base/testenv"
-	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -20,7 +19,7 @@ func TestGoPlaceholderIDsCountAsNone(t *testing.T) {
 	}
 	for _, goCommand := range commands {
 		for _, target := range [][]string{{"GOOS=linux"}, {"GOOS=darwin", "GOARCH=arm64"}} {
-			for flags, telling := range map[string]bool{"-buildid=redacted -B gobuildid": false, "-buildid=": false, "-B gobuildid": true} {
+			for flags, unique := range map[string]bool{"-buildid=redacted -B gobuildid": false, "-buildid=": false, "-B gobuildid": true} {
 				program := filepath.Join(t.TempDir(), "tally")
 				build := exec.Command(goCommand, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w "+flags, "-o", program)
 				build.Dir = testenv.Path("golang/tally")
@@ -32,8 +31,8 @@ func TestGoPlaceholderIDsCountAsNone(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if got := locate.Telling(file.BuildID); (got != "") != telling {
-					t.Errorf("%s %v %s: Telling(%q) = %q", goCommand, target, flags, file.BuildID, got)
+				if got := file.ID(); (got != "") != unique {
+					t.Errorf("%s %v %s: Unique(%q) = %q", goCommand, target, flags, file.BuildID, got)
 				}
 				file.Close()
 			}
@@ -44,11 +43,11 @@ func TestGoPlaceholderIDsCountAsNone(t *testing.T) {
 func TestPlaceholderIDsAsRecordersCutAndPadThem(t *testing.T) {
 	const whole symbol.BuildID = "498919aff001d8366249403a2544fba2d833084f"
 	for _, id := range []symbol.BuildID{whole, whole[:32], whole[:32] + "00000000", whole + "0000"} {
-		if got := locate.Telling(id); got != "" {
-			t.Errorf("Telling(%q) = %q", id, got)
+		if got := id.Unique(); got != "" {
+			t.Errorf("Unique(%q) = %q", id, got)
 		}
 	}
-	if other := whole[:38] + "50"; locate.Telling(other) != other {
-		t.Errorf("Telling(%q) is none", other)
+	if other := whole[:38] + "50"; other.Unique() != other {
+		t.Errorf("Unique(%q) is none", other)
 	}
 }

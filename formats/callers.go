@@ -1,0 +1,51 @@
+package formats
+
+import (
+	"slices"
+
+	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/symbol"
+)
+
+// findCallers marks the locations that are return addresses, in the binaries that have no build ID.
+// They are the evidence by which a file is told from another build.
+func (p *Profile) findCallers() []bool {
+	m := p.model
+	callers := make([]bool, len(m.Locations))
+	doubtful := func(mapping model.Mapping) bool {
+		if mapping.Binary.Kind == symbol.KernelImage {
+			return m.Envs[mapping.Env].Kernel.Anchor == ""
+		}
+		return mapping.Binary.Kind == symbol.UserFile && mapping.Binary.BuildID.Unique() == ""
+	}
+	if !slices.ContainsFunc(m.Mappings, doubtful) {
+		return callers
+	}
+	// After some frames comes the place of an interruption, which made no call.
+	inKernel := make([]bool, len(m.Locations))
+	maySignal := make([]bool, len(m.Locations))
+	for id, l := range m.Locations {
+		if l.Mapping != model.NoMapping {
+			binary := &m.Mappings[l.Mapping].Binary
+			inKernel[id] = binary.Kind.InKernel()
+			// A handler returns to the first byte of __restore_rt, which is aligned, or into the vdso.
+			maySignal[id] = (l.Address+1)%16 <= 1 || locate.IsVDSO(binary.Name)
+		}
+	}
+	for id := range m.Stacks.Len() {
+		stack := m.Stacks.At(model.StackID(id))
+		for i := 1; i < len(stack); i++ {
+			callee, caller := stack[i-1], stack[i]
+			if inKernel[callee] == inKernel[caller] && (i == 1 || !maySignal[callee]) && callee != caller {
+				callers[caller] = true
+			}
+		}
+	}
+	for id := range m.Stacks.Len() {
+		if stack := m.Stacks.At(model.StackID(id)); len(stack) > 1 && stack[0] != stack[1] {
+			callers[stack[0]] = false
+		}
+	}
+	return callers
+}

@@ -1,0 +1,94 @@
+package locate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/symbol"
+)
+
+// A Namesake is a file that has a binary's name, and may be of any build.
+type Namesake struct {
+	*object.File
+	Origin Origin
+}
+
+// Origin is where a namesake was found.
+type Origin int
+
+// The origins, the most trusted first.
+const (
+	Given         Origin = iota // in the query's paths
+	Mirrored                    // at the recorded path in a root that stands for the recording machine's
+	InSymbolPath                // at any depth
+	OnThisMachine               // at the recorded path
+)
+
+// Namesakes returns the files that a binary without a build ID could be, and the attempts that failed.
+// A binary without a name could be any file that was given as a symbol path.
+func (f *Finder) Namesakes(ctx context.Context, open Opener, query Query) ([]Namesake, []symbol.Attempt) {
+	s := f.newSearch(ctx, open, query)
+	var found []Namesake
+	try := func(origin Origin, c Candidate) {
+		s.Try(c, func(*symbol.Attempt) error {
+			file, err := open(ctx, c.Path, query.Arch, "")
+			if err != nil {
+				return err
+			}
+			found = append(found, Namesake{file, origin})
+			return ErrUnrelated // it is recorded once it has been judged
+		})
+	}
+	for _, path := range query.Paths {
+		try(Given, Candidate{Path: path, Usual: true})
+	}
+	recorded := s.atRecordedPath()
+	for i, c := range recorded {
+		if i < len(query.Roots) || f.config.Root != "" {
+			try(Mirrored, c)
+		}
+	}
+	for _, c := range s.byName() {
+		try(InSymbolPath, c)
+	}
+	if base := BaseName(s.recordedPath()); base != "" {
+		for _, path := range f.Named(ctx, base, base+".debug") {
+			try(InSymbolPath, Candidate{Path: path})
+		}
+	}
+	for _, path := range f.config.SymbolPaths {
+		if query.Name == "" && !slices.Contains(f.folders, path) {
+			try(InSymbolPath, Candidate{Path: path})
+		}
+	}
+	for _, c := range recorded {
+		try(OnThisMachine, c)
+	}
+	return found, s.Attempts
+}
+
+// FindSymbolFile calls use for the candidates for a symbol file that is no object file, until it accepts one.
+// Those are the relative paths in each symbol folder, their base names at any depth, and the files with the ID.
+// Named is false for a file that was found by its ID alone.
+func (f *Finder) FindSymbolFile(
+	ctx context.Context, role symbol.Role, id symbol.BuildID, paths []string, use func(attempt *symbol.Attempt, named bool) error,
+) []symbol.Attempt {
+	trial := Trial{Role: role}
+	try := func(named bool, candidates ...string) bool {
+		return slices.ContainsFunc(candidates, func(path string) bool {
+			return trial.Try(Candidate{Path: path}, func(a *symbol.Attempt) error { return use(a, named) })
+		})
+	}
+	var direct, names []string
+	for _, path := range paths {
+		names = append(names, BaseName(path))
+	}
+	for _, folder := range f.folders {
+		for _, path := range paths {
+			direct = append(direct, under(folder, path))
+		}
+	}
+	_ = try(true, direct...) || try(true, f.Named(ctx, names...)...) || id != "" && try(false, f.withBuildID(ctx, id)...)
+	return trial.Attempts
+}
