@@ -40,6 +40,7 @@ func (b *bench) tables() []table {
 			b.pprofRow(python(), false), b.pprofRow(ceph(), false), b.pprofRow(python(), true),
 		}},
 		{"many inputs", "one call", "100 times a single run", []row{b.manyRow(ceph(), 100)}},
+		b.serviceTable(),
 		{"perf.data to pprof", "profsym", "perf script, names only", []row{framePointers, copiedStacks}},
 		{"a second core", "two cores", "one core", []row{
 			onOneCore(b.lookupRow(vmlinux(), 100000, false)), onOneCore(b.lookupRow(ceph(), 100000, false)), onOneCore(framePointers), onOneCore(copiedStacks),
