@@ -24,14 +24,15 @@ import (
 // The functions are called concurrently.
 type Options struct {
 	// Where files are looked for, as in search.Options.
-	SymbolPaths     []string
-	Sysroot         string
-	DebuginfodURLs  []string
-	CacheDir        string
-	CacheSize       int64
-	MaxDecompressed int64
-	Progress        func(status string)
-	Notify          func(message string)
+	SymbolPaths      []string
+	Sysroot          string
+	DebuginfodURLs   []string
+	SymbolServerURLs []string
+	CacheDir         string
+	CacheSize        int64
+	MaxDecompressed  int64
+	Progress         func(status string)
+	Notify           func(message string)
 
 	// MemoryLimit is how many bytes the binaries may take that stay open between calls, vmlinux too.
 	// With 0, a binary is closed as soon as no call uses it.
@@ -112,7 +113,7 @@ type sources struct {
 
 func newSources(o Options) (*sources, error) {
 	finder := search.New(search.Options{
-		SymbolPaths: o.SymbolPaths, Sysroot: o.Sysroot, DebuginfodURLs: o.DebuginfodURLs,
+		SymbolPaths: o.SymbolPaths, Sysroot: o.Sysroot, DebuginfodURLs: o.DebuginfodURLs, SymbolServerURLs: o.SymbolServerURLs,
 		CacheDir: o.CacheDir, CacheSize: o.CacheSize, MaxDecompressed: o.MaxDecompressed, Progress: o.Progress, Notify: o.Notify,
 		MemoryLimit: o.MemoryLimit, DeferIndexing: o.DeferIndexing,
 	})

@@ -22,8 +22,10 @@ type Options struct {
 	SymbolPaths []string
 	// Sysroot is the recording machine's root. With it, this machine's own files are not used.
 	Sysroot string
-	// DebuginfodURLs are servers to ask last. Without one there is no network traffic.
+	// DebuginfodURLs are servers to ask last.
 	DebuginfodURLs []string
+	// SymbolServerURLs are symbol stores to ask last for PDB files. Without a URL of either kind there is no network traffic.
+	SymbolServerURLs []string
 
 	// CacheDir holds indexes and downloads. Nothing is kept if it is empty.
 	CacheDir string

@@ -18,6 +18,7 @@ const (
 	Pair            // the build that another identity belongs to
 	Debuginfo       // from a debuginfod server; the key is the whole build ID
 	Executable      // likewise
+	PDB             // from a symbol server; the key is the GUID and the age
 	Miss            // a mark: a server has nothing, or nothing better, at a URL
 	Damaged         // a mark: a download turned out to be damaged
 	unfinished      // a file that is being written, or that a killed process left
@@ -46,6 +47,7 @@ var kinds = [...]struct {
 	Pair:       {folder: "index", extension: "pair", key: fixedKey},
 	Debuginfo:  {folder: "debuginfod", extension: "debuginfo", key: buildIDKey, download: true},
 	Executable: {folder: "debuginfod", extension: "executable", key: buildIDKey, download: true},
+	PDB:        {folder: "symstore", extension: "pdb", key: buildIDKey, download: true},
 	Miss:       {folder: "servers", extension: "miss", key: fixedKey, lifetime: day, maxCount: 10_000},
 	Damaged:    {folder: "servers", extension: "damaged", key: fixedKey, lifetime: 30 * day},
 	unfinished: {lifetime: time.Hour},
