@@ -16,7 +16,7 @@ func layerOf(dir string) (folder string, level int) {
 		{"internal/base"},
 		{"internal/demangle"},
 		{"symbol"},
-		{"internal/object", "internal/input", "internal/demangled"},
+		{"internal/object", "internal/input", "internal/demangled", "internal/otlpframes"},
 		{"internal/locate"},
 		{"internal/source"},
 		{"internal/binaries", "internal/unwind", "internal/bundle"},

@@ -23,6 +23,7 @@ type Format string
 const (
 	Pprof      Format = "pprof"       // read, with its legacy forms and jemalloc's, and written
 	Perfetto   Format = "perfetto"    // read and written
+	OTLP       Format = "otlp"        // OpenTelemetry profiles: read and written
 	PerfData   Format = "perf.data"   // read only
 	Sanitizer  Format = "sanitizer"   // read, and written only from itself
 	Top        Format = "top"         // written only, as are those below

@@ -1,8 +1,7 @@
 package model
 
 import (
-	"strings"
-
+	"github.com/profsym/profsym/internal/base/interrupts"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -74,7 +73,7 @@ func SettleInterrupts(p *Profile, exact map[LocationID]LocationID) {
 	entries := make([]bool, len(p.Locations))
 	found := false
 	for i := range p.Locations {
-		entries[i] = isInterruptEntry(p.kernelFunction(LocationID(i)))
+		entries[i] = interrupts.IsEntry(p.kernelFunction(LocationID(i)))
 		found = found || entries[i]
 	}
 	for _, candidate := range exact {
@@ -83,7 +82,7 @@ func SettleInterrupts(p *Profile, exact map[LocationID]LocationID) {
 	for id := 0; found && id < p.Stacks.Len(); id++ {
 		stack := p.Stacks.At(StackID(id))
 		for i := 1; i < len(stack); i++ {
-			if !entries[stack[i-1]] || callsHandler(p.kernelFunction(stack[i]), p.kernelFunction(stack[i-1])) {
+			if !entries[stack[i-1]] || interrupts.CallsHandler(p.kernelFunction(stack[i]), p.kernelFunction(stack[i-1])) {
 				continue
 			}
 			if candidate, isKernelCaller := exact[stack[i]]; isKernelCaller {
@@ -104,38 +103,4 @@ func (p *Profile) kernelFunction(id LocationID) string {
 		return ""
 	}
 	return l.Frames[len(l.Frames)-1].LinkageName
-}
-
-// isInterruptEntry reports whether a symbol is assembly code that runs on top of an interrupted kernel's saved
-// registers. The names are those of arch/x86/entry/entry_*.S and arch/arm64/kernel/entry.S.
-func isInterruptEntry(name string) bool {
-	switch name {
-	case // x86 since Linux 5.8, with the IDT or FRED
-		"asm_common_interrupt", "asm_spurious_interrupt", "asm_fred_entrypoint_kernel", "exc_xen_hypervisor_callback":
-	case // x86 before that: interrupts
-		"common_interrupt", "common_spurious", "spurious_interrupt", "apic_timer_interrupt", "error_interrupt", "irq_work_interrupt",
-		"call_function_interrupt", "call_function_single_interrupt", "reschedule_interrupt", "reboot_interrupt",
-		"irq_move_cleanup_interrupt", "thermal_interrupt", "threshold_interrupt", "deferred_error_interrupt", "x86_platform_ipi",
-		"uv_bau_message_intr1", "kvm_posted_intr_ipi", "kvm_posted_intr_wakeup_ipi", "kvm_posted_intr_nested_ipi",
-		"xen_hvm_callback_vector", "xen_do_hypervisor_callback", "hyperv_callback_vector", "hyperv_reenlightenment_vector",
-		"hv_stimer0_callback_vector", "acrn_hv_callback_vector":
-	case // and exceptions
-		"page_fault", "async_page_fault", "general_protection", "invalid_op", "int3", "divide_error", "device_not_available",
-		"double_fault", "stack_segment", "segment_not_present", "machine_check", "nmi":
-	case // x86's ways out, which are labels of their own in kallsyms
-		"ret_from_intr", "retint_kernel", "error_exit", "error_return", "paranoid_exit", "end_repeat_nmi",
-		"restore_regs_and_return_to_kernel", "native_iret", "native_irq_return_iret":
-	case // arm64 since Linux 5.14
-		"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1h_64_error":
-	case // arm64 before that
-		"el1_irq", "el1_fiq", "el1_sync", "el1_error", "el1_preempt", "el1_da", "el1_ia", "el1_sp_pc":
-	default:
-		return strings.HasPrefix(name, "asm_sysvec_") || strings.HasPrefix(name, "asm_exc_")
-	}
-	return true
-}
-
-// callsHandler recognizes the two names that Linux 5.8 passed from entry code to the C functions which that code calls.
-func callsHandler(caller, callee string) bool {
-	return (callee == "common_interrupt" || callee == "spurious_interrupt") && (caller == "asm_"+callee || strings.Contains(caller, "fred_"))
 }

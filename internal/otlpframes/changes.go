@@ -1,0 +1,148 @@
+package otlpframes
+
+import (
+	"fmt"
+
+	"github.com/profsym/profsym/symbol"
+)
+
+// Changes says how to edit a message's dictionary. Apply Added first, since it copies locations as they came.
+// The frames may share memory with the results.
+type Changes struct {
+	// Added are to be appended to the location table, in this order.
+	Added []Added
+	// Frames has, for each location of the message, what replaces its lines, innermost first. Nil leaves them.
+	// A frame's LinkageName is its function's system name, and StartLine its start line.
+	Frames [][]symbol.Frame
+	// Moves are the stack entries that must point to an added location.
+	Moves []Move
+
+	Counts  Counts
+	Missing []Missing // in the order of the requests
+}
+
+// Added is a copy of a location, with its mapping and attributes, and another address and lines.
+type Added struct {
+	From    int32
+	Address uint64
+	Frames  []symbol.Frame // nil keeps the lines that From came with
+}
+
+// A Move sets one entry of a stack.
+type Move struct{ Stack, Depth, Location int32 }
+
+// Counts has the locations that stacks hold, by outcome. One that is needed at two addresses counts twice.
+type Counts struct {
+	Lines      int // got files and lines
+	Names      int // got only a name
+	Unresolved int // were asked about, and stay as they came
+	Kept       int // were not asked about: they had lines, were interpreted or had no mapping
+}
+
+// Missing is a binary that gave some of its addresses no lines.
+type Missing struct {
+	Request   int // index into the requests and results, which have its identity and the attempts
+	Locations int
+	Weight    float64 // the sum over the stack entries, so a sample counts once for each frame that lacks lines
+}
+
+// Resolve takes one result for each request. The zero result, as for a binary that is still loading, changes nothing.
+func (p *Plan) Resolve(results []symbol.Result) (*Changes, error) {
+	if len(results) != len(p.Requests) {
+		return nil, fmt.Errorf("%d results for %d requests", len(results), len(p.Requests))
+	}
+	for i, result := range results {
+		if request := &p.Requests[i]; result.Frames != nil && len(result.Frames) != len(request.Addresses) {
+			return nil, fmt.Errorf("%d answers for the %d addresses of %s", len(result.Frames), len(request.Addresses), request.Binary.Name)
+		}
+	}
+	r := resolver{Plan: p, results: results, missing: make([]Missing, len(results))}
+	r.changes.Frames = make([][]symbol.Frame, len(p.sites))
+	for i := range p.sites {
+		r.resolve(int32(i))
+	}
+	r.moveEntries()
+	for i, missing := range r.missing {
+		if missing.Locations > 0 {
+			missing.Request = i
+			r.changes.Missing = append(r.changes.Missing, missing)
+		}
+	}
+	return &r.changes, nil
+}
+
+// A resolver is one run of Resolve.
+type resolver struct {
+	*Plan
+	results []symbol.Result
+	changes Changes
+	missing []Missing // by request
+	copies  []int32   // by location: its added copy, or 0; nil until there is one
+}
+
+func (r *resolver) resolve(location int32) {
+	s := &r.sites[location]
+	if !s.wanted {
+		if s.asSent.used {
+			r.changes.Counts.Kept++
+		}
+		return
+	}
+	l := &r.message.Locations[location]
+	asSent := r.answer(l, s, &s.asSent)
+	exact := r.answer(l, s, &s.exact)
+	r.changes.Frames[location] = asSent
+	if !s.exact.used || exact == nil && asSent == nil {
+		return
+	}
+	added := Added{From: location, Address: l.Address, Frames: exact}
+	// Only lines show a later reader that the address is corrected. Without them it would add 1 again.
+	if symbol.HasLines(exact) {
+		added.Address++
+	}
+	if r.copies == nil {
+		r.copies = make([]int32, len(r.sites))
+	}
+	r.copies[location] = int32(len(r.sites) + len(r.changes.Added))
+	r.changes.Added = append(r.changes.Added, added)
+}
+
+// answer returns the frames for one use of a location, or nil if they are no better than what it came with.
+func (r *resolver) answer(l *Location, s *site, u *use) []symbol.Frame {
+	if !u.used {
+		return nil
+	}
+	request := r.targets[s.target].request
+	var frames []symbol.Frame
+	if all := r.results[request].Frames; all != nil {
+		frames = symbol.Better(nil, all[u.address])
+	}
+	if symbol.HasLines(frames) {
+		r.changes.Counts.Lines++
+		if frames[len(frames)-1].LinkageName == "" && l.Function != "" {
+			return symbol.Better([]symbol.Frame{{LinkageName: l.Function}}, frames)
+		}
+		return frames
+	}
+	r.missing[request].Locations++
+	r.missing[request].Weight += u.weight
+	if frames != nil && !l.HasLines && (l.Function == "" || u == &s.exact) { // a name from one byte earlier may be the neighbour's
+		r.changes.Counts.Names++
+		return frames
+	}
+	r.changes.Counts.Unresolved++
+	return nil
+}
+
+func (r *resolver) moveEntries() {
+	if r.copies == nil {
+		return
+	}
+	for i, stack := range r.message.Stacks {
+		for depth, location := range stack.Locations {
+			if r.copies[location] != 0 && r.IsShort(stack.Locations, depth) {
+				r.changes.Moves = append(r.changes.Moves, Move{Stack: int32(i), Depth: int32(depth), Location: r.copies[location]})
+			}
+		}
+	}
+}
