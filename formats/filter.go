@@ -13,7 +13,10 @@ import (
 // A Filter selects samples. An empty part selects all. A part that an input has no field for gives a note.
 type Filter struct {
 	PIDs, TIDs []int
-	Comms      []string
+	Comms      []string // the names of threads
+	Processes  []string // the names of processes, whatever their threads are called
+	// CPUs is spelled as for perf: "0-3,8".
+	CPUs string
 	// Time is spelled as for perf script: "START,STOP" in seconds of the recording's clock, either of which
 	// may be left out, with spaces between several; or shares of the recording, as in "10%/2" or "0%-10%,30%-40%".
 	Time string
@@ -26,7 +29,14 @@ func (f Filter) Validate() error {
 }
 
 func (f Filter) inner() (model.Filter, error) {
-	filter := model.Filter{PIDs: f.PIDs, TIDs: f.TIDs, Comms: f.Comms}
+	filter := model.Filter{PIDs: f.PIDs, TIDs: f.TIDs, Comms: f.Comms, Processes: f.Processes}
+	for part := range strings.FieldsFuncSeq(f.CPUs, func(r rune) bool { return r == ',' || r == ' ' }) {
+		cpus, err := parseCPUs(part)
+		if err != nil {
+			return filter, err
+		}
+		filter.CPUs = append(filter.CPUs, cpus)
+	}
 	parse, parts := parseTimes, strings.Fields(f.Time)
 	if strings.Contains(f.Time, "%") {
 		parse, parts = parseShares, strings.Fields(strings.ReplaceAll(f.Time, ",", " "))
@@ -39,6 +49,52 @@ func (f Filter) inner() (model.Filter, error) {
 		filter.Times = append(filter.Times, span)
 	}
 	return filter, nil
+}
+
+func parseCPUs(text string) (model.CPURange, error) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.Atoi(from)
+	last, lastErr := strconv.Atoi(to)
+	if firstErr != nil || lastErr != nil || last < first {
+		return model.CPURange{}, fmt.Errorf("CPU %q: want a list such as 0-3,8", text)
+	}
+	return model.CPURange{First: first, Last: last}, nil
+}
+
+// finishFilter does what is the same for every format that has threads and times.
+// The reader of pprof does all by itself, since it writes its samples again as they came.
+func (p *Profile) finishFilter(filter *model.Filter) {
+	m := p.model
+	if p.format == Pprof {
+		return
+	}
+	if len(filter.Processes) > 0 {
+		kept := filter.SelectProcesses(m)
+		m.Keep(func(_ model.StackID, task model.TaskID) bool { return kept[task] })
+	}
+	if len(filter.CPUs) > 0 && !hasOnlyCPUs(m, filter) {
+		note := model.IgnoredFilter("--cpu", "the samples do not say on which CPU they ran")
+		if p.format == PerfData {
+			note.Remedy = "record with --sample-cpu"
+		}
+		m.Notes = append(m.Notes, note)
+	}
+}
+
+// hasOnlyCPUs reports whether every sample is known to be from a processor that the filter selects.
+func hasOnlyCPUs(p *model.Profile, filter *model.Filter) bool {
+	if p.Timeline == nil {
+		return false
+	}
+	all := true
+	_ = p.Timeline.Replay(func(tick model.Tick) error { // a writer that needs the timeline reports a failure
+		all = all && tick.CPU >= 0 && filter.KeepsCPU(tick.CPU)
+		return nil
+	})
+	return all
 }
 
 func parseTimes(text string) (span model.TimeRange, err error) {

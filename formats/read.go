@@ -71,6 +71,9 @@ func (p *Profile) read(ctx context.Context, options ReadOptions) error {
 		p.input.HoldInMemory()
 	}
 	p.model, err = source.read(ctx, p.input, model.ReadOptions{Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries})
+	if err == nil {
+		p.finishFilter(&filter)
+	}
 	return err
 }
 
@@ -112,6 +115,9 @@ func IsLog(head []byte) bool {
 func FilterLog(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, options WriteOptions) error {
 	if options.Format != "" && options.Format != Sanitizer {
 		return fmt.Errorf("a log cannot be filtered into the format %s; read it as a profile", options.Format)
+	}
+	if options.selects() {
+		return errWrittenWhole(Sanitizer)
 	}
 	inner, err := options.inner(ctx, "")
 	if err != nil {

@@ -115,5 +115,5 @@ func (in *Inspection) Lines(verbose bool) []string {
 			lines = append(append(lines, "", text.Printable(b.Name)), printable(attemptLines(b.Attempts))...)
 		}
 	}
-	return append(lines, printable(noteLines(in.Notes))...)
+	return append(lines, printable(NoteLines(in.Notes))...)
 }

@@ -42,16 +42,22 @@ type Binary struct {
 	Remedy     string `json:"remedy,omitempty"` // what would mend it, where something can
 
 	Attempts []symbol.Attempt `json:"attempts"`
+
+	stubs float64 // the part of WithoutLines that no build would give lines
 }
 
 // Assess fills in the report's coverage and binaries. A profile without frames is fully covered.
 func (r *Report) Assess(usages []symbol.Usage) {
 	var total, unnamed, lineless float64
 	for _, u := range usages {
-		total, unnamed, lineless = total+u.Frames, unnamed+(u.Frames-u.Named), lineless+(u.Frames-u.WithLines)
+		total += u.Frames
+		unnamed += u.Frames - u.Named
+		lineless += u.Frames - u.WithLines
 	}
-	r.NameCoverage, r.LineCoverage = 100-percent(unnamed, total), 100-percent(lineless, total)
-	r.Binaries, r.Notes = make([]Binary, len(usages)), append([]symbol.Note{}, r.Notes...)
+	r.NameCoverage = 100 - percent(unnamed, total)
+	r.LineCoverage = 100 - percent(lineless, total)
+	r.Binaries = make([]Binary, len(usages))
+	r.Notes = append([]symbol.Note{}, r.Notes...)
 	for i, u := range usages {
 		b := Binary{
 			Name: u.Binary.Name, BuildID: u.Binary.BuildID, Attempts: append([]symbol.Attempt{}, u.Attempts...),

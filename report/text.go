@@ -21,28 +21,40 @@ func (r *Report) Lines(verbose bool) []string {
 	if r.Error != "" && len(r.Binaries) == 0 {
 		return []string{text.Printable(r.Error)}
 	}
-	lines := []string{fmt.Sprintf("%s: %s; %s of frames have names, %s have lines",
-		r.Input, amount(r.Weight, r.WeightType, r.WeightUnit), share(r.NameCoverage), share(r.LineCoverage))}
-	if len(r.Binaries) == 0 {
-		lines[0] = r.Input + ": no samples with frames"
-	}
-	var unverified []string
-	for i := range r.Binaries {
-		b := &r.Binaries[i]
-		if b.Unverified {
-			unverified = append(unverified, b.label())
-		}
-		if verbose {
+	lines := []string{r.Heading()}
+	if verbose {
+		for i := range r.Binaries {
+			b := &r.Binaries[i]
 			lines = append(lines, slices.Concat([]string{b.gap().String()}, remedyLines(b.Remedy), attemptLines(b.Attempts))...)
 		}
-	}
-	if !verbose {
+	} else {
 		lines = append(lines, gapLines(r.Binaries)...)
 	}
-	if len(unverified) > 0 {
-		lines = append(lines, "  unverified, as no build ID proves that the files are the recorded ones: "+list(unverified))
+	return printable(slices.Concat(lines, unverifiedLines(r.Binaries), NoteLines(r.Notes)))
+}
+
+const noFrames = "no samples with frames"
+
+// Heading returns the first of the report's lines, which gives the coverage.
+func (r *Report) Heading() string {
+	if len(r.Binaries) == 0 {
+		return text.Printable(r.Input) + ": " + noFrames
 	}
-	return printable(append(lines, noteLines(r.Notes)...))
+	return text.Printable(fmt.Sprintf("%s: %s; %s of frames have names, %s have lines",
+		r.Input, amount(r.Weight, r.WeightType, r.WeightUnit), share(r.NameCoverage), share(r.LineCoverage)))
+}
+
+func unverifiedLines(binaries []Binary) []string {
+	var unverified []string
+	for i := range binaries {
+		if binaries[i].Unverified {
+			unverified = append(unverified, binaries[i].label())
+		}
+	}
+	if len(unverified) == 0 {
+		return nil
+	}
+	return []string{"  unverified, as no build ID proves that the files are the recorded ones: " + list(unverified)}
 }
 
 func (b *Binary) label() string {
@@ -90,12 +102,13 @@ func attemptLines(attempts []symbol.Attempt) []string {
 	return lines
 }
 
-func noteLines(notes []symbol.Note) []string {
+// NoteLines returns notes as a report shows them.
+func NoteLines(notes []symbol.Note) []string {
 	var lines []string
 	for _, note := range notes {
 		lines = append(append(lines, "  note: "+note.Text), remedyLines(note.Remedy)...)
 	}
-	return lines
+	return printable(lines)
 }
 
 func printable(lines []string) []string {

@@ -36,6 +36,15 @@ func newConsole(file *os.File) *console {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
+// terminalWidth returns a terminal's columns, and 0 for any other file.
+func terminalWidth(file *os.File) int {
+	width, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return width
+}
+
 // progress replaces the line of progress.
 func (c *console) progress(status string) {
 	c.mu.Lock()
@@ -59,7 +68,7 @@ func (c *console) draw() {
 		return
 	}
 	line := []rune(text.Printable(c.status) + " ...")
-	if width, _, err := term.GetSize(int(c.file.Fd())); err == nil && width > 1 {
+	if width := terminalWidth(c.file); width > 1 {
 		line = line[:min(len(line), width-1)]
 	}
 	fmt.Fprint(c.file, "\r\x1b[K", string(line))
@@ -73,7 +82,8 @@ func (c *console) write(lines ...string) {
 	if c.showing {
 		fmt.Fprint(c.file, "\r\x1b[K")
 	}
-	c.showing, c.status = false, ""
+	c.showing = false
+	c.status = ""
 	for _, line := range lines {
 		fmt.Fprintln(c.file, text.Printable(line))
 	}

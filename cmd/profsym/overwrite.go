@@ -56,7 +56,7 @@ func (g guard) checkTask(t *task, f symbolizeFlags) error {
 	case !g.holdsInput(path, t.input):
 		return g.checkNamed("-o", path, kindOf(format.Format))
 	}
-	filtered := !reflect.ValueOf(g.sources.options.Filter).IsZero()
+	filtered := !reflect.ValueOf(g.sources.options.Filter).IsZero() || f.selectsStacks()
 	if format.Format != t.profile.Format() || f.write.NoInline || filtered || checkKind(path, kindOf(format.Format)) != nil {
 		return usage("-o names the input, which would lose a part of what it holds: give another name")
 	}

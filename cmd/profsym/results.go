@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +24,9 @@ type results struct {
 	left       int              // the tasks still to come
 	reports    []*report.Report // kept only for --report
 	exit       error
+
+	many   bool // advice is given once, after all inputs
+	digest report.Digest
 }
 
 func (r *results) add(t *task) {
@@ -39,27 +43,62 @@ func (r *results) add(t *task) {
 		r.console.fail(t.err)
 		return
 	}
-	path := t.output.path
-	t.report.Output = path
-	r.console.say(t.report.Lines(r.console.verbose)...)
+	t.report.Output = t.output.path
+	switch {
+	case !r.many || r.console.verbose:
+		r.console.say(t.report.Lines(r.console.verbose)...)
+	case r.flags.sums():
+		r.digest.Add(t.report)
+	default:
+		r.console.say(t.report.Heading())
+		r.digest.Add(t.report)
+	}
 	if err := r.flags.gate(t.report); err != nil {
 		r.console.fail(err)
 		if r.exit == nil {
 			r.exit = exitError(exitCoverage)
 		}
 	}
-	if path == standard || path == os.DevNull {
+	if !r.flags.sums() {
+		r.sayWritten(t.output)
+	}
+}
+
+func (r *results) failed() bool { return errors.Is(r.exit, exitError(exitFailed)) }
+
+// finishSum tells how the one output of --merge or --base went.
+func (r *results) finishSum(to output, notes []string, err error) {
+	switch {
+	case errors.Is(err, syscall.EPIPE):
+	case err != nil:
+		r.exit = exitError(exitFailed)
+		r.console.fail(err)
+		for _, input := range r.reports {
+			input.Output = ""
+			input.Error = cmp.Or(input.Error, err.Error())
+		}
+	default:
+		r.console.say(append(r.digest.Lines(), notes...)...)
+		r.sayWritten(to)
+	}
+}
+
+func (r *results) sayWritten(to output) {
+	if to.path == standard || to.path == os.DevNull {
 		return
 	}
-	line := "wrote " + path
-	if viewer := t.output.format.Viewer; viewer != "" && r.left == 0 {
-		line += "; " + strings.Replace(viewer, "FILE", quoted(path), 1)
+	line := "wrote " + to.path
+	if to.format.Viewer != "" && r.left == 0 {
+		line += "; " + strings.Replace(to.format.Viewer, "FILE", quoted(to.path), 1)
 	}
 	r.console.say(line)
 }
 
 // finish writes the JSON report, and returns the exit status as an error.
 func (r *results) finish(ctx context.Context) error {
+	if r.many && !r.flags.sums() {
+		r.console.say(r.digest.Lines()...)
+	}
 	if r.flags.report == "" {
 		return r.exit
 	}

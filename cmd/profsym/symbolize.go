@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ Exit status: 0 the output is written, 1 it is not, 2 wrong usage, 3 coverage too
 const symbolizeExamples = `  profsym perf.data -s build/debug              writes perf.symbolized.pb.gz
   profsym perf.data -f top                      the heaviest functions
   profsym trace.pftrace -s symbols -o x.html    a flame graph
+  profsym perf.data -f top --focus ^parse       only the stacks that hold some function
+  profsym new.data --base old.data -f top       what changed
+  profsym --merge */cpu.pb.gz -o all.pb.gz      the sum of many
   profsym */cpu.pb.gz -o out/                   each binary is read once for all
   ./test 2>&1 | profsym -                       sanitizer reports, as they come`
 
@@ -31,12 +35,18 @@ type symbolizeFlags struct {
 	output, format, demangle, report string
 	write                            formats.WriteOptions
 	minNames, minLines               float64
+	focus, ignore, by                string
+	rows                             int
+	merge                            bool
+	bases                            []string
 }
 
 func defineFilter(set *pflag.FlagSet, filter *formats.Filter) {
 	set.IntSliceVar(&filter.PIDs, "pid", nil, "keep only the samples of these processes, `PID,...`")
 	set.IntSliceVar(&filter.TIDs, "tid", nil, "keep only the samples of these threads, `TID,...`")
-	set.StringSliceVar(&filter.Comms, "comms", nil, "keep only the samples of these commands, `NAME,...`")
+	set.StringSliceVar(&filter.Comms, "comms", nil, "keep only the samples of threads with these names, `NAME,...`")
+	set.StringSliceVar(&filter.Processes, "process", nil, "keep only the samples of processes with these names, `NAME,...`")
+	set.StringVar(&filter.CPUs, "cpu", "", "keep only the samples of a `LIST` of processors, such as 0-3,8")
 	set.StringVar(&filter.Time, "time", "", "keep only the samples of `START,STOP` in seconds, or of a share such as 0%-10%")
 }
 
@@ -48,7 +58,10 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault), SuggestionsMinimumDistance: 2,
 		RunE: func(command *cobra.Command, inputs []string) error {
 			if meant := mistyped(command, inputs[0]); meant != "" {
-				return usage(fmt.Sprintf("%q is no file and no command: did you mean profsym %s", inputs[0], meant))
+				return usage(fmt.Sprintf("%q is no file and no command: did you mean %s", inputs[0], meant))
+			}
+			if err := f.parseViewFlags(command.Flags().Changed("rows")); err != nil {
+				return err
 			}
 			return p.symbolize(command.Context(), sources, f, inputs)
 		},
@@ -60,12 +73,18 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	set.StringVar(&f.demangle, "demangle", "", "the `STYLE` of C++ and Rust names: "+strings.Join(demangleStyles(), ", "))
 	set.BoolVar(&f.write.NoInline, "no-inline", false, "keep only the outermost function of each address")
 	set.BoolVar(&sources.options.Resymbolize, "resymbolize", false, "also redo frames that already have lines")
+	set.IntVar(&f.rows, "rows", 0, "show top's `N` heaviest rows, or with 0 all")
+	set.StringVar(&f.by, "by", "", "`WHAT` a row of top adds up: "+strings.Join(groupings(), ", "))
+	set.BoolVar(&f.merge, "merge", false, "add up all inputs into one output")
+	set.StringArrayVar(&f.bases, "base", nil, "subtract the profile in `FILE`, to show what changed")
+	set.StringVar(&f.focus, "focus", "", "keep only the stacks with a function that matches `REGEX`")
+	set.StringVar(&f.ignore, "ignore", "", "drop the stacks with a function that matches `REGEX`")
 	defineFilter(set, &sources.options.Filter)
 	set.StringVar(&f.report, "report", "", "write the report as JSON to `FILE`")
 	set.Float64Var(&f.minNames, "min-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have names")
 	set.Float64Var(&f.minLines, "min-line-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have lines")
-	for name, words := range map[string][]string{"format": formatNames(), "demangle": demangleStyles()} {
-		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // both flags exist
+	for name, words := range map[string][]string{"format": formatNames(), "demangle": demangleStyles(), "by": groupings()} {
+		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flags exist
 	}
 	return command
 }
@@ -75,7 +94,74 @@ func mistyped(root *cobra.Command, word string) string {
 	if _, err := os.Lstat(word); err == nil || word == "" || strings.ContainsAny(word, `./\-`) {
 		return ""
 	}
-	return append(root.SuggestionsFor(word), "")[0]
+	if meant := flagFor(word); meant != "" {
+		return meant
+	}
+	if commands := root.SuggestionsFor(word); len(commands) > 0 {
+		return "profsym " + commands[0]
+	}
+	return ""
+}
+
+func groupings() []string {
+	return []string{
+		string(formats.ByFunction), string(formats.ByLine), string(formats.ByFile), string(formats.ByBinary), string(formats.ByThread), string(formats.ByProcess),
+	}
+}
+
+// parseViewFlags turns --rows, --by, --focus and --ignore into options for writing.
+func (f *symbolizeFlags) parseViewFlags(hasRows bool) (err error) {
+	switch {
+	case f.rows < 0:
+		return usage("--rows takes a number of rows, or 0 for all")
+	case f.by != "" && !slices.Contains(groupings(), f.by):
+		return usage(fmt.Sprintf("unknown grouping %q for --by: want one of %s", f.by, strings.Join(groupings(), ", ")))
+	}
+	f.write.By = formats.Grouping(f.by)
+	f.write.Rows = f.rows
+	if hasRows && f.rows == 0 {
+		f.write.Rows = formats.AllRows
+	}
+	f.write.Focus, err = compileFlag("--focus", f.focus)
+	if err != nil {
+		return err
+	}
+	f.write.Ignore, err = compileFlag("--ignore", f.ignore)
+	return err
+}
+
+// compileFlag returns nil for an empty expression.
+func compileFlag(flag, expression string) (*regexp.Regexp, error) {
+	if expression == "" {
+		return nil, nil
+	}
+	compiled, err := regexp.Compile(expression)
+	if err != nil {
+		return nil, usageError{fmt.Errorf("%s: %w", flag, err)}
+	}
+	return compiled, nil
+}
+
+func (f *symbolizeFlags) selectsStacks() bool { return f.write.Focus != nil || f.write.Ignore != nil }
+
+// plan returns what -o and -f ask for. The flags that only top has choose it, unless something else was asked for.
+func (f *symbolizeFlags) plan(inputs int) (outputPlan, error) {
+	switch {
+	case len(f.bases) > 0 && inputs > 1 && !f.merge:
+		return outputPlan{}, usage("--base compares one input: add --merge to compare the sum of several")
+	case f.sums():
+		inputs = 1
+	}
+	forTop := f.write.Rows != 0 || f.write.By != ""
+	format := f.format
+	if forTop && format == "" && f.output == "" {
+		format = string(formats.Top)
+	}
+	plan, err := planOutputs(f.output, format, inputs)
+	if err == nil && forTop && plan.format != formats.Top {
+		return plan, usage("--rows and --by are for -f top")
+	}
+	return plan, err
 }
 
 func demangleStyles() []string {

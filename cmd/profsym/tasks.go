@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -28,6 +29,7 @@ const (
 // A task is one input on its way through a run.
 type task struct {
 	input   string
+	isBase  bool
 	output  output
 	profile *profsym.Profile // nil if it could not be read, and once it is written
 	report  *report.Report
@@ -46,13 +48,17 @@ type pipeline struct {
 	placer     *placer
 	guard      guard
 	results    results
+
+	sum       *profsym.Sum // nil without --merge and --base
+	sumOutput output
 }
 
 func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symbolizeFlags, inputs []string) error {
-	plan, err := planOutputs(f.output, f.format, len(inputs))
+	plan, err := f.plan(len(inputs))
 	if err != nil {
 		return err
 	}
+	inputs = slices.Concat(inputs, f.bases)
 	if err := f.check(inputs); err != nil {
 		return err
 	}
@@ -70,10 +76,15 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	defer s.BuildIndexes(ctx) // after the outputs are in place
 	run := &pipeline{
 		program: p, flags: f, symbolizer: s, placer: newPlacer(plan, inputs), guard: guard{p, sources},
-		results: results{program: p, flags: f, left: len(inputs), reportMode: p.modeFor(inputs...)},
+		results: results{program: p, flags: f, left: len(inputs), many: len(inputs) > 1 || f.sums(), reportMode: p.modeFor(inputs...)},
 	}
 	if err := run.guard.checkReport(f.report, inputs); err != nil {
 		return err
+	}
+	if f.sums() {
+		if err := run.planSum(inputs); err != nil {
+			return err
+		}
 	}
 	if slices.Contains(inputs, standard) {
 		run.piped, err = p.openStdin(ctx, sources)
@@ -82,13 +93,16 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 		}
 		defer run.piped.Close()
 		mayFilter := len(inputs) == 1 && plan.format == "" && (plan.path == "" || plan.path == standard) && f.report == "" && f.minNames+f.minLines == 0
-		if mayFilter && p.isLog(run.piped) {
+		if mayFilter && !f.sums() && p.isLog(run.piped) {
 			p.console.close()
 			return s.FilterLog(ctx, p.stdout, run.piped, f.write)
 		}
 	}
 	if err := run.process(ctx, inputs); err != nil {
 		return err
+	}
+	if run.sum != nil {
+		run.writeSum(ctx, inputs)
 	}
 	return run.results.finish(ctx)
 }
@@ -98,7 +112,7 @@ func (p *pipeline) process(ctx context.Context, inputs []string) error {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
 	tasks := make([]*task, len(inputs))
 	for i, path := range inputs {
-		tasks[i] = &task{input: path, read: make(chan struct{})}
+		tasks[i] = &task{input: path, isBase: i >= len(inputs)-len(p.flags.bases), read: make(chan struct{})}
 	}
 	open := make(chan struct{}, batchSize+2*workers) // holds one value for each input that is open
 
@@ -163,8 +177,7 @@ func (p *pipeline) symbolizeBatch(ctx context.Context, batch []*task) error {
 		if t.profile == nil {
 			continue
 		}
-		t.output = p.placer.place(t.input, t.profile.Format())
-		if err := p.guard.checkTask(t, p.flags); err != nil {
+		if err := p.placeOutput(t); err != nil {
 			return err
 		}
 		profiles = append(profiles, t.profile)
@@ -190,12 +203,25 @@ func (p *pipeline) symbolizeBatch(ctx context.Context, batch []*task) error {
 	return nil
 }
 
-// finish writes a task and, in its turn, tells how it went.
+func (p *pipeline) placeOutput(t *task) error {
+	if p.sum != nil {
+		t.output = p.sumOutput
+		return nil
+	}
+	t.output = p.placer.place(t.input, t.profile.Format())
+	return p.guard.checkTask(t, p.flags)
+}
+
+// finish writes a task, or adds it to the sum, and, in its turn, tells how it went.
 func (p *pipeline) finish(ctx context.Context, t *task, turn <-chan struct{}) {
-	if t.output.path == standard {
+	if t.output.path == standard || p.sum != nil {
 		<-turn
 	}
-	if t.err == nil {
+	switch {
+	case t.err != nil:
+	case p.sum != nil:
+		t.err = p.addToSum(t)
+	default:
 		if err := p.write(ctx, t); err != nil {
 			t.err = fmt.Errorf("%s: writing %s: %w", t.report.Input, t.output.format.Format, err)
 		}
@@ -209,22 +235,32 @@ func (p *pipeline) finish(ctx context.Context, t *task, turn <-chan struct{}) {
 }
 
 func (p *pipeline) write(ctx context.Context, t *task) error {
-	p.console.progress("writing " + t.output.path)
-	if !t.output.named {
-		if err := checkDefaultName(t.output.path, kindOf(t.output.format.Format)); err != nil {
+	options := p.writeOptions(t.output)
+	return p.writeOutput(ctx, t.output, p.modeFor(t.input), func(w io.Writer) error { return t.profile.Write(ctx, w, options) })
+}
+
+func (p *pipeline) writeOptions(to output) formats.WriteOptions {
+	options := p.flags.write
+	options.Format = to.format.Format
+	if to.path == standard {
+		options.Width = terminalWidth(p.stdout)
+	}
+	return options
+}
+
+func (p *pipeline) writeOutput(ctx context.Context, to output, mode fs.FileMode, write func(io.Writer) error) error {
+	p.console.progress("writing " + to.path)
+	if !to.named {
+		if err := checkDefaultName(to.path, kindOf(to.format.Format)); err != nil {
 			return err
 		}
 	}
 	if p.placer.plan.folder {
-		if err := makeFolder(filepath.Dir(t.output.path)); err != nil {
+		if err := makeFolder(filepath.Dir(to.path)); err != nil {
 			return err
 		}
 	}
-	options := p.flags.write
-	options.Format = t.output.format.Format
-	return p.writeTo(ctx, t.output.path, fileOptions(p.modeFor(t.input), t.output.named), func(w io.Writer) error {
-		return t.profile.Write(ctx, w, options)
-	})
+	return p.writeTo(ctx, to.path, fileOptions(mode, to.named), write)
 }
 
 func (t *task) close() {

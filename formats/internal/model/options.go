@@ -37,7 +37,27 @@ type ReadOptions struct {
 type Filter struct {
 	PIDs, TIDs []int
 	Comms      []string
+	Processes  []string // applied by package formats, once the reader has named the tasks
+	CPUs       []CPURange
 	Times      []TimeRange
+}
+
+// A CPURange is some processors, both ends included.
+type CPURange struct{ First, Last int }
+
+// IsEmpty reports whether the filter selects all samples.
+func (f *Filter) IsEmpty() bool {
+	return len(f.PIDs)+len(f.TIDs)+len(f.Comms)+len(f.Processes)+len(f.CPUs)+len(f.Times) == 0
+}
+
+// KeepsCPU reports whether the filter selects a processor. It does if that is negative, which means unknown.
+func (f *Filter) KeepsCPU(cpu int) bool {
+	for _, r := range f.CPUs {
+		if cpu >= r.First && cpu <= r.Last {
+			return true
+		}
+	}
+	return len(f.CPUs) == 0 || cpu < 0
 }
 
 // A TimeRange is a span of the recording's clock, both ends included. With Relative set,
@@ -102,6 +122,10 @@ type WriteOptions struct {
 	Coverage   []string   // the report's lines, for formats that show it
 	LeftOut    func(Note) // tells the user what the target cannot hold; never nil
 
+	// Omitted marks, by stack, what --focus and --ignore leave out; nil without them. Only WriteOwn needs it:
+	// any other writer gets a profile without those samples.
+	Omitted []bool
+
 	// SeveralBuilds says that the profile sums several inputs. Views then match a function by its binary's
 	// base name, its name and its file. A profile with negative values is treated so in any case.
 	SeveralBuilds bool
@@ -138,7 +162,8 @@ func (p *Profile) Column(options WriteOptions) (int, error) {
 	}
 	names := make([]string, len(p.Columns))
 	for i, column := range p.Columns {
-		if names[i] = column.Name; column.Name == options.SampleType {
+		names[i] = column.Name
+		if column.Name == options.SampleType {
 			return i, nil
 		}
 	}

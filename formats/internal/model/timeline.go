@@ -34,6 +34,8 @@ type Timeline struct {
 	spool    *spool.File
 	spooled  []int // the sizes of the blocks on disk
 	err      error // only those who replay need to know that the disk failed
+
+	filters []func(StackID, TaskID) bool // a tick is replayed if all select it
 }
 
 // Append adds a tick.
@@ -77,6 +79,9 @@ func (t *Timeline) Replay(visit func(Tick) error) error {
 			if top := c.ULEB(); top != 0 {
 				tick.Skidded, tick.ChainTop = true, StackID(top-1)
 			}
+			if !t.keeps(tick) {
+				continue
+			}
 			if err := visit(tick); err != nil {
 				return err
 			}
@@ -95,6 +100,15 @@ func (t *Timeline) Replay(visit func(Tick) error) error {
 		offset += int64(size)
 	}
 	return replay(t.block)
+}
+
+func (t *Timeline) keeps(tick Tick) bool {
+	for _, keeps := range t.filters {
+		if !keeps(tick.Stack, tick.Task) {
+			return false
+		}
+	}
+	return true
 }
 
 // Close removes what is on disk.

@@ -11,7 +11,7 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// rewrite writes the input again, with the frames that p has gained and without the samples that the filter removed.
+// rewrite writes the input again, with the frames that p has gained and without the samples that a filter removed.
 func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	names := model.NewNames(options, symbol.DemangleShort)
 	if err := names.Prepare(options.Context, p.Locations); err != nil {
@@ -40,6 +40,7 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		}
 		switch {
 		case f.Number == profileSample && s.stacks[index] == filteredOut:
+		case f.Number == profileSample && options.Omitted != nil && options.Omitted[s.stacks[index]]:
 		case f.Number == profileSample && len(added) > 0:
 			message = s.withStack(message[:0], f.Bytes(), p.Stacks.At(s.stacks[index]), addedIDs)
 			out = out.Bytes(profileSample, message)

@@ -18,6 +18,7 @@ const (
 	tidLabel        = "tid"
 	commLabel       = "comm"
 	processLabel    = "process"
+	cpuLabel        = "cpu"
 	threadCommLabel = "thread_comm" // perf_to_profile's; its comm is then the process's
 )
 
@@ -26,7 +27,7 @@ func (r *reader) readSamples() error {
 	if err != nil {
 		return err
 	}
-	filter := r.usableFilter()
+	kept := r.selectTasks()
 	r.stacks = make([]model.StackID, len(tasks))
 	r.Samples = make([]model.Sample, 0, min(len(tasks), mostReserved))
 	var ids, values []uint64
@@ -34,7 +35,7 @@ func (r *reader) readSamples() error {
 	index := -1
 	err = r.each(profileSample, "sample", func(message []byte) error {
 		index++
-		if task := &r.Tasks[tasks[index]]; !filter.KeepsTask(task.PID, task.TID, task.Comm) {
+		if !kept[tasks[index]] {
 			r.stacks[index] = filteredOut
 			return nil
 		}
@@ -156,6 +157,27 @@ func (r *reader) task(labels []byte) (model.Task, error) {
 	return task, nil
 }
 
+// selectTasks returns, by task, whether the filter selects it.
+func (r *reader) selectTasks() []bool {
+	filter := r.usableFilter()
+	kept := r.filter.SelectProcesses(r.Profile)
+	for id := range r.Tasks {
+		task := &r.Tasks[id]
+		kept[id] = kept[id] && filter.KeepsTask(task.PID, task.TID, task.Comm) && filter.KeepsCPU(cpuOf(task))
+	}
+	return kept
+}
+
+// cpuOf returns the processor that perf_to_profile's label names, or -1.
+func cpuOf(task *model.Task) int {
+	for _, label := range task.Labels {
+		if label.Key == cpuLabel && label.Text == "" {
+			return int(label.Number)
+		}
+	}
+	return -1
+}
+
 // usableFilter returns the parts of the filter for which the samples have labels, and notes the others.
 func (r *reader) usableFilter() model.Filter {
 	var usable model.Filter
@@ -169,6 +191,9 @@ func (r *reader) usableFilter() model.Filter {
 		if task.Comm != "" {
 			usable.Comms = r.filter.Comms
 		}
+		if cpuOf(&task) >= 0 {
+			usable.CPUs = r.filter.CPUs
+		}
 	}
 	note := func(ignored bool, flag, why string) {
 		if ignored {
@@ -178,6 +203,7 @@ func (r *reader) usableFilter() model.Filter {
 	note(len(usable.PIDs) < len(r.filter.PIDs), "--pid", "the samples have no pid label")
 	note(len(usable.TIDs) < len(r.filter.TIDs), "--tid", "the samples have no tid label")
 	note(len(usable.Comms) < len(r.filter.Comms), "--comms", "the samples have no comm label")
+	note(len(usable.CPUs) < len(r.filter.CPUs), "--cpu", "the samples have no cpu label")
 	note(len(r.filter.Times) > 0, "--time", "the samples of a pprof profile have no times")
 	return usable
 }

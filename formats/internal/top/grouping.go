@@ -106,9 +106,8 @@ func (d describer) byName(head string, nameOf func(*view.Frame) string) *groupin
 }
 
 func (d describer) byThread(tasks []model.Task, withIDs bool) *grouping {
-	processName := processNames(tasks)
-	g, threads := groupBy(tasks, func(t *model.Task) [4]string {
-		return [...]string{cmp.Or(t.Comm, "[unknown]"), idText(t.TID, withIDs), processName(t), idText(t.PID, withIDs)}
+	g, threads := groupBy(withProcessNames(tasks), func(t *model.Task) [4]string {
+		return [...]string{cmp.Or(t.Comm, "[unknown]"), idText(t.TID, withIDs), t.Process, idText(t.PID, withIDs)}
 	})
 	g.ofTasks = true
 	g.heads = []string{"thread", "tid", "process", "pid", "hottest function"}
@@ -117,9 +116,8 @@ func (d describer) byThread(tasks []model.Task, withIDs bool) *grouping {
 }
 
 func (d describer) byProcess(tasks []model.Task, withIDs bool) *grouping {
-	processName := processNames(tasks)
-	g, processes := groupBy(tasks, func(t *model.Task) [2]string {
-		return [...]string{cmp.Or(processName(t), "[unknown]"), idText(t.PID, withIDs)}
+	g, processes := groupBy(withProcessNames(tasks), func(t *model.Task) [2]string {
+		return [...]string{cmp.Or(t.Process, "[unknown]"), idText(t.PID, withIDs)}
 	})
 	g.ofTasks = true
 	g.heads = []string{"process", "pid", "hottest function"}
@@ -127,15 +125,12 @@ func (d describer) byProcess(tasks []model.Task, withIDs bool) *grouping {
 	return g
 }
 
-// processNames names a task's process. Where the input does not, its main thread does, or else its first.
-func processNames(tasks []model.Task) func(*model.Task) string {
-	byPID := map[int]string{}
-	for _, t := range tasks {
-		if t.PID != 0 && t.Comm != "" && (t.TID == t.PID || byPID[t.PID] == "") {
-			byPID[t.PID] = t.Comm
-		}
+func withProcessNames(tasks []model.Task) []model.Task {
+	named := slices.Clone(tasks)
+	for id, name := range model.ProcessNames(tasks) {
+		named[id].Process = name
 	}
-	return func(t *model.Task) string { return cmp.Or(t.Process, byPID[t.PID], t.Comm) }
+	return named
 }
 
 func idText(id int, shown bool) string {

@@ -108,7 +108,8 @@ func identifyBinaries(p *model.Profile, usedLocations []bool, severalBuilds bool
 			files = append(files, binary)
 			b.mixed = append(b.mixed, false)
 		}
-		if severalBuilds && (binary.BuildID == "" || binary.BuildID != files[shown].BuildID) {
+		// A kernel's addresses are not offsets in its file, and change with each boot.
+		if severalBuilds && (binary.BuildID == "" || binary.BuildID != files[shown].BuildID || binary.Kind == symbol.KernelImage && len(p.Envs) > 1) {
 			b.mixed[shown] = true
 		}
 		b.ofMapping[id] = shown

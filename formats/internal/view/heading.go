@@ -9,7 +9,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 )
 
-const mostEventsListed = 8
+const mostListed = 8
 
 // Measure names what a column holds, to follow its total: "cpu (cpu-clock:u)" or "off_cpu (time off CPU, sched:sched_switch)".
 func Measure(p *model.Profile, column int) string {
@@ -25,7 +25,7 @@ func Measure(p *model.Profile, column int) string {
 	if heading.Description != "" {
 		notes = append(notes, heading.Description)
 	}
-	if events := listed(heading.Events, " + "); events != "" && !strings.Contains(name, events) && !strings.Contains(heading.Description, events) {
+	if events := Listed(heading.Events, " + "); events != "" && !strings.Contains(name, events) && !strings.Contains(heading.Description, events) {
 		notes = append(notes, events)
 	}
 	return annotate(name, strings.Join(notes, ", "))
@@ -70,12 +70,13 @@ func OtherEvents(p *model.Profile, column int) string {
 		}
 		others = append(others, Measure(p, c))
 	}
-	return listed(others, ", ")
+	return Listed(others, ", ")
 }
 
-func listed(names []string, separator string) string {
-	if len(names) > mostEventsListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostEventsListed], separator), len(names)-mostEventsListed)
+// Listed joins the first few of some names, and counts the others.
+func Listed(names []string, separator string) string {
+	if len(names) > mostListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostListed], separator), len(names)-mostListed)
 	}
 	return strings.Join(names, separator)
 }
