@@ -37,6 +37,9 @@ func (p *Profile) findCallers() []bool {
 		stack := m.Stacks.At(model.StackID(id))
 		for i := 1; i < len(stack); i++ {
 			callee, caller := stack[i-1], stack[i]
+			if m.UserCallersAreCalls && !inKernel[caller] {
+				break
+			}
 			if inKernel[callee] == inKernel[caller] && (i == 1 || !maySignal[callee]) && callee != caller {
 				callers[caller] = true
 			}

@@ -45,6 +45,9 @@ type Profile struct {
 	Samples   []Sample  // summed by stack and task
 	Timeline  *Timeline // each sample by itself, in time order; nil if the format has no times
 
+	// UserCallersAreCalls says that callers in user space are the first bytes of calls, not moved-back return addresses.
+	UserCallersAreCalls bool
+
 	Pruning Pruning // which frames the views leave out
 
 	// Notes tell the user what the reader skipped, lost or had to guess.
