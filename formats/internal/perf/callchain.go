@@ -43,9 +43,12 @@ func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfda
 			continue
 		}
 		// The first address after a marker is exact, and the others are return addresses.
-		length := 1
+		length, step := 1, uint64(1)
+		if l.saved.HasMetaInfo {
+			step = 0 // simpleperf has moved them back
+		}
 		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
-			rest[length] -= min(rest[length], 1)
+			rest[length] -= min(rest[length], step)
 		}
 		l.appendPart(c, l.mendFirstCaller(rest[:length:length], mode, h), mode, &h.moment)
 		rest = rest[length:]

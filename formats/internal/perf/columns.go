@@ -68,10 +68,14 @@ type target struct {
 }
 
 // export fills in the profile's events, columns and samples. With timed, the ends of waits were recorded.
-func (t *totals) export(p *model.Profile, events []*perfdata.Event, timed bool) error {
+func (t *totals) export(p *model.Profile, info *perfdata.Info, timed bool) error {
+	events := info.Events
 	t.events = reach(t.events, len(events))
 	c := columns{profile: p, totals: t.events, targets: make([][]target, len(events)), uses: map[string]int{}}
 	c.addAll(events, timed)
+	if info.Simpleperf.TracesOffCPU && timed {
+		c.addWallTime(events)
+	}
 	rows, width := t.joinRows(), len(p.Columns)
 	if len(events) > maxIdleEvents && rows > maxValues/width {
 		return fmt.Errorf("%d stacks of %d sample types each are too many; select fewer with --pid, --comms or --time", rows, width)
@@ -161,6 +165,22 @@ func (c *columns) addOffCPU(event logicalEvent, timed bool) (column int, added b
 	column = c.add("off_cpu", event, measure)
 	c.profile.Headings[column].Description = description
 	return column, true
+}
+
+// addWallTime adds the sum of the time on and off the CPU, which simpleperf's --trace-offcpu is meant to show.
+func (c *columns) addWallTime(events []*perfdata.Event) {
+	clock := slices.IndexFunc(events, (*perfdata.Event).IsCPUClock)
+	switches := slices.IndexFunc(events, (*perfdata.Event).IsSwitch)
+	if clock < 0 || switches < 0 {
+		return
+	}
+	p := c.profile
+	column := c.add("wall", logicalEvent{events[clock]}, periodSum)
+	c.targets[switches] = append(c.targets[switches], target{column, offCPUTime})
+	p.Headings[column].Events = append(p.Headings[column].Events, events[switches].Name())
+	p.Headings[column].Description = "time on and off CPU"
+	p.DefaultColumn = column
+	p.CountColumns = nil
 }
 
 // describeSwitches keeps a count of switches from being read as time.

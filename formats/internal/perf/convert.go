@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -29,6 +30,7 @@ type converter struct {
 
 	finder         finder
 	unwinder       unwinder
+	branchStacks   branchStacks
 	locator        locator
 	tally          tally
 	recorded, kept timeSpan // of all samples, and of those that the filter kept
@@ -49,7 +51,8 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 	c.offCPU.byGlobalTID = map[int32]*thread{}
 	c.builder.Timeline = &model.Timeline{}
 	c.tally = newTally(c.builder.Timeline)
-	c.locator.builder, c.locator.kernel, c.locator.known = c.builder, &c.kernel, newIndex()
+	c.locator = locator{builder: c.builder, kernel: &c.kernel, saved: &c.info.Simpleperf, known: newIndex()}
+	c.offCPU.endsAtSamples = c.info.Simpleperf.TracesOffCPU && !slices.ContainsFunc(c.info.Events, (*perfdata.Event).RecordsSwitches)
 	c.locator.exact = map[model.LocationID]model.LocationID{}
 	c.finder = finder{ctx: ctx, source: options.Binaries, info: c.info, environment: c.environment}
 	c.locator.links = linkRegisters{
@@ -90,13 +93,7 @@ func (c *converter) record(r *perfdata.Record) error {
 		return c.deferredFrames(r)
 	case perfdata.TypeMmap, perfdata.TypeMmap2:
 		m, err := r.Mmap()
-		switch r.Mode() {
-		case perfdata.ModeKernel:
-			return errors.Join(err, c.kernel.mmap(m))
-		case perfdata.ModeUser, perfdata.ModeUnknown:
-			c.tasks.mmap(m, r.Time)
-		}
-		return err
+		return errors.Join(err, c.mmap(r, m))
 	case perfdata.TypeComm:
 		comm, err := r.Comm()
 		c.tasks.rename(comm)
@@ -131,14 +128,32 @@ func (c *converter) record(r *perfdata.Record) error {
 	return nil
 }
 
+func (c *converter) mmap(r *perfdata.Record, m perfdata.Mmap) error {
+	switch {
+	case r.Mode() == perfdata.ModeKernel:
+		if c.info.Simpleperf.Files != nil || c.info.Simpleperf.HasMetaInfo {
+			m.Offset = m.Start // simpleperf starts the kernel's mapping at its anchor, and leaves the offset 0
+		}
+		return c.kernel.mmap(m)
+	case r.Mode() == perfdata.ModeOther:
+	case isJavaCode(m, &c.info.Simpleperf):
+		c.tasks.mapJavaCode(m)
+	default:
+		c.tasks.mmap(m, r.Time)
+	}
+	return nil
+}
+
 func (c *converter) finish() error {
 	p := c.builder.Profile
 	books := c.tally.current()
 	p.Stacks = books.stacks
 	c.offCPU.addTo(&books.totals)
-	if err := books.totals.export(p, c.info.Events, c.offCPU.isTimed(c.info)); err != nil {
+	if err := books.totals.export(p, c.info, c.offCPU.isTimed(c.info)); err != nil {
 		return err
 	}
+	c.locator.addSavedNames()
+	p.UserCallersAreCalls = c.branchStacks.stacks > 0
 	addBPFLines(c.locator.touched, c.info)
 	for _, m := range c.locator.touched {
 		p.Mappings = append(p.Mappings, m.export(c.info))

@@ -31,7 +31,7 @@ func areOneFile(low, high *region) bool {
 		return false
 	}
 	a, b := low.mapping, high.mapping
-	return a.jit == nil && a.Binary == b.Binary && a.Start-a.Offset == b.Start-b.Offset
+	return a.jit == nil && !a.isJava && a.Binary == b.Binary && a.Start-a.Offset == b.Start-b.Offset
 }
 
 // rejoinMovedCode looks again at anonymous code that ends where a file's mapping has just begun.

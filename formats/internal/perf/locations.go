@@ -17,6 +17,7 @@ type moment struct {
 type locator struct {
 	builder   *model.Builder
 	kernel    *kernel
+	saved     *perfdata.Simpleperf
 	clock     jitClock
 	links     linkRegisters
 	touched   []*mapping // by ID
@@ -84,7 +85,7 @@ func (l *locator) kernelCaller(address uint64, at *moment) model.LocationID {
 // inRegion locates a user address. The region is nil where nothing is mapped.
 func (l *locator) inRegion(r *region, address uint64, at *moment) model.LocationID {
 	if r == nil {
-		return l.in(nil, address)
+		return l.inUnmapped(address, at.process)
 	}
 	m := r.mapping
 	if m.jit != nil {

@@ -19,6 +19,9 @@ type mapping struct {
 	jit        *jitCode
 	anonymous  *mapping // of a file whose code was moved to anonymous memory: that memory as generated code
 	bpfProgram uint32
+
+	isJava       bool // see isJavaCode
+	isJITSymfile bool // of Java code: compiled, not bytecode
 }
 
 func newMapping(binary symbol.Binary, start, limit, offset uint64) *mapping {
@@ -50,6 +53,9 @@ func (m *mapping) export(info *perfdata.Info) model.Mapping {
 	exported.Binary = binaryOf(m, info)
 	if m.holder != nil {
 		exported.PID = max(int(m.holder.pid), 0)
+	}
+	if m.isJITSymfile {
+		exported.Binary = symbol.Binary{Kind: symbol.UserJIT, Name: jitCacheName(m.Binary.Name)}
 	}
 	if m.jit != nil {
 		exported.JITDump = m.jit.dump

@@ -51,6 +51,7 @@ func (n *noteList) count(count int64, code, format, remedy string) {
 func (c *converter) notes() []model.Note {
 	var n noteList
 	n.addGaps(&c.info.Gaps)
+	c.losses.dropped += int64(c.info.Simpleperf.LostSamples)
 	n.addLosses(&c.losses, c.tally.current().totals.events)
 	n.add(c.rejected > 0 && len(c.builder.Samples) == 0, "nothing-selected",
 		fmt.Sprintf("the filters select none of the %d samples, which lie between %.6f and %.6f seconds",
@@ -63,6 +64,7 @@ func (c *converter) notes() []model.Note {
 	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
 	c.unwinder.cuts.addNotes(&n)
+	c.branchStacks.addNotes(&n)
 	n.add(c.locator.clock.ambiguous, "jit-clock",
 		"the capture's clock is not that of its jitdump, so an address at which several functions may have run has no name",
 		"record with -k mono")
@@ -88,9 +90,6 @@ func (n *noteList) addGaps(gaps *perfdata.Gaps) {
 	n.count(int64(min(gaps.AuxBytes, math.MaxInt64)), "aux-data",
 		"%d bytes of hardware trace (Intel PT, CoreSight, Arm SPE) were left out",
 		"turn the trace into samples first: perf inject --itrace=i100usg --strip")
-	n.add(gaps.Simpleperf, "simpleperf",
-		"simpleperf's own sections and records were left out: its saved symbols and its joined callchains",
-		"give the binaries with --symbol-path")
 }
 
 func (n *noteList) addLosses(l *losses, events []eventTotal) {
@@ -120,16 +119,13 @@ func (n *noteList) addUnmapped(p *model.Profile) {
 }
 
 func (n *noteList) addEvents(events []*perfdata.Event, filter *model.Filter) {
-	some := func(has func(*perfdata.Event) bool, want bool) bool {
-		return slices.ContainsFunc(events, func(e *perfdata.Event) bool { return !e.IsDummy() && has(e) == want })
+	someLack := func(has func(*perfdata.Event) bool) bool {
+		return slices.ContainsFunc(events, func(e *perfdata.Event) bool { return !e.IsDummy() && !has(e) })
 	}
-	n.add(some((*perfdata.Event).HasBranchCallStacks, true), "lbr-call-stacks",
-		"the call stacks of --call-graph lbr were left out, so samples lack their callers in user space",
-		"record with --call-graph fp or --call-graph dwarf")
-	if len(filter.Times) > 0 && some((*perfdata.Event).HasTimes, false) {
+	if len(filter.Times) > 0 && someLack((*perfdata.Event).HasTimes) {
 		*n = append(*n, model.IgnoredFilter("--time", "the samples were recorded without times"))
 	}
-	if len(filter.PIDs)+len(filter.TIDs)+len(filter.Comms) > 0 && some((*perfdata.Event).HasThreads, false) {
+	if len(filter.PIDs)+len(filter.TIDs)+len(filter.Comms) > 0 && someLack((*perfdata.Event).HasThreads) {
 		*n = append(*n, model.IgnoredFilter("--pid, --tid or --comms", "the samples do not name their threads"))
 	}
 }

@@ -29,6 +29,9 @@ type offCPU struct {
 	open    int64   // waits whose end has not been seen
 	lastEnd uint64  // of any wait
 
+	// endsAtSamples is for old simpleperf, which recorded no switches: a thread's next sample shows that it runs.
+	endsAtSamples bool
+
 	hasSwitchRecords bool
 	schedSwitch      *perfdata.Event   // set once a sample has shown which thread runs next
 	sampledIdle      bool              // by schedSwitch
@@ -37,7 +40,7 @@ type offCPU struct {
 
 // isTimed reports whether the capture shows each time that a sampled thread runs again.
 func (o *offCPU) isTimed(info *perfdata.Info) bool {
-	return o.hasSwitchRecords ||
+	return o.hasSwitchRecords || o.endsAtSamples ||
 		o.schedSwitch != nil && o.schedSwitch.FixedPeriod() == 1 && info.IsSystemWide(o.schedSwitch, o.sampledIdle)
 }
 

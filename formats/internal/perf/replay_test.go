@@ -205,7 +205,6 @@ func TestTheCgroupLiesBehindAllOtherFields(t *testing.T) {
 	check(t, "tasks", p.Tasks, []model.Task{{PID: 5, TID: 5, Labels: []model.Label{{Key: "cgroup", Text: "/web"}}}})
 	check(t, "ticks", ticksOf(t, p), []model.Tick{{Time: 99, CPU: 3, Period: 10}})
 	check(t, "stacks of an unknown machine", noteOf(t, p, "foreign-stacks").Count, 1)
-	noteOf(t, p, "lbr-call-stacks")
 }
 
 func TestFilters(t *testing.T) {

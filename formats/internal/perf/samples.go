@@ -18,6 +18,8 @@ type hit struct {
 	ip        uint64
 	hasIP     bool
 	callchain perfdata.Words
+	branches  perfdata.Branches
+	hasLBR    bool   // branches stands in for the callchain's user part
 	link      uint64 // arm64's x30 in user space, if it was recorded with the callchain
 }
 
@@ -52,6 +54,9 @@ func (c *converter) sample(r *perfdata.Record) error {
 	c.recorded.add(r.Time)
 	weights := c.weigh(r.Event, s) // before the filter, since totals run on
 	th := c.tasks.thread(s.PID, s.TID)
+	if c.offCPU.endsAtSamples {
+		c.offCPU.resume(th, r.Time)
+	}
 	isSwitch := r.Event.IsSwitch()
 	if isSwitch {
 		c.offCPU.switchSample(r, s, th)
@@ -65,12 +70,16 @@ func (c *converter) sample(r *perfdata.Record) error {
 		moment: moment{r.Time, th.process, th.process.space, c.kernel.generated},
 		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
 		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
+		branches: s.Branches, hasLBR: r.Event.HasBranchCallStacks(),
 	}
 	if s.UserABI == perfdata.ABI64 && !r.Event.CopiesStacks() {
 		h.link = linkRegister(c.info.Arch, r.Event.UserRegMask, s.UserRegs)
 	}
 	if isSwitch {
 		c.beginWait(&h, r.Event)
+	}
+	if c.info.Simpleperf.HasMetaInfo && s.Callchain.Before(perfdata.ContextUser).Len() < s.Callchain.Len() {
+		s.UserABI = perfdata.ABINone // simpleperf has unwound this stack, Java frames and all
 	}
 	if r.Event.CopiesStacks() || c.unwinder.isBusy() {
 		return c.unwinder.add(&h, r.Event, s)
@@ -130,6 +139,8 @@ func (c *converter) commit(h *hit, unwound []uint64) {
 	recorded := h.callchain
 	if len(unwound) > 0 {
 		recorded = recorded.Before(perfdata.ContextUser) // some recorders ask for both
+	} else if h.hasLBR {
+		recorded, unwound = c.branchStacks.split(h, c.info.BranchDepth)
 	}
 	c.chain.reset()
 	cookie, deferred := c.locator.appendCallchain(&c.chain, recorded, h.mode, h)

@@ -54,6 +54,7 @@ const (
 	flagPreciseIP   = 3 << 15
 	flagSampleIDAll = 1 << 18
 	flagUseClockID  = 1 << 25
+	flagSwitches    = 1 << 26 // context_switch
 
 	branchCallStack = 1 << 11
 	branchHWIndex   = 1 << 17
@@ -173,6 +174,9 @@ func (e *Event) CopiesStacks() bool { return e.has(sampleUserRegs) && e.has(samp
 func (e *Event) HasBranchCallStacks() bool {
 	return e.has(sampleBranchStack) && e.branchFormat&branchCallStack != 0
 }
+
+// RecordsSwitches reports whether the event asked for PERF_RECORD_SWITCH.
+func (e *Event) RecordsSwitches() bool { return e.flags&flagSwitches != 0 }
 
 // IsInherited reports whether each new thread gets a counter of its own.
 func (e *Event) IsInherited() bool { return e.flags&flagInherit != 0 }

@@ -3,6 +3,7 @@ package perfdata
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,8 +23,8 @@ const (
 	featureFolder      = 24
 	featureBPFPrograms = 25
 	featureBTF         = 26
+	featurePMUCaps     = 28
 	featureClock       = 29
-	featureSimpleperf  = 128 // its own sections start here
 )
 
 // Info is what a capture says of itself. In the pipe form it grows as records are read.
@@ -39,6 +40,10 @@ type Info struct {
 	KernelBuildID symbol.BuildID
 	// BuildIDs has the ID of each path that samples hit. It is empty for a path that is listed with several.
 	BuildIDs map[string]symbol.BuildID
+
+	// BranchDepth is how many last branch records the processor has.
+	BranchDepth int
+	Simpleperf  Simpleperf
 
 	onlineCPUs int  // 0 if unknown
 	allThreads bool // the recording was of CPUs, not of chosen threads
@@ -56,14 +61,14 @@ type Gaps struct {
 	BadFeatures    int    // sections that are cut off or damaged
 	UnknownRecords int64  // records of types that are newer than this package
 	AuxBytes       uint64 // hardware trace data
-	Simpleperf     bool
-	PartOfFolder   bool // the samples are in files beside this one
-	Unordered      bool // records were released before their order was certain
+	PartOfFolder   bool   // the samples are in files beside this one
+	Unordered      bool   // records were released before their order was certain
 }
 
 func newInfo() Info {
 	return Info{
 		eventTable:  eventTable{byID: map[uint64]*Event{}},
+		BranchDepth: 32, // since Skylake; perf before 5.8 does not say
 		BuildIDs:    map[string]symbol.BuildID{},
 		bpfPrograms: map[uint32][]byte{},
 		btf:         map[uint32]*btfBlob{},
@@ -108,8 +113,14 @@ func (info *Info) readFeature(feature uint64, section []byte) {
 		if wall, clock := c.U64(), c.U64(); !c.Failed() {
 			info.WallClock, info.ClockAtWall = time.Unix(0, int64(wall)), clock
 		}
-	default:
-		info.Gaps.Simpleperf = info.Gaps.Simpleperf || feature >= featureSimpleperf
+	case featurePMUCaps:
+		info.readPMUCaps(&c)
+	case featureFile:
+		info.readSavedFiles(&c, parseFileStruct)
+	case featureFile2:
+		info.readSavedFiles(&c, parseFileFeature)
+	case featureMetaInfo:
+		info.readMetaInfo(&c)
 	}
 	if c.Failed() && len(section) > 0 {
 		info.Gaps.BadFeatures++
@@ -120,6 +131,17 @@ func (info *Info) readFeature(feature uint64, section []byte) {
 // does not list its threads, so the caller says whether it has seen a sample of the idle task.
 func (info *Info) IsSystemWide(e *Event, sampledIdle bool) bool {
 	return (info.allThreads || sampledIdle) && e.counters >= info.onlineCPUs
+}
+
+// readPMUCaps reads HEADER_CPU_PMU_CAPS.
+func (info *Info) readPMUCaps(c *binread.Cursor) {
+	for count := c.U32(); count > 0 && !c.Failed(); count-- {
+		name := sizedText(c)
+		value, _ := strconv.Atoi(sizedText(c)) // 0 if it is no number
+		if name == "branches" && value > 0 {
+			info.BranchDepth = value
+		}
+	}
 }
 
 func sizedText(c *binread.Cursor) string { return text(c.Bytes(uint64(c.U32()))) }

@@ -16,6 +16,7 @@ type Mmap struct {
 	BuildID                   symbol.BuildID
 	IsData                    bool   // not executable
 	IsPrivate                 bool   // known to be MAP_PRIVATE
+	IsJITSymfile              bool   // made up by simpleperf for methods that ART compiled
 	Name                      []byte // a view of the record
 }
 
@@ -37,8 +38,8 @@ func (r *Record) Mmap() (Mmap, error) {
 			m.Inode = identity.U64()
 			m.Generation = identity.U64()
 		}
-		const mapPrivate = 2
-		c.Skip(4) // protection
+		const protJITSymfile, mapPrivate = 0x4000, 2
+		m.IsJITSymfile = c.U32()&protJITSymfile != 0
 		m.IsPrivate = c.U32()&mapPrivate != 0
 	}
 	m.Name = binread.Padded(c.Rest())

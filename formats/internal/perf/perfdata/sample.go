@@ -23,6 +23,7 @@ type Sample struct {
 
 	Counters  []Counter // the running totals of a group that is read by its leader
 	Callchain Words
+	Branches  Branches // only if they are a call stack
 
 	UserABI   uint64
 	UserRegs  Words
@@ -30,6 +31,20 @@ type Sample struct {
 	StackSize uint64 // how many bytes there was room for
 
 	raw []byte
+}
+
+// Branches is an array of struct perf_branch_entry, the latest first.
+type Branches Words
+
+const branchSize = 24
+
+// Len returns the number of branches.
+func (b Branches) Len() int { return len(b.data) / branchSize }
+
+// At returns the address of a branch instruction and of its target.
+func (b Branches) At(i int) (from, to uint64) {
+	entry := b.data[i*branchSize:]
+	return wordAt(entry, b.big), wordAt(entry[8:], b.big)
 }
 
 // A Counter is the running total of one event on one CPU or thread.
@@ -64,7 +79,7 @@ func (r *Record) Sample(s *Sample) error {
 	if e.has(sampleRaw) {
 		s.raw = c.Bytes(uint64(c.U32()))
 	}
-	if e.has(sampleUserRegs | sampleUserStack | sampleCgroup) {
+	if e.has(sampleUserRegs|sampleUserStack|sampleCgroup) || e.HasBranchCallStacks() {
 		e.readTail(&c, s, r.big)
 	}
 	if len(s.raw) > 0 && !c.Failed() && e.IsOffCPU() {
@@ -109,14 +124,17 @@ func (e *Event) readCounters(c *binread.Cursor, counters []Counter) []Counter {
 // readTail reads the fields after the raw data.
 func (e *Event) readTail(c *binread.Cursor, s *Sample, big bool) {
 	if e.has(sampleBranchStack) {
-		count, size := c.U64(), uint64(24)
+		count := c.U64()
 		if e.branchFormat&branchHWIndex != 0 {
 			c.Skip(8)
 		}
-		if e.branchFormat&branchCounters != 0 {
-			size += 8
+		entries := items(c, count, branchSize)
+		if e.HasBranchCallStacks() {
+			s.Branches = Branches{entries, big}
 		}
-		items(c, count, size)
+		if e.branchFormat&branchCounters != 0 {
+			items(c, count, 8)
+		}
 	}
 	if e.has(sampleUserRegs) {
 		s.UserABI = c.U64()

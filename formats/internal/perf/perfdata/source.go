@@ -47,6 +47,10 @@ func (s *source) nextOuter(r *Record) (span, error) {
 		return found, err
 	}
 	c := r.cursor()
+	if r.Type == typeTracingData && r.holdsTracingData() {
+		r.Type = typeSimpleperfTracing
+		return found, nil
+	}
 	if r.Type == typeTracingData {
 		return found, s.takeTracingData(r, uint64(c.U32()))
 	}

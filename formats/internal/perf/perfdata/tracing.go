@@ -13,9 +13,11 @@ type tracepoint struct {
 	prevPID, nextPID uint64 // offsets of sched_switch's fields in the raw data; 0 in other tracepoints
 }
 
+const tracingMagic = "\x17\x08Dtracing"
+
 // readTracingData names the tracepoint events. The layout is that of tools/perf/util/trace-event-info.c.
 func (info *Info) readTracingData(c *binread.Cursor) {
-	if string(c.Bytes(10)) != "\x17\x08Dtracing" {
+	if string(c.Bytes(uint64(len(tracingMagic)))) != tracingMagic {
 		c.Fail()
 	}
 	c.CString()       // version
