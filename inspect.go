@@ -37,7 +37,7 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 		inspection.Processes = append(inspection.Processes, report.Process{PID: process.PID, Name: process.Name, Share: 100 * process.Weight / summary.Weight})
 	}
 	for _, usage := range p.usages(summary) {
-		need := report.Need{Name: usage.Binary.Name, BuildID: usage.Binary.BuildID, Attempts: notNil(usage.Attempts)}
+		need := report.Need{Name: usage.Binary.Name, Nameless: usage.Nameless, BuildID: usage.Binary.BuildID, Attempts: notNil(usage.Attempts)}
 		need.Status, need.Path = statusOf(usage)
 		if frames > 0 {
 			need.Share = 100 * usage.Frames / frames

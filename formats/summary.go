@@ -3,6 +3,7 @@ package formats
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -95,7 +96,7 @@ func (p *Profile) usages() []symbol.Usage {
 			key := p.keyOf(l.Mapping)
 			if _, known := indexOf[key]; !known {
 				indexOf[key] = len(usages)
-				usages = append(usages, symbol.Usage{Binary: key.binary})
+				usages = append(usages, symbol.Usage{Binary: key.binary, Nameless: l.Mapping != model.NoMapping && key.binary.Name == ""})
 			}
 			ofMapping[l.Mapping+1] = indexOf[key] + 1
 		}
@@ -104,10 +105,22 @@ func (p *Profile) usages() []symbol.Usage {
 		if symbol.HasName(l.Frames) {
 			usage.Named += weight
 		}
-		if symbol.HasLines(l.Frames) {
+		switch {
+		case symbol.HasLines(l.Frames):
 			usage.WithLines += weight
-		} else if l.Fixed {
+		case isStub(l.Frames):
+			usage.Stubs += weight
+		case l.Fixed:
 			usage.Addressless += weight
+		}
+		if usage.Runtimes == nil && isGo(l.Frames) {
+			usage.Runtimes = []symbol.Runtime{symbol.RuntimeGo}
+		}
+	}
+	runtimes := sync.OnceValue(func() []symbol.Runtime { return jitRuntimes(p.model) })
+	for i := range usages {
+		if usage := &usages[i]; usage.Binary.Kind == symbol.UserJIT && usage.WithLines < usage.Frames {
+			usage.Runtimes = runtimes()
 		}
 	}
 	for _, n := range p.needs {

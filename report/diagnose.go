@@ -21,7 +21,7 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 	if a, ok := mostTelling(u.Attempts, lacksSupplement); ok {
 		return describe(a, u.Binary), a.Remedy
 	}
-	if u.Named == u.Frames && u.WithLines == u.Frames {
+	if u.Named == u.Frames && u.WithLines+u.Stubs >= u.Frames {
 		return "", ""
 	}
 	used, found := find(func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
@@ -36,31 +36,35 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		case found && a.Role == symbol.RoleKallsyms && u.Named == u.Frames: // another list would add nothing
 			return false
 		case found:
-			return a.Remedy != "" || a.Outcome != symbol.FileNotFound && a.Outcome != symbol.NotInIndex
+			return a.Remedy != "" || !isAbsence(a)
 		}
 		return true
 	})
 	switch {
-	case u.Addressless > 0 && u.Addressless == u.Frames-u.WithLines:
+	case u.Addressless > 0 && u.Addressless == u.Frames-u.WithLines-u.Stubs:
 		return "the recorder kept no addresses for these frames", ""
+	case u.Nameless && u.Binary.Kind == symbol.UserFile && u.Binary.BuildID == "" && !found && (!anyFailed || isAbsence(failed)):
+		return "the profile does not name its program", "give the program's file itself with --symbol-path"
 	case anyFailed && (!found || u.Named < u.Frames || used.Remedy == "" || failed.Outcome != symbol.FileNotFound):
-		return describe(failed, u.Binary), cmp.Or(failed.Remedy, remedyFor(failed, u.Binary))
+		return describe(failed, u.Binary), cmp.Or(withRuntime(failed.Remedy, u.Runtimes), remedyFor(failed, u.Binary))
 	case used.Remedy != "":
 		return describe(used, u.Binary), used.Remedy
 	case hasLines && used.Role == symbol.RoleJIT:
 		return "the runtime recorded no more about this code", ""
+	case hasLines && slices.Contains(u.Runtimes, symbol.RuntimeGo):
+		return diagnoseCgo(u)
 	case hasLines:
-		return "its debug info leaves out this code: assembly, PLT stubs or parts built without -g", ""
+		return "its debug info leaves out this code: assembly, or parts built without -g", ""
 	case found && used.Role == symbol.RoleJIT && u.Named == u.Frames:
-		return describe(used, u.Binary), "for lines, have the runtime write a jitdump with them (node --perf-prof), and record with perf record -k mono"
+		return describe(used, u.Binary), forJITLines(u.Runtimes)
 	case found && u.Binary.Kind != symbol.UserFile:
 		return describe(used, u.Binary), ""
 	case found && locate.IsVDSO(u.Binary.Name):
 		return "the vdso has no lines, and names only its entry points", ""
 	case found:
-		return describe(used, u.Binary) + withID(u.Binary), "give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again"
+		return describe(used, u.Binary) + withID(u.Binary), forStripped(u.Binary)
 	}
-	return withoutFile(u.Binary)
+	return withoutFile(u)
 }
 
 // mostTelling returns the failure that says the most: a file of another build or a damaged one
@@ -75,7 +79,8 @@ func mostTelling(attempts []symbol.Attempt, relevant func(symbol.Attempt) bool) 
 	}
 	for _, a := range attempts {
 		if !a.Used() && relevant(a) && (!ok || rank(a) > rank(best)) {
-			best, ok = a, true
+			best = a
+			ok = true
 		}
 	}
 	return best, ok
@@ -114,8 +119,8 @@ func remedyFor(a symbol.Attempt, binary symbol.Binary) string {
 		return ""
 	case locate.IsVDSO(binary.Name):
 		return "run profsym bundle on the recording machine, which saves its vdso"
-	case a.Outcome == symbol.FileNotFound, a.Outcome == symbol.NotInIndex:
-		return "give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot"
+	case isAbsence(a):
+		return forMissing(binary)
 	case a.Outcome == symbol.BuildIDMismatch:
 		return "give the recorded build" + withID(binary) + " or its debug file with --symbol-path"
 	}
@@ -123,14 +128,14 @@ func remedyFor(a symbol.Attempt, binary symbol.Binary) string {
 }
 
 // withoutFile explains addresses for which there was nothing to look for.
-func withoutFile(binary symbol.Binary) (cause, remedy string) {
-	switch {
+func withoutFile(u symbol.Usage) (cause, remedy string) {
+	switch binary := u.Binary; {
 	case binary.Kind == symbol.KernelJIT:
 		return "the recording has no source lines for this generated code", ""
 	case locate.IsVDSO(binary.Name):
 		return "the recording does not say which vdso it ran",
 			"record with perf and let it end normally, then run profsym bundle on that machine, which saves its vdso"
-	case binary.Name == "" && binary.BuildID == "":
+	case binary.Name == "" && binary.BuildID == "" && !u.Nameless:
 		return "no mapped file holds these addresses; code without frame pointers leaves such values in stacks",
 			"build with -fno-omit-frame-pointer, or record with perf record --call-graph dwarf"
 	}
@@ -142,6 +147,10 @@ func withID(binary symbol.Binary) string {
 		return ""
 	}
 	return fmt.Sprintf(" (build ID %s)", binary.BuildID)
+}
+
+func isAbsence(a symbol.Attempt) bool {
+	return a.Outcome == symbol.FileNotFound || a.Outcome == symbol.NotInIndex
 }
 
 func lacksSupplement(a symbol.Attempt) bool { return a.Role == symbol.RoleSupplement && a.Remedy != "" }

@@ -24,12 +24,15 @@ type gap struct {
 
 func (b *Binary) gap() gap {
 	g := gap{share: b.Share, labels: []string{b.label()}, cause: b.Cause}
+	withoutLines := b.WithoutLines - b.stubs
 	switch {
 	case b.Cause == "":
-	case b.WithoutNames > 0 && 2*b.WithoutNames >= b.WithoutLines:
-		g.share, g.lack = b.WithoutNames, "no names"
-	case b.WithoutLines > 0 && !slices.ContainsFunc(b.Attempts, lacksSupplement):
-		g.share, g.lack = b.WithoutLines, "no lines"
+	case b.WithoutNames > 0 && 2*b.WithoutNames >= withoutLines:
+		g.share = b.WithoutNames
+		g.lack = "no names"
+	case withoutLines > 0 && !slices.ContainsFunc(b.Attempts, lacksSupplement):
+		g.share = withoutLines
+		g.lack = "no lines"
 	default:
 		g.lack = "no inlined frames"
 	}
@@ -44,7 +47,8 @@ func (g gap) String() string {
 }
 
 func (g *gap) add(other gap) {
-	g.share, g.labels = g.share+other.share, append(g.labels, other.labels...)
+	g.share += other.share
+	g.labels = append(g.labels, other.labels...)
 }
 
 // A group is the gaps that one remedy closes, or that have none and share a cause.
@@ -75,7 +79,8 @@ func groupByRemedy(binaries []Binary) []*group {
 		if at, known := placeOf[alike]; known {
 			g.gaps[at].add(next)
 		} else {
-			placeOf[alike], g.gaps = len(g.gaps), append(g.gaps, next)
+			placeOf[alike] = len(g.gaps)
+			g.gaps = append(g.gaps, next)
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.share, a.share) })
@@ -114,7 +119,9 @@ func gapLines(binaries []Binary) []string {
 				hidden.add(next)
 			}
 		default:
-			lines, shown, mendable = append(lines, g.lines()...), shown+1, mendable || g.remedy != ""
+			lines = append(lines, g.lines()...)
+			shown++
+			mendable = mendable || g.remedy != ""
 		}
 	}
 	if hidden.labels != nil {

@@ -38,6 +38,7 @@ type Process struct {
 
 // A Need is a binary of a profile, and what would be found for it.
 type Need struct {
+	Nameless bool             `json:"nameless,omitempty"` // it is mapped, but the profile does not name its file
 	Name     string           `json:"name"`
 	BuildID  symbol.BuildID   `json:"build_id,omitempty"`
 	Share    float64          `json:"share"` // percent of the frames
@@ -106,7 +107,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 	row()
 	row(" frames", "binary", "build ID", "symbols")
 	for _, b := range in.Binaries {
-		row(fmt.Sprintf("%7s", share(b.Share)), cmp.Or(b.Name, noMapping), cmp.Or(string(b.BuildID), "-"), b.finding())
+		row(fmt.Sprintf("%7s", share(b.Share)), b.label(), cmp.Or(string(b.BuildID), "-"), b.finding())
 	}
 	_ = table.Flush() // into memory
 	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
@@ -116,4 +117,11 @@ func (in *Inspection) Lines(verbose bool) []string {
 		}
 	}
 	return append(lines, printable(NoteLines(in.Notes))...)
+}
+
+func (n *Need) label() string {
+	if n.Nameless {
+		return "(no name)"
+	}
+	return cmp.Or(n.Name, noMapping)
 }

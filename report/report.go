@@ -29,7 +29,7 @@ type Report struct {
 
 // A Binary is the part of a report that is about one binary.
 type Binary struct {
-	Name    string         `json:"name"` // empty for addresses outside every mapping
+	Name    string         `json:"name"` // empty for addresses outside every mapping, and where the profile has none
 	BuildID symbol.BuildID `json:"build_id,omitempty"`
 
 	Share        float64 `json:"share"`
@@ -43,7 +43,8 @@ type Binary struct {
 
 	Attempts []symbol.Attempt `json:"attempts"`
 
-	stubs float64 // the part of WithoutLines that no build would give lines
+	stubs     float64 // the part of WithoutLines that no build would give lines
+	isProgram bool    // it has no name, but is the first mapping of a pprof profile
 }
 
 // Assess fills in the report's coverage and binaries. A profile without frames is fully covered.
@@ -65,6 +66,8 @@ func (r *Report) Assess(usages []symbol.Usage) {
 			Found:      slices.ContainsFunc(u.Attempts, symbol.Attempt.Used),
 			Unverified: slices.ContainsFunc(u.Attempts, func(a symbol.Attempt) bool { return a.Used() && a.Unverified }),
 		}
+		b.stubs = percent(u.Stubs, total)
+		b.isProgram = u.Nameless && u.Binary.Kind == symbol.UserFile
 		b.Cause, b.Remedy = diagnose(u)
 		r.Binaries[i] = b
 	}

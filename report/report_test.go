@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/profsym/profsym/internal/source/jit"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -38,7 +39,10 @@ func wantLines(t *testing.T, got []string, want string) {
 
 func TestCauses(t *testing.T) {
 	type attempts = []symbol.Attempt
-	app := symbol.Binary{Name: "/bin/app", BuildID: "abcd"}
+	app := symbol.Binary{Name: "/opt/app", BuildID: "abcd"}
+	nginx := symbol.Binary{Name: "/usr/sbin/nginx", BuildID: "abcd"}
+	generated := symbol.Binary{Kind: symbol.UserJIT}
+	java, golang := []symbol.Runtime{symbol.RuntimeJava}, []symbol.Runtime{symbol.RuntimeGo}
 	absent, stripped := tried("/bin/app", symbol.FileNotFound), tried("/bin/app", symbol.NoDebugInfo)
 	stale := tried("old/app", symbol.BuildIDMismatch)
 	damaged := symbol.Attempt{Path: "app.debug", Outcome: symbol.ParseError, Detail: "it is cut off"}
@@ -47,7 +51,7 @@ func TestCauses(t *testing.T) {
 		cause, remedy string
 	}{
 		"complete": {symbol.Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{stale, tried("app", symbol.OK)}}, "", ""},
-		"absent":   {symbol.Usage{Binary: app, Attempts: attempts{absent}}, "/bin/app was not found (build ID abcd)", "--sysroot"},
+		"absent":   {symbol.Usage{Binary: app, Attempts: attempts{absent}}, "/opt/app was not found (build ID abcd)", "--sysroot"},
 		"another build says more than an empty place": {
 			symbol.Usage{Binary: app, Attempts: attempts{absent, stale, absent}}, "old/app is not the recorded one", "the recorded build (build ID abcd)",
 		},
@@ -61,7 +65,7 @@ func TestCauses(t *testing.T) {
 		"stripped, with a stale debug file": {symbol.Usage{Binary: app, Named: 10, Attempts: attempts{stripped, stale}}, "old/app is not the recorded one", "the recorded build"},
 		"a stale copy is not blamed for gaps in the right file": {
 			symbol.Usage{Binary: app, Named: 10, WithLines: 9, Attempts: attempts{stale, tried("app", symbol.OK)}},
-			"its debug info leaves out this code: assembly, PLT stubs or parts built without -g", "",
+			"its debug info leaves out this code: assembly, or parts built without -g", "",
 		},
 		"a missing .dwo shows although all has lines": {
 			symbol.Usage{Binary: app, Named: 10, WithLines: 10, Attempts: attempts{
@@ -82,8 +86,29 @@ func TestCauses(t *testing.T) {
 			symbol.Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
 			"perf-1.map has names but no lines", "jitdump",
 		},
-		"no addresses": {symbol.Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
-		"vdso":         {symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
+		"stubs are no gap": {symbol.Usage{Binary: app, Named: 10, WithLines: 7, Stubs: 3, Attempts: attempts{tried("app", symbol.OK)}}, "", ""},
+		"a distribution's binary": {
+			symbol.Usage{Binary: nginx, Named: 10, Attempts: attempts{tried("nginx", symbol.NoDebugInfo)}},
+			"nginx has no debug info (build ID abcd)", "install its distribution's debug package",
+		},
+		"a distribution's binary on another machine": {
+			symbol.Usage{Binary: nginx, Attempts: attempts{absent}}, "/usr/sbin/nginx was not found (build ID abcd)", "--debuginfod-url",
+		},
+		"Java without a perf map": {
+			symbol.Usage{Binary: generated, Runtimes: java, Attempts: attempts{{Outcome: symbol.FileNotFound, Role: symbol.RoleJIT, Remedy: jit.WriteMap}}},
+			"no perf map or jitdump was found", "perf map: jcmd PID",
+		},
+		"Java with only a perf map": {
+			symbol.Usage{Binary: generated, Runtimes: java, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
+			"perf-1.map has names but no lines", "(java -agentpath:libperf-jvmti.so)",
+		},
+		"stripped cgo": {
+			symbol.Usage{Binary: app, Runtimes: golang, Named: 8, WithLines: 8, Attempts: attempts{tried("app", symbol.OK)}},
+			"only its Go code describes itself; linking with -s loses the names and lines of its C code", "-ldflags",
+		},
+		"a nameless program": {symbol.Usage{Nameless: true}, "the profile does not name its program", "--symbol-path"},
+		"no addresses":       {symbol.Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
+		"vdso":               {symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
 		"no mapping": {
 			symbol.Usage{}, "no mapped file holds these addresses; code without frame pointers leaves such values in stacks", "-fno-omit-frame-pointer",
 		},

@@ -65,13 +65,19 @@ func (b *Binary) label() string {
 		return "BPF"
 	case slices.ContainsFunc(b.Attempts, func(a symbol.Attempt) bool { return a.Role == symbol.RoleJIT }):
 		return "JIT code"
+	case b.isProgram:
+		return theProgram
 	case strings.HasPrefix(b.Name, "//"):
 		return b.Name
 	}
 	return cmp.Or(locate.BaseName(b.Name), noMapping)
 }
 
-const noMapping = "(no mapping)"
+// The labels of code that has no file name.
+const (
+	noMapping  = "(no mapping)"
+	theProgram = "(the program)"
+)
 
 // remedyLines gives each step or alternative of a remedy its own line.
 func remedyLines(remedy string) []string {
@@ -80,7 +86,9 @@ func remedyLines(remedy string) []string {
 	for part := range strings.SplitAfterSeq(remedy, "; ") {
 		step += part
 		if insideBrackets := strings.Count(step, "(") > strings.Count(step, ")"); !insideBrackets {
-			lines, lead, step = append(lines, indent+lead+strings.TrimSpace(step)), "     ", ""
+			lines = append(lines, indent+lead+strings.TrimSpace(step))
+			lead = "     "
+			step = ""
 		}
 	}
 	switch {
@@ -95,7 +103,8 @@ func remedyLines(remedy string) []string {
 func attemptLines(attempts []symbol.Attempt) []string {
 	lines := make([]string, len(attempts))
 	for i, a := range attempts {
-		if lines[i] = indent + a.Path + ": " + string(a.Outcome); a.Detail != "" {
+		lines[i] = indent + a.Path + ": " + string(a.Outcome)
+		if a.Detail != "" {
 			lines[i] += " (" + a.Detail + ")"
 		}
 	}

@@ -48,7 +48,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": scriptStatus, "fields": scriptFields, "stacks": scriptStacks, "total": scriptTotal,
-			"same-lines": scriptSameLines, "make-profile": scriptMakeProfile, "files": scriptFiles,
+			"same-lines": scriptSameLines, "make-profile": scriptMakeProfile, "files": scriptFiles, "labels": scriptLabels,
 		},
 	})
 }
@@ -110,6 +110,19 @@ func scriptStacks(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	for _, stack := range slices.Sorted(maps.Keys(totals)) {
 		fmt.Fprintln(ts.Stdout(), stack, totals[stack])
+	}
+}
+
+// labels FILE KEY prints the total of a profile's first sample type for each text of a label.
+func scriptLabels(ts *testscript.TestScript, _ bool, args []string) {
+	p, err := profile.ParseData([]byte(ts.ReadFile(args[0])))
+	ts.Check(err)
+	totals := map[string]int64{}
+	for _, sample := range p.Sample {
+		totals[strings.Join(sample.Label[args[1]], ",")] += sample.Value[0]
+	}
+	for _, text := range slices.Sorted(maps.Keys(totals)) {
+		fmt.Fprintln(ts.Stdout(), text, totals[text])
 	}
 }
 

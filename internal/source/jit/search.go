@@ -15,8 +15,8 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-const howToWriteMap = "have the runtime write a perf map: node --perf-basic-prof, python -X perf, " +
-	"jcmd PID Compiler.perfmap for Java, DOTNET_PerfMapEnabled=1"
+// WriteMap ends the remedy for a missing perf map. A report, which knows the runtime, adds how.
+const WriteMap = "have the runtime write a perf map"
 
 // A search looks for the files of one process. They have no ID, and a PID is soon used again, so
 // this machine's own files must show that they are of the recording.
@@ -45,9 +45,9 @@ func (s *search) forMap(read func(path string) error) bool {
 		s.attempts[len(s.attempts)-1].Outcome = symbol.NoDebugInfo // a map has no lines
 	case s.optional:
 	case host.Recorded(s.env) && s.finder.Config().Root == "":
-		s.advise(howToWriteMap)
+		s.advise(WriteMap)
 	default:
-		s.advise(howToCopy(mapOf(s.pid)) + "; if there is none, " + howToWriteMap)
+		s.advise(howToCopy(mapOf(s.pid)) + "; if there is none, " + WriteMap)
 	}
 	return found
 }

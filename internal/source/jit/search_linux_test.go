@@ -65,7 +65,7 @@ func TestSpecialFileIsNotOpened(t *testing.T) {
 	}
 	config := locate.Config{SymbolPaths: []string{folder}, Root: locate.Root(folder)}
 	attempts := symbolize(t, config, symbol.Environment{}, symbol.Mapping{PID: 7}, at(0x10)...).Attempts
-	if attempts[0].Outcome != symbol.Unavailable || !strings.Contains(attempts[len(attempts)-1].Remedy, "--perf-basic-prof") {
+	if attempts[0].Outcome != symbol.Unavailable || !strings.Contains(attempts[len(attempts)-1].Remedy, WriteMap) {
 		t.Errorf("got %+v", attempts)
 	}
 }
