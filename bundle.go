@@ -24,6 +24,11 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 	if info, err := os.Stat(s.options.Kernel.Kallsyms); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: a bundle reads the kallsyms twice, so save it to a file first", s.options.Kernel.Kallsyms)
 	}
+	for _, m := range s.options.ProguardMaps {
+		if info, err := os.Stat(m.Path); err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s: a bundle reads a ProGuard map twice, so save it to a file first", m.Path)
+		}
+	}
 	in, err := input.Open(ctx, path, s.options.MaxDecompressed)
 	if err != nil {
 		return nil, err
@@ -81,6 +86,9 @@ func (s *Symbolizer) collect(ctx context.Context, p *Profile, into *bundle.Colle
 	for i, request := range requests {
 		into.AddBinary(request, slices.Concat(found[i].Attempts, used[request.Binary]))
 	}
+	for _, m := range s.options.ProguardMaps {
+		into.AddProguardMap(m.Path, m.Package)
+	}
 	kernel := s.options.Kernel
 	into.Manifest.Kallsyms = into.MemberOf(cmp.Or(kernel.Kallsyms, "/proc/kallsyms"))
 	into.Manifest.Vmlinux = into.MemberOf(kernel.Vmlinux)
@@ -97,6 +105,10 @@ func (s *Symbolizer) readBundle(ctx context.Context, name string, archive *input
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	proguardMaps, err := s.bundledProguardMaps(ctx, name, unpacked)
+	if err != nil {
+		return nil, errors.Join(err, unpacked.Close())
+	}
 	from, err := s.bundleSources(unpacked)
 	if err != nil {
 		return nil, errors.Join(err, unpacked.Close())
@@ -111,6 +123,7 @@ func (s *Symbolizer) readBundle(ctx context.Context, name string, archive *input
 		return nil, errors.Join(err, release())
 	}
 	p.bundle = unpacked
+	p.content.SetProguardMaps(proguardMaps...)
 	return p, nil
 }
 

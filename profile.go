@@ -64,6 +64,7 @@ func (s *Symbolizer) read(ctx context.Context, name string, in *input.Input, fro
 	if err != nil {
 		return nil, err
 	}
+	content.SetProguardMaps(s.proguardMaps...)
 	return &Profile{content: content, sources: from}, nil
 }
 

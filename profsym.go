@@ -43,6 +43,9 @@ type Options struct {
 	Kernel    kernel.Options
 	Userspace userspace.Options
 
+	// ProguardMaps give obfuscated Java frames their names. New reads them.
+	ProguardMaps []ProguardMap
+
 	// First and Last are sources of the caller's own, asked before and after profsym's for what still lacks lines.
 	First, Last []symbol.Symbolizer
 
@@ -54,8 +57,9 @@ type Options struct {
 
 // A Symbolizer opens and symbolizes profiles. It is safe for concurrent use; a single profile is not.
 type Symbolizer struct {
-	options Options
-	sources *sources
+	options      Options
+	sources      *sources
+	proguardMaps []*formats.ProguardMap
 }
 
 // New returns a symbolizer. It fails if a path in the options does not exist, or another option is malformed.
@@ -74,11 +78,15 @@ func New(options Options) (*Symbolizer, error) {
 	if options.Progress == nil {
 		options.Progress = func(string) {}
 	}
+	proguardMaps, err := readProguardMaps(options)
+	if err != nil {
+		return nil, err
+	}
 	sources, err := newSources(options)
 	if err != nil {
 		return nil, err
 	}
-	return &Symbolizer{options, sources}, nil
+	return &Symbolizer{options, sources, proguardMaps}, nil
 }
 
 // OpenBinary opens one program or library, for link-time addresses of code and data.

@@ -68,10 +68,12 @@ func (p *Profile) Requests() []symbol.Request {
 }
 
 // Resolve takes one result for each of Requests. An address keeps what it had unless the result is better.
+// Then Java frames get the names of the source, by the input's own maps and those of SetProguardMaps.
 func (p *Profile) Resolve(results []symbol.Result) error {
 	if len(results) != len(p.needs) {
 		return fmt.Errorf("%s: %d results for %d requests", p.name, len(results), len(p.needs))
 	}
+	p.restoreObfuscated()
 	for i, result := range results {
 		n := &p.needs[i]
 		if result.Frames != nil && len(result.Frames) != len(n.locations) {
@@ -79,7 +81,8 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 		}
 		n.attempts = result.Attempts
 		for j, frames := range result.Frames {
-			l, frames := &p.model.Locations[n.locations[j]], symbol.Better(nil, frames)
+			l := &p.model.Locations[n.locations[j]]
+			frames = symbol.Better(nil, frames)
 			// A trace also records a name that is only confirmed, so that Perfetto's tools do not ask again.
 			lacksName := !symbol.HasName(l.Frames) || p.format == Perfetto && !symbol.HasLines(l.Frames)
 			if symbol.HasLines(frames) || symbol.HasName(frames) && lacksName {
@@ -92,5 +95,6 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 		p.weighLocations()
 	}
 	p.settled = true
+	p.deobfuscate()
 	return nil
 }

@@ -135,6 +135,9 @@ func (g guard) holdsInput(output, input string) bool {
 func (g guard) givenAsSymbols(output string) bool {
 	o := g.sources.options
 	given := slices.Concat([]string{o.Kernel.Kallsyms, o.Kernel.Vmlinux}, o.SymbolPaths, o.Userspace.ExternalTools)
+	for _, m := range o.ProguardMaps {
+		given = append(given, m.Path)
+	}
 	info, exists := regularFile(output)
 	return exists && slices.ContainsFunc(given, func(path string) bool { return isFile(path, info) })
 }

@@ -43,6 +43,7 @@ func (f *sourceFlags) define(set *pflag.FlagSet, withShort bool) {
 	set.BoolVar(&f.noDebuginfod, "no-debuginfod", false, "ask no debuginfod server")
 	set.StringArrayVar(&o.SymbolServerURLs, "symbol-server", nil, "`URL` of a symbol store that has PDB files; repeatable")
 	set.StringArrayVar(&o.Userspace.ExternalTools, "external-tool", nil, "`PATH` of an llvm-symbolizer, addr2line or atos to ask last; repeatable")
+	set.Var((*proguardMaps)(&o.ProguardMaps), "proguard-map", "the mapping `FILE` of ProGuard or R8, or PACKAGE=FILE; repeatable (default $PERFETTO_PROGUARD_MAP)")
 	set.BoolVar(&f.noCache, "no-cache", false, "neither read nor write the cache")
 	set.StringVar(&o.CacheDir, "cache-dir", "", "the cache's `DIR` (default profsym in the user's cache folder)")
 	set.Var((*byteSize)(&o.CacheSize), "cache-limit", "evict from the cache above this `SIZE` (default 10G)")
@@ -80,11 +81,43 @@ func (f *sourceFlags) open(console *console, optional ...string) (*profsym.Symbo
 	case len(o.DebuginfodURLs) == 0:
 		o.DebuginfodURLs = strings.Fields(os.Getenv("DEBUGINFOD_URLS"))
 	}
+	if len(o.ProguardMaps) == 0 {
+		for _, entry := range filepath.SplitList(os.Getenv("PERFETTO_PROGUARD_MAP")) {
+			m := parseProguardMap(entry)
+			if _, err := os.Stat(m.Path); err == nil {
+				o.ProguardMaps = append(o.ProguardMaps, m)
+			}
+		}
+	}
 	s, err := profsym.New(o)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return nil, usageError{err}
 	}
 	return s, err
+}
+
+// proguardMaps is the repeatable flag --proguard-map.
+type proguardMaps []profsym.ProguardMap
+
+func (p *proguardMaps) Set(text string) error {
+	m := parseProguardMap(text)
+	if m.Path == "" {
+		return errors.New("want FILE or PACKAGE=FILE")
+	}
+	*p = append(*p, m)
+	return nil
+}
+
+func (p *proguardMaps) String() string { return "" }
+func (p *proguardMaps) Type() string   { return "FILE" }
+
+// parseProguardMap reads FILE or PACKAGE=FILE. The name of an existing file may hold a "=".
+func parseProguardMap(text string) profsym.ProguardMap {
+	packageName, path, hasPackage := strings.Cut(text, "=")
+	if _, err := os.Stat(text); err == nil || !hasPackage || strings.ContainsAny(packageName, `/\`) {
+		return profsym.ProguardMap{Path: text}
+	}
+	return profsym.ProguardMap{Path: path, Package: packageName}
 }
 
 // A byteSize is a flag such as 512M or 2GiB.

@@ -45,6 +45,8 @@ type Manifest struct {
 	OSRelease   string `json:"os_release,omitempty"`
 	DefaultArch string `json:"default_arch,omitempty"`
 
+	ProguardMaps []ProguardMap `json:"proguard_maps,omitempty"`
+
 	Binaries []Binary `json:"binaries"`
 
 	// OriginalNames has the base name of each file whose member is spelled otherwise, so that every system can unpack it.
@@ -231,6 +233,9 @@ func (u *Unpacked) readManifest() error {
 	named := []string{u.Kallsyms, u.Vmlinux}
 	for _, binary := range u.Binaries {
 		named = append(named, binary.Object)
+	}
+	for _, m := range u.ProguardMaps {
+		named = append(named, m.File)
 	}
 	for i, name := range append(named, u.Input) {
 		if name == "" && i < len(named) {

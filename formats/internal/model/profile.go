@@ -48,6 +48,7 @@ type Profile struct {
 	// UserCallersAreCalls says that callers in user space are the first bytes of calls, not moved-back return addresses.
 	UserCallersAreCalls bool
 
+	Java    Java
 	Pruning Pruning // which frames the views leave out
 
 	// Notes tell the user what the reader skipped, lost or had to guess.

@@ -34,6 +34,7 @@ func (e *enricher) write(w io.Writer, options model.WriteOptions) error {
 	}
 	packets := newPacketWriter(w)
 	writeSymbols(packets, e.symbols.modules.values, e.entries(options))
+	writeDeobfuscation(packets, &e.profile.Java, options.LeftOut)
 	return packets.Flush()
 }
 
@@ -75,6 +76,9 @@ func (e *enricher) answers(names *model.Names) []answer {
 	answers := make([]answer, len(e.symbols.sites.values))
 	for i, from := range e.symbols.origins {
 		l := &e.profile.Locations[i]
+		if obfuscated, rewritten := e.profile.Java.Obfuscated[model.LocationID(i)]; rewritten {
+			l = &obfuscated // the trace processor applies the map itself
+		}
 		if !l.Resolved || !used[i] && !l.Wanted || l.Mapping == model.NoMapping || len(l.Frames) == 0 {
 			continue
 		}

@@ -64,6 +64,7 @@ type reader struct {
 	columns   table[model.ValueType] // those of weights
 	measures  table[measure]
 	locations table[locationKey] // numbered as the profile's are
+	apps      table[string]      // numbered as the profile's own maps are
 	movedBack map[model.StackID]model.StackID
 	symbols   *symbols
 	heaps     heaps
@@ -136,7 +137,7 @@ func (p *packet) decode(data []byte) bool {
 			p.defaults = f.Bytes()
 		case packetProcessTree, packetClockSnapshot, packetTrackEvent, packetProfile, packetProcessDescriptor,
 			packetThreadDescriptor, packetSystemInfo, packetZlib, packetStreamingProfile, packetTrackDescriptor,
-			packetModuleSymbols, packetPerfSample, packetZstd, packetStackSample:
+			packetModuleSymbols, packetDeobfuscation, packetPerfSample, packetZstd, packetStackSample:
 			p.kind = f.Number
 			p.payload = f.Bytes()
 		}
@@ -203,6 +204,8 @@ func (r *reader) payload(s *sequence, p *packet) {
 		r.readHeapDumps(s, p.payload)
 	case packetModuleSymbols:
 		r.check(r.symbols.read(s.machine.id, p.payload))
+	case packetDeobfuscation:
+		r.check(r.readDeobfuscation(p.payload))
 	case packetClockSnapshot:
 		s.readClocks(p.payload)
 	case packetProcessTree:

@@ -25,6 +25,7 @@ const ( // TracePacket
 	packetDefaults          = 59
 	packetTrackDescriptor   = 60
 	packetModuleSymbols     = 61
+	packetDeobfuscation     = 64
 	packetPerfSample        = 66
 	packetPID               = 79
 	packetFirst             = 87
@@ -274,3 +275,17 @@ func perfEventName(counter uint64) string {
 	}
 	return names[counter]
 }
+
+const ( // DeobfuscationMapping
+	deobfuscationPackage = 1
+	deobfuscationClasses = 3
+)
+
+const ( // ObfuscatedClass and ObfuscatedMember
+	nameObfuscated    = 1
+	nameOriginal      = 2
+	classFields       = 3
+	classMethods      = 4
+	memberLines       = 3 // obfuscated_line_start; the end follows
+	memberSourceLines = 5 // source_line_start, likewise
+)

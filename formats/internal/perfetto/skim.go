@@ -24,7 +24,7 @@ func newSkimmer() skimmer {
 			packetTimestamp, packetSequence, packetFlags, packetTrackEvent, packetClock, packetMachine,
 			packetCleared, packetAfterLoss, packetInterned, packetDefaults, packetProcessTree, packetClockSnapshot, packetProfile,
 			packetProcessDescriptor, packetThreadDescriptor, packetSystemInfo, packetZlib, packetStreamingProfile,
-			packetTrackDescriptor, packetModuleSymbols, packetPerfSample, packetZstd, packetStackSample,
+			packetTrackDescriptor, packetModuleSymbols, packetDeobfuscation, packetPerfSample, packetZstd, packetStackSample,
 		),
 		event: setOf(eventDelta, eventAbsolute, eventMojo, eventInlineStack, eventStack),
 	}
