@@ -19,6 +19,8 @@ const (
 // advise completes the attempts for the request's own binary.
 func (j *job) advise() {
 	switch {
+	case j.bySymbol && j.release == "" && j.Binary.BuildID == "" && j.Env.Kernel.BuildID == "":
+		j.complete(j.attempts, "the log does not say which kernel it is of", nameRelease+", or the kernel's file with --vmlinux", "")
 	case j.Binary.Kind == symbol.KernelModule:
 		j.adviseModule(j.attempts, ko.Name(j.Binary.Name))
 	case j.Binary.Kind == symbol.KernelJIT:
@@ -44,6 +46,8 @@ func (j *job) adviseFile(attempts []symbol.Attempt, file, forLines string) {
 		linux = "the recorded kernel"
 	}
 	switch {
+	case j.bySymbol: // a log has the names, so a kallsyms would add nothing
+		j.complete(attempts, "no "+file+" with debug info was found for "+linux, forLines, "")
 	case found(attempts, symbol.RoleObject, symbol.OK):
 		j.complete(attempts, "some addresses lie outside "+file+", as in a module that was loaded later, and only a kallsyms of that boot names them", saveKallsyms, "")
 	case found(attempts, symbol.RoleObject, symbol.NoDebugInfo), found(j.attempts, symbol.RoleKallsyms, symbol.NoDebugInfo):
@@ -55,7 +59,7 @@ func (j *job) adviseFile(attempts []symbol.Attempt, file, forLines string) {
 
 func (j *job) debugPackage() string {
 	return "install the kernel's debug package (Debian: linux-image-" + cmp.Or(j.release, "RELEASE") +
-		"-dbg; Ubuntu: -dbgsym; Fedora: kernel-debuginfo) or unpack it for --symbol-path"
+		"-dbg; Ubuntu: -dbgsym; Fedora: kernel-debuginfo) or pass it with --symbol-path"
 }
 
 func found(attempts []symbol.Attempt, role symbol.Role, outcome symbol.Outcome) bool {

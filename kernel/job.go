@@ -19,6 +19,8 @@ type job struct {
 	ctx     context.Context
 	release string // safe as a part of a path; empty if unknown
 
+	bySymbol bool // the addresses count from symbols, as in an oops
+
 	lease  *binaries.Lease
 	opened []*binaries.Binary
 
@@ -28,14 +30,17 @@ type job struct {
 }
 
 func (s *Symbolizer) newJob(ctx context.Context, request symbol.Request) (*job, error) {
+	bySymbol := slices.ContainsFunc(request.Mappings, func(m symbol.Mapping) bool { return m.Space == symbol.SymbolOffset })
+	usesMappings := bySymbol || request.Binary.Kind != symbol.KernelImage
 	for i, address := range request.Addresses {
-		if request.Binary.Kind != symbol.KernelImage && (address.Mapping < 0 || address.Mapping >= len(request.Mappings)) {
+		if usesMappings && (address.Mapping < 0 || address.Mapping >= len(request.Mappings)) {
 			return nil, fmt.Errorf("address %d of %s refers to mapping %d of %d", i, request.Binary.Name, address.Mapping, len(request.Mappings))
 		}
 	}
-	j := &job{Symbolizer: s, Request: request, ctx: ctx, lease: s.store.Lease()}
+	j := &job{Symbolizer: s, Request: request, ctx: ctx, bySymbol: bySymbol, lease: s.store.Lease()}
 	if len(request.Addresses) > 0 {
-		j.frames, j.settled = make([][]symbol.Frame, len(request.Addresses)), make([]bool, len(request.Addresses))
+		j.frames = make([][]symbol.Frame, len(request.Addresses))
+		j.settled = make([]bool, len(request.Addresses))
 	}
 	if request.Binary.Kind == symbol.KernelImage {
 		j.Env.Kernel.BuildID = cmp.Or(request.Binary.BuildID, request.Env.Kernel.BuildID)

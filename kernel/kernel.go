@@ -26,7 +26,8 @@ type Options struct {
 }
 
 // A Symbolizer answers requests of the kinds [symbol.KernelImage], [symbol.KernelModule] and
-// [symbol.KernelJIT], whose addresses are run-time addresses. It is safe for concurrent use.
+// [symbol.KernelJIT], whose addresses are run-time addresses or of the space [symbol.SymbolOffset].
+// It is safe for concurrent use.
 type Symbolizer struct {
 	store   *binaries.Store
 	finder  *locate.Finder
@@ -53,10 +54,12 @@ func (s *Symbolizer) Symbolize(ctx context.Context, request symbol.Request) (sym
 		return symbol.Result{}, err
 	}
 	defer j.close()
-	switch request.Binary.Kind {
-	case symbol.KernelModule:
+	switch {
+	case j.bySymbol:
+		j.symbolOffsets()
+	case request.Binary.Kind == symbol.KernelModule:
 		j.module()
-	case symbol.KernelJIT:
+	case request.Binary.Kind == symbol.KernelJIT:
 		j.generated()
 	default:
 		j.core()

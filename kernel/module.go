@@ -148,6 +148,9 @@ func (j *job) findModule(m wantedModule) *moduleFile {
 			return info.Release, nil
 		},
 		fits: func(file *object.File) error {
+			if j.bySymbol {
+				return j.checkSizes(file)
+			}
 			if _, err := layoutOf(file); err != nil {
 				return fmt.Errorf("it is of another build than the one in %s: %w", m.listPath, err)
 			}

@@ -55,6 +55,8 @@ func (j *job) findVmlinux() *vmlinux {
 			// A build tree has a second vmlinux, which is the code that unpacks the first.
 			case file.Path != j.options.Vmlinux && file.Section(".rodata") != nil && bannerRelease(file) == "":
 				return errors.New("it is not a Linux kernel: it has no version banner")
+			case j.bySymbol:
+				return j.checkSizes(file)
 			}
 			_, err = j.checkBuild(marks)
 			return err

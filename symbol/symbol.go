@@ -92,6 +92,8 @@ type Mapping struct {
 	PID          int    // a process that held the mapping, or 0
 	JITDump      string // for UserJIT: the recorded path of the process's jitdump file, if any
 	Code         *Code  // for KernelJIT: what the recording says of the code
+	Symbol       string // for SymbolOffset: the linker's name of the function
+	SymbolSize   uint64 // for SymbolOffset in the kernel: the distance to the next symbol, as an oops prints it
 }
 
 // Space says how the addresses of a [Mapping] are counted.
@@ -103,6 +105,11 @@ const (
 	LinkTime                  // as in the binary's symbol table
 	ModuleOffset              // from the lowest address that the binary loads
 	RelativePC                // Perfetto's rel_pc
+
+	// SymbolOffset counts from Mapping.Symbol, as logs do, and wraps around for the byte before it.
+	// In a program the symbol is an exported one, and a Start other than 0 has the low 12 bits of its address.
+	// A request about the kernel has no other mappings beside these.
+	SymbolOffset
 )
 
 // Code describes one life of a piece of generated kernel code.

@@ -133,7 +133,7 @@ func (c *Choice) refuse(path, why string) {
 func (p *Programs) group(request symbol.Request, files []locate.Namesake, c *Choice) (candidates []candidate) {
 	for _, file := range files {
 		next := candidate{Namesake: file, ran: file.Origin == locate.Mirrored}
-		why := wrongKind(file.File, request)
+		why := cmp.Or(wrongKind(file.File, request), wrongExports(file.File, request))
 		if why == "" && (file.Origin == locate.Mirrored || file.Origin == locate.OnThisMachine) && p.recordedHere(request) {
 			next.ran, why = stillThere(file.File, request)
 		}

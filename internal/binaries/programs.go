@@ -187,8 +187,13 @@ func (b *Binary) lacksCodeFor(request symbol.Request) bool {
 // linkAddresses converts the addresses of a request that lie in a binary, and returns their indexes in the request.
 func linkAddresses(layout source.Layout, request symbol.Request) (addresses []uint64, indexes []int) {
 	addresses, indexes = make([]uint64, 0, len(request.Addresses)), make([]int, 0, len(request.Addresses))
+	exports := findExports(request.Mappings, objectsOf(layout)...)
 	for i, a := range request.Addresses {
-		if address, ok := layout.LinkAddress(&request.Mappings[a.Mapping], a.Value); ok {
+		mapping, convert := &request.Mappings[a.Mapping], layout
+		if mapping.Space == symbol.SymbolOffset {
+			convert = exports
+		}
+		if address, ok := convert.LinkAddress(mapping, a.Value); ok {
 			addresses = append(addresses, address)
 			indexes = append(indexes, i)
 		}

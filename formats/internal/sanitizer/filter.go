@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -27,7 +26,7 @@ func Filter(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := newPrinter(w, options)
-	known := answers{symbolizer: s, frames: map[address][]symbol.Frame{}}
+	known := newAnswers(s)
 	split := &splitter{plain: p.plain, block: func(lines []line) error {
 		if missing := known.missing(lines); len(missing) > 0 {
 			// A large binary takes a while, and what came before need not wait for it.
@@ -47,7 +46,8 @@ func Filter(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, 
 		if wait := split.patience(); wait > 0 && len(chunks) == 0 {
 			quiet = time.After(wait - time.Since(since))
 		}
-		idle, released := split.patience() == 0, split.released
+		idle := split.patience() == 0
+		released := split.released
 		var err error
 		select {
 		case <-ctx.Done():
@@ -55,20 +55,25 @@ func Filter(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, 
 		case <-quiet:
 			err = split.giveUp()
 		case c := <-chunks:
-			if err = split.feed(c.data); err == nil && c.err != nil {
-				if err = cmp.Or(split.finish(), p.out.Flush()); err == nil && !errors.Is(c.err, io.EOF) {
-					return c.err
-				}
-				return err
+			err = split.feed(c.data)
+			if err == nil && c.err != nil {
+				return cmp.Or(split.finish(), p.out.Flush(), unlessEOF(c.err))
 			}
 		}
-		if err = cmp.Or(err, p.out.Flush()); err != nil {
+		if err := cmp.Or(err, p.out.Flush()); err != nil {
 			return err
 		}
 		if idle || split.released != released {
 			since = time.Now()
 		}
 	}
+}
+
+func unlessEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 type chunk struct {
@@ -79,7 +84,8 @@ type chunk struct {
 func readChunks(ctx context.Context, r io.Reader) <-chan chunk {
 	chunks := make(chan chunk, 4)
 	go func() {
-		source, buffer := decoded(r), make([]byte, chunkSize)
+		source := decoded(r)
+		buffer := make([]byte, chunkSize)
 		for {
 			n, err := source.Read(buffer)
 			select {
@@ -97,12 +103,13 @@ func readChunks(ctx context.Context, r io.Reader) <-chan chunk {
 
 // patience returns how long to wait for the rest of what is held, or 0 if nothing is.
 func (s *splitter) patience() time.Duration {
+	waiting := s.partial[s.passed:]
 	switch {
 	case len(s.held) > 0:
 		return stackWait
-	case len(s.partial) == 0:
+	case len(waiting) == 0:
 		return 0
-	case mayBecomePlace(s.partial):
+	case mayBecomePlace(waiting):
 		return frameWait
 	}
 	return promptWait
@@ -116,7 +123,8 @@ func (s *splitter) giveUp() error {
 	return s.releasePartial()
 }
 
-// mayBecomePlace reports whether a line ends inside what looks like a frame or a summary.
+// mayBecomePlace reports whether a line ends inside what looks like a sanitizer's frame or summary.
+// Only those are rewritten, and so cannot be passed on in parts.
 func mayBecomePlace(partial []byte) bool {
 	if bytes.Contains(partial, []byte(summaryMark)) {
 		return true
@@ -131,50 +139,4 @@ func mayBecomePlace(partial []byte) bool {
 		n := min(len(rest), len(start))
 		return string(rest[:n]) == start[:n]
 	})
-}
-
-// answers remembers what a symbolizer said.
-type answers struct {
-	symbolizer symbol.Symbolizer
-	frames     map[address][]symbol.Frame
-}
-
-// missing returns the addresses that have not been asked for, those of one binary together.
-func (a *answers) missing(lines []line) [][]address {
-	if len(a.frames) >= maxRemembered {
-		clear(a.frames)
-	}
-	var groups [][]address
-	index := map[module]int{}
-	for i := range lines {
-		at := lines[i].address
-		if _, asked := a.frames[at]; asked || !lines[i].open() {
-			continue
-		}
-		a.frames[at] = nil
-		if _, known := index[at.module]; !known {
-			index[at.module], groups = len(groups), append(groups, nil)
-		}
-		groups[index[at.module]] = append(groups[index[at.module]], at)
-	}
-	return groups
-}
-
-func (a *answers) ask(ctx context.Context, groups [][]address) error {
-	for _, group := range groups {
-		request := symbol.Request{
-			Env: symbol.Environment{Arch: group[0].arch}, Binary: group[0].binary(), Mappings: []symbol.Mapping{{Space: symbol.LinkTime}},
-		}
-		for _, at := range group {
-			request.Addresses = append(request.Addresses, symbol.Address{Value: at.offset, Weight: 1})
-		}
-		result, err := a.symbolizer.Symbolize(ctx, request)
-		if err != nil {
-			return fmt.Errorf("symbolizing %q: %w", request.Binary.Name, err)
-		}
-		for i := range min(len(group), len(result.Frames)) {
-			a.frames[group[i]] = result.Frames[i]
-		}
-	}
-	return nil
 }

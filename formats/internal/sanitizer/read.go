@@ -1,21 +1,22 @@
-// Package sanitizer symbolizes the reports of ASan, LSan, MSan, TSan and UBSan, wherever they are in a log.
+// Package sanitizer symbolizes the stack traces in a log: those of sanitizers, glibc, Android, Linux and LLVM's symbolizer markup.
+//
+// A recognizer makes lines of the text, a splitter groups them into blocks, and a printer writes each block with its symbols.
+// [Read] runs them twice over a file, and [Filter] once over a stream.
 package sanitizer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/symbol"
 )
 
-// Recognize reports whether a text holds a sanitizer's frame or banner anywhere.
+// Recognize reports whether a text holds a frame, or a sanitizer's banner, anywhere.
 func Recognize(content io.Reader) bool {
 	found := errors.New("found")
 	s := splitter{
@@ -26,7 +27,7 @@ func Recognize(content io.Reader) bool {
 			return nil
 		},
 		block: func(lines []line) error {
-			if slices.ContainsFunc(lines, func(l line) bool { return l.place != "" || l.form == summary }) {
+			if slices.ContainsFunc(lines, func(l line) bool { return l.hasAddress() || l.place != "" || l.form == summary }) {
 				return found
 			}
 			return nil
@@ -35,28 +36,14 @@ func Recognize(content io.Reader) bool {
 	return errors.Is(s.run(context.Background(), content), found)
 }
 
-func isBanner(text []byte) bool {
-	if before, _, ok := bytes.Cut(text, []byte("Sanitizer:")); ok {
-		before = bytes.TrimRightFunc(before, func(r rune) bool { return r >= 'A' && r <= 'Z' || r >= 'a' && r <= 'z' })
-		return bytes.HasSuffix(before, []byte("ERROR: ")) || bytes.HasSuffix(before, []byte("WARNING: "))
-	}
-	// UBSan's follows a source position; Go's panic has none.
-	before, _, ok := bytes.Cut(text, []byte(" runtime error: "))
-	if !ok {
-		return false
-	}
-	position, ok := strings.CutSuffix(trimEnd(string(before)), ":")
-	file := strings.TrimRight(position, digits)
-	return ok && file != position && strings.HasSuffix(file, ":")
-}
-
 // Read reads a log, with one sample for each stack in it. The profile's WriteOwn prints the log with the new symbols.
 func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*model.Profile, error) {
 	file, size, err := input.File()
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{profile: model.NewBuilder(), locations: map[locationKey]model.LocationID{}, envs: map[string]int{}}
+	r := &reader{profile: model.NewBuilder(), locations: map[locationKey]model.LocationID{}, envs: map[machine]int{}}
+	r.profile.Settle = r.addLogNames
 	r.profile.Columns = []model.ValueType{{Name: "samples", Unit: "count"}}
 	r.task = r.profile.Task(model.Task{})
 	s := splitter{plain: func([]byte) error { return nil }, block: r.block}
@@ -84,32 +71,38 @@ type reader struct {
 	profile   *model.Builder
 	task      model.TaskID
 	locations map[locationKey]model.LocationID
-	envs      map[string]int // by architecture
+	envs      map[machine]int
 
 	stack []model.LocationID
-	next  int // the number that continues it
+	form  form // of its frames
+	next  int  // the number that continues it
 	cut   int64
 }
 
 type locationKey struct {
 	address address
 	given   symbol.Frame
+	logName string
 }
+
+func keyOf(l *line) locationKey { return locationKey{l.address, l.given, l.logName} }
 
 func (r *reader) block(lines []line) error {
 	for i := range lines {
 		l := &lines[i]
-		if l.form == summary && l.open() {
+		if l.hasAddress() && !l.inStack() {
 			id := r.location(l)
 			r.profile.Locations[id].Wanted = true
 		}
-		if !l.isFrame() {
+		if !l.inStack() {
 			continue
 		}
-		if l.number != r.next {
+		if l.number != r.next || l.form != r.form {
 			r.endStack()
 		}
-		r.stack, r.next = append(r.stack, r.location(l)), l.number+1
+		r.stack = append(r.stack, r.location(l))
+		r.form = l.form
+		r.next = l.number + 1
 	}
 	return nil
 }
@@ -119,7 +112,8 @@ func (r *reader) endStack() {
 		for _, id := range r.stack[limit.StackDepth:] {
 			r.profile.Locations[id].Wanted = true // the log keeps them
 		}
-		r.stack, r.cut = r.stack[:limit.StackDepth], r.cut+1
+		r.stack = r.stack[:limit.StackDepth]
+		r.cut++
 	}
 	if len(r.stack) > 0 {
 		r.profile.Values(r.profile.Stacks.Intern(r.stack), r.task)[0]++
@@ -128,14 +122,14 @@ func (r *reader) endStack() {
 }
 
 func (r *reader) location(l *line) model.LocationID {
-	key := locationKey{l.address, l.given}
+	key := keyOf(l)
 	id, known := r.locations[key]
 	if known {
 		return id
 	}
 	location := model.Location{Mapping: model.NoMapping, Fixed: true}
-	if l.open() {
-		mapping := model.Mapping{Env: r.env(l.address.arch), Binary: l.address.binary(), Mapping: symbol.Mapping{Space: symbol.LinkTime}}
+	if l.hasAddress() {
+		mapping := model.Mapping{Env: r.env(l.address.machine), Binary: l.address.binary(), Mapping: l.address.mapping()}
 		location = model.Location{Mapping: r.profile.Mapping(mapping), Address: l.address.offset}
 	}
 	if l.given != (symbol.Frame{}) {
@@ -146,20 +140,27 @@ func (r *reader) location(l *line) model.LocationID {
 	return id
 }
 
-func (m module) binary() symbol.Binary { return symbol.Binary{Name: m.path, BuildID: m.buildID} }
-
-func (r *reader) env(arch string) int {
-	id, known := r.envs[arch]
+func (r *reader) env(m machine) int {
+	id, known := r.envs[m]
 	if !known {
 		id = len(r.envs)
-		r.envs[arch] = id
-		r.profile.Envs = append(r.profile.Envs[:id], symbol.Environment{Arch: arch})
+		r.envs[m] = id
+		r.profile.Envs = append(r.profile.Envs[:id], m.environment())
 	}
 	return id
 }
 
+// addLogNames gives the locations that no file has named the names that the log has for them.
+func (r *reader) addLogNames() {
+	for key, id := range r.locations {
+		if l := &r.profile.Locations[id]; key.logName != "" && len(l.Frames) == 0 {
+			l.Frames = []symbol.Frame{{LinkageName: key.logName}}
+		}
+	}
+}
+
 func (r *reader) resolved(l *line) []symbol.Frame {
-	if id, known := r.locations[locationKey{l.address, l.given}]; known && r.profile.Locations[id].Resolved {
+	if id, known := r.locations[keyOf(l)]; known && r.profile.Locations[id].Resolved {
 		return r.profile.Locations[id].Frames
 	}
 	return nil
@@ -172,7 +173,7 @@ func (r *reader) note(filter model.Filter) {
 		used int
 	}{{"--pid", len(filter.PIDs)}, {"--tid", len(filter.TIDs)}, {"--comms", len(filter.Comms)}, {"--time", len(filter.Times)}} {
 		if part.used > 0 {
-			p.Notes = append(p.Notes, model.IgnoredFilter(part.flag, "a sanitizer's stacks have no process, thread or time"))
+			p.Notes = append(p.Notes, model.IgnoredFilter(part.flag, "a log's stacks have no process, thread or time"))
 		}
 	}
 	if r.cut > 0 {
@@ -183,7 +184,7 @@ func (r *reader) note(filter model.Filter) {
 	}
 	if len(p.Locations) == 0 {
 		p.Notes = append(p.Notes, model.Note{
-			Code: "no-stacks", Text: "the log holds no stack", Remedy: "for UBSan, run with UBSAN_OPTIONS=print_stacktrace=1",
+			Code: "no-stacks", Text: "no stack frame was recognised in the log", Remedy: "for UBSan, run with UBSAN_OPTIONS=print_stacktrace=1",
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"path"
 	"strings"
 
 	"github.com/profsym/profsym/internal/base/limit"
@@ -19,28 +18,32 @@ const (
 
 // A splitter cuts a log into blocks of lines that may need symbols, and the text between them.
 //
-// A block is a stack or a summary. But ThreadSanitizer's frames have only a base name, and its summary the whole path,
-// so there a block goes on to the summary.
+// A block is a stack or a summary, with the other lines that lie inside it. ThreadSanitizer's frames have only
+// a base name, and its summary the whole path, so there a block goes on to the summary.
 type splitter struct {
 	plain func([]byte) error
 	block func([]line) error
 
+	recognizer recognizer
+
 	partial  []byte // a line that has not ended
+	passed   int    // how much of it has been passed on already
 	overlong bool   // the line is beyond limit.Line, and passes through
 
 	held      []line
 	heldBytes int
 	needsPath bool
-	previous  line // the last frame
-	released  int  // counts calls of plain and block
+	released  int // counts calls of plain and block
 }
 
 // decoded returns a log as UTF-8. Only UTF-16, as PowerShell saves it, changes.
 func decoded(r io.Reader) io.Reader {
 	buffered := bufio.NewReaderSize(r, chunkSize)
-	if first, err := buffered.Peek(1); err != nil {
+	first, err := buffered.Peek(1)
+	if err != nil {
 		return failedReader{err}
-	} else if first[0] >= 0xfe {
+	}
+	if first[0] >= 0xfe {
 		return text.Reader(buffered)
 	}
 	return buffered
@@ -73,13 +76,15 @@ func (s *splitter) feed(data []byte) error {
 		var err error
 		switch {
 		case s.overlong || len(s.partial)+len(piece) > limit.Line:
-			s.partial, s.overlong = append(s.partial, piece...), !ended
+			s.partial = append(s.partial, piece...)
+			s.overlong = !ended
 			err = s.releasePartial()
+			s.dropPartial()
 		case !ended:
 			s.partial = append(s.partial, piece...)
 		case len(s.partial) > 0:
 			err = s.add(append(s.partial, piece...))
-			s.partial = s.partial[:0]
+			s.dropPartial()
 		default:
 			err = s.add(piece)
 		}
@@ -99,36 +104,46 @@ func (s *splitter) finish() error {
 	return s.releaseBlock()
 }
 
+func (s *splitter) dropPartial() {
+	s.partial = s.partial[:0]
+	s.passed = 0
+}
+
+// add takes a whole line, of which the first s.passed bytes have been passed on.
 func (s *splitter) add(data []byte) error {
-	var l line
-	if s.needsPath || bytes.IndexByte(data, '#') >= 0 || bytes.Contains(data, []byte(summaryMark)) {
-		l = s.inContext(parse(string(data)))
+	if s.endsInAnnotatedForm() && bytes.HasPrefix(data, []byte(annotationMark)) {
+		s.held[len(s.held)-1].annotated = true
+		return s.hold(line{text: string(data[s.passed:]), form: annotation})
 	}
-	if l.form == otherText && !s.needsPath {
-		return s.pass(data)
+	l := s.recognizer.recognize(data, s.passed)
+	switch {
+	case l != nil:
+		return s.hold(*l)
+	case s.needsPath || len(s.held) > 0 && s.recognizer.kernel.inTrace():
+		return s.hold(line{text: string(data[s.passed:])})
 	}
-	s.held, s.heldBytes = append(s.held, l), s.heldBytes+len(data)
-	s.needsPath = s.needsPath || l.form == threadFrame && l.open()
-	if l.form == summary || s.heldBytes >= maxBlock || l.form == otherText && strings.Contains(l.text, "==================") {
+	return s.pass(data[s.passed:])
+}
+
+// endsInAnnotatedForm reports whether the last line that is held is one that an annotation may follow.
+func (s *splitter) endsInAnnotatedForm() bool {
+	return len(s.held) > 0 && s.held[len(s.held)-1].form >= glibcFrame
+}
+
+func (s *splitter) hold(l line) error {
+	// A full block ends before a line, since only the next one shows whether a frame is annotated.
+	if s.heldBytes >= maxBlock {
+		if err := s.releaseBlock(); err != nil {
+			return err
+		}
+	}
+	s.held = append(s.held, l)
+	s.heldBytes += len(l.text)
+	s.needsPath = s.needsPath || l.form == threadFrame && l.hasAddress()
+	if l.form == summary || l.form == otherText && strings.Contains(l.text, "==================") {
 		return s.releaseBlock()
 	}
 	return nil
-}
-
-// inContext settles what a line cannot tell by itself.
-func (s *splitter) inContext(l line) line {
-	if !l.isFrame() {
-		return l
-	}
-	continues := s.previous.form == l.form && l.number == s.previous.number+1
-	if !l.open() && l.number != 0 && !continues { // a debugger's backtrace, say
-		return line{text: l.text}
-	}
-	if continues && l.given.LinkageName != "" && !s.previous.open() && l.pc == s.previous.pc && (l.pc != "" || l.place == s.previous.place) {
-		l.address = address{} // its inlined frames are there already
-	}
-	s.previous = l
-	return l
 }
 
 func (s *splitter) pass(data []byte) error {
@@ -139,10 +154,10 @@ func (s *splitter) pass(data []byte) error {
 	return s.plain(data)
 }
 
-// releasePartial passes on an unfinished line as it is.
+// releasePartial passes on an unfinished line as it is. It is still recognised once it has ended.
 func (s *splitter) releasePartial() error {
-	data := s.partial
-	s.partial = s.partial[:0]
+	data := s.partial[s.passed:]
+	s.passed = len(s.partial)
 	return s.pass(data)
 }
 
@@ -151,14 +166,11 @@ func (s *splitter) releaseBlock() error {
 	if len(block) == 0 {
 		return nil
 	}
-	s.held, s.heldBytes, s.needsPath = s.held[:0], 0, false
-	if whole := block[len(block)-1]; whole.form == summary && whole.open() {
-		for i := range block {
-			if m := &block[i].address.module; m.path == path.Base(whole.address.path) && m.buildID == whole.address.buildID {
-				*m = whole.address.module
-			}
-		}
-	}
+	s.held = s.held[:0]
+	s.heldBytes = 0
+	s.needsPath = false
+	addModulePaths(block)
+	markInterruptions(block)
 	s.released++
 	return s.block(block)
 }
