@@ -41,24 +41,36 @@ func (o WriteOptions) selectStacks(p *model.Profile, inner *model.WriteOptions) 
 			inner.Omitted[stack] = inner.Omitted[stack] || matches != rule.wanted
 		}
 		flag := rule.flag + " " + rule.expression.String()
-		flags = append(flags, flag)
-		if !slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return matching[s.Stack] }) {
-			tell(inner, symbol.Note{
-				Code: "no-match", Text: flag + " matches no function",
-				Remedy: `-f top --rows 0 lists the names; in a regular expression, write \ before each of ( ) [ ] * + ?`,
-			})
+		if slices.ContainsFunc(p.Samples, func(s model.Sample) bool { return matching[s.Stack] }) {
+			flags = append(flags, flag)
+			continue
 		}
+		tell(inner, symbol.Note{
+			Code: "no-match", Text: flag + " matches no function",
+			Remedy: `-f top --rows 0 lists the names; in a regular expression, write \ before each of ( ) [ ] * + ?`,
+		})
 	}
 	selected := *p
 	selected.Keep(func(stack model.StackID, _ model.TaskID) bool { return !inner.Omitted[stack] })
-	if whole := sizeOf(p, column); whole > 0 {
-		tell(inner, symbol.Note{
-			Code: "selected",
-			Text: fmt.Sprintf("%s kept %.1f%% of the profile's %s",
-				strings.Join(flags, " "), 100*sizeOf(&selected, column)/whole, view.Measure(p, column)),
-		})
+	if whole := sizeOf(p, column); whole > 0 && len(flags) > 0 {
+		text := fmt.Sprintf("%s kept %s of all %s", strings.Join(flags, " "), share(sizeOf(&selected, column)/whole), view.Measure(p, column))
+		if view.IsDifference(p) {
+			text += ", the base's included"
+		}
+		tell(inner, symbol.Note{Code: "selected", Text: text})
 	}
 	return &selected, nil
+}
+
+// share prints a fraction as a percentage, without rounding a part to nothing or to all.
+func share(fraction float64) string {
+	switch {
+	case fraction > 0 && fraction < 0.0005:
+		return "under 0.1%"
+	case fraction < 1:
+		fraction = min(fraction, 0.999)
+	}
+	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
 func sizeOf(p *model.Profile, column int) float64 {

@@ -54,7 +54,7 @@ func forJITLines(runtimes []symbol.Runtime) string {
 // isFromDistribution reports whether a binary lay where a Linux distribution's packages put theirs.
 func isFromDistribution(binary symbol.Binary) bool {
 	under := func(folder string) bool { return strings.HasPrefix(binary.Name, folder) }
-	return binary.Kind == symbol.UserFile && binary.BuildID != "" &&
+	return binary.Kind == symbol.UserFile &&
 		slices.ContainsFunc([]string{"/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/bin/", "/sbin/", "/lib/", "/lib64/"}, under)
 }
 
@@ -73,7 +73,7 @@ func forStripped(binary symbol.Binary) string {
 
 // forMissing advises on a binary of which no file was found.
 func forMissing(binary symbol.Binary) string {
-	if isFromDistribution(binary) {
+	if isFromDistribution(binary) && binary.BuildID != "" { // nothing else tells which release it was
 		return "give the binary or " + debugPackage + " with --symbol-path, or the recording machine's root with --sysroot; " + debuginfod
 	}
 	return "give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot"
