@@ -90,8 +90,15 @@ func (s *Sum) Write(ctx context.Context, w io.Writer, options WriteOptions) erro
 	inner.SeveralBuilds = true
 	inner.Title = s.title()
 	p := s.merger.Profile()
+	column, err := p.Column(inner)
+	if err != nil {
+		return err
+	}
+	showsOneType := options.Format == Top || options.Format == Folded
 	for _, note := range p.Notes {
-		tell(&inner, note)
+		if note.Code != merge.UnlikeSamples || !showsOneType || merge.CountsSamples(p.Columns[column]) {
+			tell(&inner, note)
+		}
 	}
 	return options.convert(w, p, inner)
 }

@@ -11,8 +11,13 @@ import (
 	"github.com/profsym/profsym/formats/internal/view"
 )
 
-// countColumn is the sample type whose meaning depends on what was sampled, and how often.
-const countColumn = "samples"
+// UnlikeSamples is the code of the note that counts of samples do not compare.
+const UnlikeSamples = "unlike-samples"
+
+// CountsSamples reports whether the meaning of a sample type depends on what was sampled, and how often.
+func CountsSamples(t model.ValueType) bool {
+	return t.Name == "samples" || strings.HasSuffix(t.Name, "_sample")
+}
 
 // columns keeps track of the sample types that every profile so far has.
 type columns struct {
@@ -222,10 +227,9 @@ func (c *columns) describe(p *model.Profile) (shared []int) {
 			Text: "sample types left out, since not every input has them in a like unit: " + view.Listed(slices.Sorted(maps.Keys(lacking)), ", "),
 		})
 	}
-	hasCounts := slices.ContainsFunc(p.Columns, func(t model.ValueType) bool { return t.Name == countColumn })
-	if c.unlike != nil && hasCounts {
+	if c.unlike != nil && slices.ContainsFunc(p.Columns, CountsSamples) {
 		p.Notes = append(p.Notes, model.Note{
-			Code: "unlike-samples", Text: fmt.Sprintf("the counts of samples do not compare: one stands for %v, and for %v", c.first, c.unlike),
+			Code: UnlikeSamples, Text: fmt.Sprintf("the counts of samples do not compare: one stands for %v, and for %v", c.first, c.unlike),
 		})
 	}
 	return shared
@@ -233,9 +237,8 @@ func (c *columns) describe(p *model.Profile) (shared []int) {
 
 // rank orders the candidates for the default sample type. Where samples differ in weight, their count is the worst.
 func (c *columns) rank(candidate *column) int {
-	isCount := candidate.Name == countColumn || strings.HasSuffix(candidate.Name, "_sample")
 	switch {
-	case isCount && c.unlike != nil:
+	case CountsSamples(candidate.ValueType) && c.unlike != nil:
 		return 0
 	case candidate.isDefault:
 		return 3
