@@ -100,6 +100,16 @@ func perfScenes(t *testing.T) []scene {
 	for _, name := range []string{"file", "pipe", "zstd", "dwarf"} {
 		scenes = append(scenes, inputScene(spin, testenv.Read(t, "perf/"+name+".data"), "_start"))
 	}
+	return append(scenes, androidScenes(t)...)
+}
+
+func androidScenes(t *testing.T) []scene {
+	scenes := []scene{inputScene(files{}, testenv.Read(t, "android/old.data"), "nanosleep")}
+	for _, name := range []string{"current.data", "trace.pftrace"} {
+		all := fixtures(t, "android/mapping.txt").with("input", testenv.Read(t, "android/"+name))
+		commands := everyOutput("input", "--proguard-map com.example.shop=mapping.txt")
+		scenes = append(scenes, scene{all, []string{"input", "mapping.txt"}, commands, "Cart.total"})
+	}
 	return scenes
 }
 

@@ -129,11 +129,11 @@ func (c *converter) record(r *perfdata.Record) error {
 }
 
 func (c *converter) mmap(r *perfdata.Record, m perfdata.Mmap) error {
+	if c.info.Simpleperf.Files != nil || c.info.Simpleperf.HasMetaInfo {
+		mendSimpleperfMmap(&m, r.Mode())
+	}
 	switch {
 	case r.Mode() == perfdata.ModeKernel:
-		if c.info.Simpleperf.Files != nil || c.info.Simpleperf.HasMetaInfo {
-			m.Offset = m.Start // simpleperf starts the kernel's mapping at its anchor, and leaves the offset 0
-		}
 		return c.kernel.mmap(m)
 	case r.Mode() == perfdata.ModeOther:
 	case isJavaCode(m, &c.info.Simpleperf):

@@ -9,6 +9,14 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
+// mendSimpleperfMmap makes a mapping that simpleperf made up look like one of perf.
+func mendSimpleperfMmap(m *perfdata.Mmap, mode perfdata.Mode) {
+	m.Device, m.Inode, m.Generation = 0, 0, 0 // it leaves them uninitialized
+	if mode == perfdata.ModeKernel {
+		m.Offset = m.Start // the anchor's address
+	}
+}
+
 // isJavaCode reports whether a mapping holds methods that only simpleperf's saved symbols can name:
 // what ART compiled, or the bytecode that it interprets. Bytecode is mapped as data, and at times anonymously.
 func isJavaCode(m perfdata.Mmap, saved *perfdata.Simpleperf) bool {
