@@ -8,8 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/profsym/profsym/formats/internal/logs"
 	"github.com/profsym/profsym/formats/internal/model"
-	"github.com/profsym/profsym/formats/internal/sanitizer"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/input"
@@ -123,7 +123,7 @@ func FilterLog(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolize
 	if err != nil {
 		return err
 	}
-	return sanitizer.Filter(ctx, w, r, s, inner)
+	return logs.Filter(ctx, w, r, s, inner)
 }
 
 // Format returns the format that the profile was read in.

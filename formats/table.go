@@ -8,12 +8,12 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/flamegraph"
 	"github.com/profsym/profsym/formats/internal/folded"
+	"github.com/profsym/profsym/formats/internal/logs"
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf"
 	"github.com/profsym/profsym/formats/internal/perfetto"
 	"github.com/profsym/profsym/formats/internal/perfscript"
 	"github.com/profsym/profsym/formats/internal/pprof"
-	"github.com/profsym/profsym/formats/internal/sanitizer"
 	"github.com/profsym/profsym/formats/internal/top"
 	"github.com/profsym/profsym/internal/input"
 )
@@ -68,8 +68,8 @@ func table() []row {
 		},
 		{
 			Info:   Info{Format: Sanitizer, Endings: []string{".txt", ".log"}, Text: true},
-			search: sanitizer.Recognize,
-			read:   sanitizer.Read,
+			search: logs.Recognize,
+			read:   logs.Read,
 		},
 		{Info: Info{Format: Flamegraph, Endings: []string{".html", ".htm"}, Viewer: "open it in a browser"}, write: flamegraph.Write},
 		{Info: Info{Format: Folded, Endings: []string{".folded"}, Text: true}, write: folded.Write},

@@ -1,4 +1,4 @@
-package sanitizer
+package logs
 
 import (
 	"github.com/profsym/profsym/symbol"

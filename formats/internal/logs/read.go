@@ -1,8 +1,8 @@
-// Package sanitizer symbolizes the stack traces in a log: those of sanitizers, glibc, Android, Linux and LLVM's symbolizer markup.
+// Package logs symbolizes the stack traces in a log: those of sanitizers, glibc, Android, Linux and LLVM's symbolizer markup.
 //
 // A recognizer makes lines of the text, a splitter groups them into blocks, and a printer writes each block with its symbols.
 // [Read] runs them twice over a file, and [Filter] once over a stream.
-package sanitizer
+package logs
 
 import (
 	"context"
