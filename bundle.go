@@ -45,6 +45,7 @@ func (s *Symbolizer) Bundle(ctx context.Context, w io.Writer, path string) (*rep
 	if err != nil {
 		return nil, err
 	}
+	collection.WithFile = func(label string, use func(string) error) error { return from.store().Finder.WithFile(ctx, label, use) }
 	p, err := s.read(ctx, path, in, from)
 	if err != nil {
 		return nil, errors.Join(err, from.flush())

@@ -31,7 +31,7 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 		Input: summary.Name, Format: string(summary.Format), Events: notNil(summary.Events), SampleTypes: notNil(summary.SampleTypes),
 		Seconds: summary.Duration.Seconds(), Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit,
 		OSRelease: summary.Env.OSRelease, Arch: summary.Env.Arch,
-		Processes: []report.Process{}, Binaries: []report.Need{}, Notes: notNil(slices.Concat(summary.Notes, p.sources.notes)),
+		Processes: []report.Process{}, Binaries: []report.Need{}, Notes: notNil(slices.Clone(summary.Notes)),
 	}
 	for _, process := range summary.Processes {
 		inspection.Processes = append(inspection.Processes, report.Process{PID: process.PID, Name: process.Name, Share: 100 * process.Weight / summary.Weight})

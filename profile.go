@@ -113,7 +113,7 @@ func (p *Profile) newReport() *report.Report {
 	r := &report.Report{
 		Input: summary.Name, Format: string(summary.Format),
 		Weight: summary.Weight, WeightType: summary.WeightType, WeightUnit: summary.WeightUnit,
-		Notes: slices.Concat(summary.Notes, p.sources.notes),
+		Notes: slices.Clone(summary.Notes),
 	}
 	r.Assess(p.usages(summary))
 	return r

@@ -116,7 +116,6 @@ type sources struct {
 	finder    *search.Finder
 	userspace *userspace.Symbolizer
 	chain     symbol.Chain
-	notes     []symbol.Note // about the options, for every report
 }
 
 func newSources(o Options) (*sources, error) {
@@ -136,7 +135,7 @@ func newSources(o Options) (*sources, error) {
 			chain[i] = user.LinkTime(marked.Symbolizer)
 		}
 	}
-	return &sources{finder, user, chain, packedNotes(slices.Concat(o.SymbolPaths, o.Userspace.DSYMHints))}, nil
+	return &sources{finder, user, chain}, nil
 }
 
 func (s *sources) flush() error { return errors.Join(s.chain.Flush(), s.finder.Flush()) }

@@ -36,9 +36,11 @@ func (p *program) indexCommand(sources *sourceFlags) *cobra.Command {
 			defer s.Close()
 			var status error
 			for _, path := range paths {
-				if err := p.indexPath(command.Context(), s, path); command.Context().Err() != nil {
+				err := p.indexPath(command.Context(), s, path)
+				if command.Context().Err() != nil {
 					return command.Context().Err()
-				} else if err != nil {
+				}
+				if err != nil {
 					p.console.fail(err)
 					status = exitError(exitFailed)
 				}
@@ -66,7 +68,7 @@ func (p *program) indexPath(ctx context.Context, s *profsym.Symbolizer, path str
 		return ctx.Err()
 	})
 	if err == nil && indexed == 0 {
-		return fmt.Errorf("%s: no binary in it has a build ID and DWARF; -v tells of each", path)
+		return fmt.Errorf("%s: no binary in it has a build ID and DWARF; -v lists each", path)
 	}
 	return err
 }
@@ -105,12 +107,15 @@ func (p *program) cacheCommand(sources *sourceFlags) *cobra.Command {
 
 func (p *program) showCache(c cache.Cache) error {
 	const mib = 1 << 20
-	var indexes, downloads struct{ count, size int64 }
+	var indexes, downloads, members struct{ count, size int64 }
 	for _, entry := range c.Entries() {
 		switch {
 		case entry.Kind == cache.Index:
 			indexes.count++
 			indexes.size += entry.Size
+		case entry.Kind == cache.Member:
+			members.count++
+			members.size += entry.Size
 		case entry.Kind.IsDownload():
 			downloads.count++
 			downloads.size += entry.Size
@@ -119,5 +124,6 @@ func (p *program) showCache(c cache.Cache) error {
 	return p.print("folder     "+c.Dir,
 		fmt.Sprintf("indexes    %d, %.1f MiB", indexes.count, float64(indexes.size)/mib),
 		fmt.Sprintf("downloads  %d, %.1f MiB", downloads.count, float64(downloads.size)/mib),
+		fmt.Sprintf("unpacked   %d, %.1f MiB", members.count, float64(members.size)/mib),
 		fmt.Sprintf("limit      %.1f MiB", float64(c.Limit())/mib))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/bundle"
 	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/report"
 )
 
@@ -93,7 +94,7 @@ func checkDefaultName(path string, writing kind) error {
 	return nil
 }
 
-// checkUnused refuses the paths of files that symbolizing has used.
+// checkUnused refuses the paths of files that symbolizing has used, and of the archives that hold any.
 func checkUnused(r *report.Report, paths ...string) error {
 	for _, path := range paths {
 		info, exists := regularFile(path)
@@ -102,7 +103,8 @@ func checkUnused(r *report.Report, paths ...string) error {
 		}
 		for _, binary := range r.Binaries {
 			for _, attempt := range binary.Attempts {
-				if attempt.Used() && isFile(attempt.Path, info) {
+				file, _, _ := archive.Split(attempt.Path)
+				if attempt.Used() && isFile(file, info) {
 					return errOverSymbols
 				}
 			}

@@ -177,7 +177,7 @@ func stillThere(file *object.File, request symbol.Request) (same bool, why strin
 	switch {
 	case strings.HasSuffix(recorded.Name, host.DeletedMark):
 		return false, "that one had been deleted"
-	case !end.IsZero() && file.Info.ModTime().After(end):
+	case !end.IsZero() && file.Info != nil && file.Info.ModTime().After(end):
 		return false, "it was written after the recording"
 	case inode == recorded.Inode && generation != 0 && recorded.Generation != 0 && generation != recorded.Generation:
 		return false, "it has taken the place of that one, whose inode had another generation"

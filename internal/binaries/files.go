@@ -12,24 +12,23 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/internal/base/compression"
+	"github.com/profsym/profsym/internal/base/filestamp"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/spool"
+	"github.com/profsym/profsym/internal/locate/archive"
+	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
 
-// A stamp changes when a file is written or replaced.
-type stamp struct {
-	device, inode           uint64
-	size, modified, changed int64
-}
-
-// stampAt returns the stamp of the file at a path, or zero if there is none.
-func (s *Store) stampAt(path string) stamp {
-	found := readStamp(path)
-	if s.downloads != "" && strings.HasPrefix(path, s.downloads) { // each use touches a download, and none is written in place
-		found.modified, found.changed = 0, 0
+// stampAt returns the stamp of the file at a path, or zero if there is none. A member has its archive's.
+func (s *Store) stampAt(path string) filestamp.Stamp {
+	path, _, _ = archive.Split(path)
+	found := filestamp.Read(path)
+	// Each use touches a download or an unpacked member, and none is written in place.
+	if s.downloads != "" && strings.HasPrefix(path, s.downloads) || cache.Member.Has(path) {
+		found.Modified, found.Changed = 0, 0
 	}
 	return found
 }
@@ -38,7 +37,7 @@ func (s *Store) stampAt(path string) stamp {
 type openFile struct {
 	*object.File
 	scratch *mmap.Region
-	stamp   stamp
+	stamp   filestamp.Stamp
 }
 
 // Size counts a share for the mapping itself, since a process may have only so many.
@@ -54,8 +53,12 @@ func (l *Lease) Open(ctx context.Context, path, arch string, id symbol.BuildID) 
 	borrow := func() (*object.File, error) {
 		key := Key{Kind: "file", Name: fmt.Sprint(path, found, options)}
 		file, err := Borrow(ctx, l, key, func(ctx context.Context, _ *Lease) (*openFile, error) {
-			file, scratch, err := open(ctx, path, options)
-			return &openFile{file, scratch, found}, err
+			opened := &openFile{stamp: found}
+			err := s.Finder.WithFile(ctx, path, func(local string) (err error) {
+				opened.File, opened.scratch, err = open(ctx, path, local, options)
+				return err
+			})
+			return opened, err
 		})
 		if err != nil {
 			return nil, err
@@ -79,7 +82,7 @@ func (s *Store) stampOf(file *object.File) string {
 }
 
 // watch returns the stamp at a path. If the lease is an entry's, a change there makes the entry stale.
-func (l *Lease) watch(path string) stamp {
+func (l *Lease) watch(path string) filestamp.Stamp {
 	found := l.store.stampAt(path)
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
@@ -91,15 +94,20 @@ func (l *Lease) watch(path string) stamp {
 func (l *Lease) forgetAbsent() {
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
-	l.watched = slices.DeleteFunc(l.watched, func(w watchedPath) bool { return w.stamp == stamp{} })
+	l.watched = slices.DeleteFunc(l.watched, func(w watchedPath) bool { return w.stamp == filestamp.Stamp{} })
 }
 
-func open(ctx context.Context, path string, options object.Options) (*object.File, *mmap.Region, error) {
+// open opens the local file that has the content of a path, or of a member's label.
+func open(ctx context.Context, path, local string, options object.Options) (*object.File, *mmap.Region, error) {
 	if _, compressed := compression.TrimEnding(path); !compressed {
-		file, err := object.Open(path, options)
+		file, err := object.Open(local, options)
+		if err == nil && local != path {
+			file.Path = path
+			file.Info = nil // nothing else can open that path
+		}
 		return file, &mmap.Region{}, err
 	}
-	scratch, err := decompress(ctx, path, options.MaxDecompressed)
+	scratch, err := decompress(ctx, local, options.MaxDecompressed)
 	if err != nil {
 		return nil, nil, err
 	}

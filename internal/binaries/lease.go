@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/profsym/profsym/internal/base/filestamp"
 	"github.com/profsym/profsym/internal/base/mmap"
 )
 
@@ -22,7 +23,7 @@ type Lease struct {
 // A watchedPath is a path that a load opened, and what was there.
 type watchedPath struct {
 	path  string
-	stamp stamp // zero if there was no file
+	stamp filestamp.Stamp // zero if there was no file
 }
 
 // Lease returns an empty lease.

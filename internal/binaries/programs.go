@@ -203,6 +203,13 @@ func linkAddresses(layout source.Layout, request symbol.Request) (addresses []ui
 
 // Symbolize answers a request of the kind symbol.UserFile.
 func (p *Programs) Symbolize(ctx context.Context, request symbol.Request) (symbol.Result, error) {
+	if isBareAPK(request.Binary) {
+		return p.symbolizeAPK(ctx, request)
+	}
+	return p.symbolizeFile(ctx, request)
+}
+
+func (p *Programs) symbolizeFile(ctx context.Context, request symbol.Request) (symbol.Result, error) {
 	c, err := p.Choose(ctx, request)
 	defer c.Close()
 	if err != nil {

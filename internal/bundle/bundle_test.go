@@ -36,7 +36,7 @@ func manifest(fields string) entry {
 }
 
 // archive returns a whole bundle, followed by further members.
-func archive(t testing.TB, entries ...entry) []byte {
+func tarOf(t testing.TB, entries ...entry) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
@@ -98,7 +98,7 @@ func TestRefusedArchives(t *testing.T) {
 		"broken manifest":  {[]entry{manifest(`,`)}, manifestName},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := Unpack(t.Context(), bytes.NewReader(archive(t, c.entries...)), 1<<20); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := Unpack(t.Context(), bytes.NewReader(tarOf(t, c.entries...)), 1<<20); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want an error with %q", err, c.want)
 			}
 			untouched(t)
@@ -108,7 +108,7 @@ func TestRefusedArchives(t *testing.T) {
 
 func TestSizeAndTruncation(t *testing.T) {
 	_, untouched := scratch(t)
-	whole := archive(t, file("symbols/a", strings.Repeat("x", 600)), file("symbols/b", strings.Repeat("x", 600)))
+	whole := tarOf(t, file("symbols/a", strings.Repeat("x", 600)), file("symbols/b", strings.Repeat("x", 600)))
 	if _, err := Unpack(t.Context(), bytes.NewReader(whole), 1000); !errors.As(err, new(*limit.SizeError)) {
 		t.Errorf("members that are too large together gave %v", err)
 	}
@@ -120,7 +120,7 @@ func TestSizeAndTruncation(t *testing.T) {
 
 func TestRepackedByTar(t *testing.T) {
 	_, untouched := scratch(t)
-	u, err := Unpack(t.Context(), bytes.NewReader(archive(t, special(tar.TypeDir, "./symbols/", ""), file("./symbols/app", "code"))), 1<<20)
+	u, err := Unpack(t.Context(), bytes.NewReader(tarOf(t, special(tar.TypeDir, "./symbols/", ""), file("./symbols/app", "code"))), 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -173,7 +173,7 @@ func TestDoubtsAreKeptForEachBinary(t *testing.T) {
 		{"name": "proven", "object": "symbols/1/app", "unverified": {}},
 		{"name": "old", "object": "symbols/1/app"},
 		{"name": "old", "build_id": "abcd", "object": "symbols/1/app"}]`
-	u, err := Unpack(t.Context(), bytes.NewReader(archive(t, manifest(entries), file("symbols/1/app", ""))), 1<<20)
+	u, err := Unpack(t.Context(), bytes.NewReader(tarOf(t, manifest(entries), file("symbols/1/app", ""))), 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -191,7 +191,7 @@ func TestOriginalNamesStayInside(t *testing.T) {
 	_, untouched := scratch(t)
 	outside := base64.StdEncoding.EncodeToString([]byte("../../escaped"))
 	names := `, "original_names": {"input/cpu": "` + outside + `", "../neighbour": "eA=="}`
-	u, err := Unpack(t.Context(), bytes.NewReader(archive(t, manifest(names))), 1<<20)
+	u, err := Unpack(t.Context(), bytes.NewReader(tarOf(t, manifest(names))), 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}

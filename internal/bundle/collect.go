@@ -14,6 +14,8 @@ import (
 
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/input"
+	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -22,7 +24,10 @@ import (
 type Collection struct {
 	Manifest Manifest
 	Members  []Member
-	Notes    []symbol.Note     // of files that were used, but are left out
+	Notes    []symbol.Note // of files that were used, but are left out
+	// WithFile gives the local file of a member of an archive, as locate.Finder.WithFile does.
+	WithFile func(label string, use func(local string) error) error
+
 	memberOf map[string]string // by local path; "" for a file that is left out
 }
 
@@ -62,6 +67,10 @@ func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt
 		if !a.Used() || a.Role == symbol.RoleTool || a.Role == symbol.RoleIndex || a.Role == "" {
 			continue
 		}
+		// The profile's offsets count from the start of an APK, so that is collected whole.
+		if file, _, isMember := archive.Split(a.Path); isMember && archive.IsAPK(file) && isBareAPK(request.Binary) {
+			a.Path = file
+		}
 		member := c.add(a, request)
 		if member == "" {
 			continue
@@ -79,6 +88,10 @@ func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt
 		}
 	}
 	c.Manifest.Binaries = append(c.Manifest.Binaries, binary)
+}
+
+func isBareAPK(binary symbol.Binary) bool {
+	return binary.BuildID.Unique() == "" && archive.IsAPK(locate.BaseName(binary.Name))
 }
 
 // MemberOf returns the member that a local file became, or "".
@@ -100,7 +113,7 @@ func (c *Collection) add(a symbol.Attempt, request symbol.Request) string {
 		original = "kallsyms"
 		name = path.Join(SymbolsFolder, "kernel_symbols", original)
 	}
-	member, err := symbolMember(name, a)
+	member, err := c.symbolMember(name, a)
 	if err != nil {
 		c.memberOf[a.Path] = ""
 		c.Notes = append(c.Notes, symbol.Note{
@@ -120,6 +133,9 @@ func (c *Collection) add(a symbol.Attempt, request symbol.Request) string {
 func memberName(a symbol.Attempt, request symbol.Request) string {
 	if a.Path == object.OwnVDSO {
 		return "vdso.so"
+	}
+	if archive.IsAPK(a.Path) && isBareAPK(request.Binary) {
+		return locate.BaseName(request.Binary.Name)
 	}
 	// In a container, a process names its map after its inner PID. The input knows only the outer one.
 	if rest, ok := strings.CutPrefix(a.Path, "/proc/"); ok && a.Role == symbol.RoleJIT && strings.HasSuffix(rest, ".map") {
@@ -146,14 +162,24 @@ func safeName(local string) string {
 }
 
 // symbolMember returns the member for an attempt's file, if that may be collected.
-func symbolMember(name string, a symbol.Attempt) (Member, error) {
+func (c *Collection) symbolMember(name string, a symbol.Attempt) (Member, error) {
 	if a.Path == object.OwnVDSO {
 		return Member{name, func() (io.ReadCloser, int64, time.Time, error) { return inMemory(object.ReadOwnVDSO()) }}, nil
 	}
-	open := func() (*os.File, error) { return openFile(a.Path, a.Role) }
+	holder, _, isMember := archive.Split(a.Path)
+	open := func() (*os.File, error) { return openFile(holder, a.Role) }
 	file, err := open()
 	if err != nil {
 		return Member{}, err
+	}
+	if isMember {
+		open = func() (unpacked *os.File, err error) {
+			err = c.WithFile(a.Path, func(local string) (err error) {
+				unpacked, err = openInputPart(local) // the cache holds no links
+				return err
+			})
+			return unpacked, err
+		}
 	}
 	return fileMember(name, open), file.Close() // there may be more members than descriptors
 }

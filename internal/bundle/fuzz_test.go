@@ -12,8 +12,8 @@ import (
 func FuzzUnpack(f *testing.F) {
 	const fields = `{"profsym_bundle":1,"input":"input/cpu","kallsyms":"symbols/a","binaries":[{"name":"a","build_id":"ab","object":"symbols/a"}]}`
 	f.Add(fields, "symbols/a", []byte{})
-	f.Add(fields, "symbols/../../neighbour", archive(f, special(tar.TypeSymlink, "link", "..")))
-	f.Add(fields, "symbols/a", archive(f, file(strings.Repeat("long/", 12)+strings.Repeat("n", 200), "x")))
+	f.Add(fields, "symbols/../../neighbour", tarOf(f, special(tar.TypeSymlink, "link", "..")))
+	f.Add(fields, "symbols/a", tarOf(f, file(strings.Repeat("long/", 12)+strings.Repeat("n", 200), "x")))
 	f.Fuzz(func(t *testing.T, fields, name string, rest []byte) {
 		_, untouched := scratch(t)
 		defer untouched(t)

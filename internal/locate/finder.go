@@ -4,11 +4,13 @@ package locate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
 
 	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/symbol"
 )
@@ -45,9 +47,10 @@ type Server interface {
 
 // A Finder searches the places of a Config. It is safe for concurrent use.
 type Finder struct {
-	config  Config
-	folders []string // the symbol paths that are folders
-	catalog catalog
+	config   Config
+	folders  []string // the symbol paths that are folders
+	catalog  catalog
+	archives *archive.Set
 }
 
 // New returns a finder. It reads no folder until it has to.
@@ -60,6 +63,9 @@ func New(config Config) *Finder {
 		config.Progress = func(string) {}
 	}
 	f := &Finder{config: config}
+	f.archives = archive.NewSet(archive.Options{
+		Given: config.SymbolPaths, Cache: config.Cache, MaxDecompressed: config.MaxDecompressed, Progress: config.Progress, Identify: f.identify,
+	})
 	for _, place := range config.SymbolPaths {
 		if info, err := os.Stat(place); err == nil && info.IsDir() {
 			f.folders = append(f.folders, place)
@@ -77,10 +83,11 @@ func (f *Finder) Folders() []string { return f.folders }
 // Flush forgets what the symbol folders held.
 func (f *Finder) Flush() error {
 	f.catalog.forget()
+	err := f.archives.Flush()
 	if f.config.Server == nil {
-		return nil
+		return err
 	}
-	return f.config.Server.Flush()
+	return errors.Join(err, f.config.Server.Flush())
 }
 
 // Beside resolves a path that a file holds, such as that of its dwz file. A relative one counts from

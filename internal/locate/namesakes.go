@@ -59,25 +59,36 @@ func (f *Finder) Namesakes(ctx context.Context, open Opener, query Query) ([]Nam
 	}
 	for _, path := range f.config.SymbolPaths {
 		if query.Name == "" && !slices.Contains(f.folders, path) {
-			try(InSymbolPath, Candidate{Path: path})
+			for _, content := range f.contentsOf(ctx, path) {
+				try(InSymbolPath, Candidate{Path: content})
+			}
 		}
 	}
 	for _, c := range recorded {
 		try(OnThisMachine, c)
+	}
+	if len(found) == 0 {
+		s.recordUnread()
 	}
 	return found, s.Attempts
 }
 
 // FindSymbolFile calls use for the candidates for a symbol file that is no object file, until it accepts one.
 // Those are the relative paths in each symbol folder, their base names at any depth, and the files with the ID.
-// Named is false for a file that was found by its ID alone.
+// Named is false for a file that was found by its ID alone. For a member of an archive, use sees the path of its local file.
 func (f *Finder) FindSymbolFile(
 	ctx context.Context, role symbol.Role, id symbol.BuildID, paths []string, use func(attempt *symbol.Attempt, named bool) error,
 ) []symbol.Attempt {
 	trial := Trial{Role: role}
 	try := func(named bool, candidates ...string) bool {
 		return slices.ContainsFunc(candidates, func(path string) bool {
-			return trial.Try(Candidate{Path: path}, func(a *symbol.Attempt) error { return use(a, named) })
+			return trial.Try(Candidate{Path: path}, func(a *symbol.Attempt) error {
+				defer func() { a.Path = path }()
+				return f.WithFile(ctx, path, func(local string) error {
+					a.Path = local
+					return use(a, named)
+				})
+			})
 		})
 	}
 	var direct, names []string
@@ -89,6 +100,13 @@ func (f *Finder) FindSymbolFile(
 			direct = append(direct, under(folder, path))
 		}
 	}
-	_ = try(true, direct...) || try(true, f.Named(ctx, names...)...) || id != "" && try(false, f.withBuildID(ctx, id)...)
+	if try(true, direct...) || try(true, f.Named(ctx, names...)...) || id == "" || try(false, f.withBuildID(ctx, id)...) {
+		return trial.Attempts
+	}
+	for label := range f.membersWithID(ctx, id, false) {
+		if try(false, label) {
+			break
+		}
+	}
 	return trial.Attempts
 }

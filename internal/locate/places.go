@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -29,7 +30,7 @@ func (s *search) recordedPath() string {
 func (s *search) byName() (candidates []Candidate) {
 	name := s.recordedPath()
 	base := BaseName(name)
-	if base == "" {
+	if base == "" || archive.IsAPK(base) { // its libraries are found by their IDs
 		return nil
 	}
 	for _, place := range s.config.SymbolPaths {
@@ -61,11 +62,19 @@ func (s *search) inEachRoot(name string) (candidates []Candidate) {
 	return candidates
 }
 
-func (s *search) atRecordedPath() []Candidate {
+// atRecordedPath returns one candidate for each root, the finder's last.
+func (s *search) atRecordedPath() (candidates []Candidate) {
 	if s.recordedPath() == "" {
 		return nil
 	}
-	return s.inEachRoot(s.recordedPath())
+	for _, root := range append(slices.Clone(s.query.Roots), s.config.Root) {
+		c, inAPK := s.inRecordedAPK(root)
+		if !inAPK {
+			c = root.Usual(s.recordedPath())
+		}
+		candidates = append(candidates, c)
+	}
+	return candidates
 }
 
 // inRoots looks for the file that ran even if the search is complete, since a copy may have another layout.
@@ -208,9 +217,14 @@ func (s *search) inPerfCache() {
 	}
 }
 
+// hasEnough reports whether a costly search is not worth what it could add.
+func (s *search) hasEnough() bool {
+	return s.complete() || s.files.Debug.HasDWARF() && !s.lacksCode()
+}
+
 // inCatalog is the costly search, through every file under the symbol paths.
 func (s *search) inCatalog() {
-	if s.complete() || s.files.Debug.HasDWARF() && !s.lacksCode() || len(s.config.SymbolPaths) == 0 {
+	if s.hasEnough() || len(s.config.SymbolPaths) == 0 {
 		return
 	}
 	var paths []string
@@ -224,19 +238,27 @@ func (s *search) inCatalog() {
 		if s.complete() {
 			return
 		}
-		s.Try(Candidate{Path: path}, func(attempt *symbol.Attempt) error {
-			err := s.use(attempt)
-			if errors.Is(err, object.ErrNotObject) { // a symbol file, which its own source will find
-				return ErrUnrelated
-			}
-			return err
-		})
+		s.tryCatalogued(path)
 	}
-	if len(paths) == 0 && s.id != "" {
+	inArchive := s.inArchives()
+	if len(paths) == 0 && !inArchive && s.id != "" {
 		for _, place := range s.config.SymbolPaths {
 			s.Attempts = append(s.Attempts, symbol.Attempt{Path: place, Role: s.Role, Outcome: symbol.NotInIndex})
 		}
 	}
+	if !s.complete() && !s.files.Debug.HasDWARF() {
+		s.recordUnread()
+	}
+}
+
+func (s *search) tryCatalogued(path string) {
+	s.Try(Candidate{Path: path}, func(attempt *symbol.Attempt) error {
+		err := s.use(attempt)
+		if errors.Is(err, object.ErrNotObject) { // a symbol file, which its own source will find
+			return ErrUnrelated
+		}
+		return err
+	})
 }
 
 func (s *search) onServer() {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/profsym/profsym/internal/base/mmap"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -80,7 +81,9 @@ func (t *Trial) Skip(path string) {
 }
 
 // Missing returns an error unless a file is at the path. A folder may have a binary's name, as in a build tree.
+// For a member's label it is enough that the archive is there.
 func Missing(path string) error {
+	path, _, _ = archive.Split(path)
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() {
 		return fs.ErrNotExist

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
@@ -22,13 +23,14 @@ type Method string
 
 // The methods.
 const (
-	None  Method = ""
-	Gzip  Method = "gzip"
-	Zstd  Method = "zstd"
-	XZ    Method = "xz"
-	Bzip2 Method = "bzip2"
-	Zlib  Method = "zlib" // see [MayBeZlib]
-	LZ4   Method = "lz4"  // recognised only to be refused by name
+	None    Method = ""
+	Gzip    Method = "gzip"
+	Zstd    Method = "zstd"
+	XZ      Method = "xz"
+	Bzip2   Method = "bzip2"
+	Zlib    Method = "zlib"    // see [MayBeZlib]
+	Deflate Method = "deflate" // as in a zip archive; it has no magic number
+	LZ4     Method = "lz4"     // recognised only to be refused by name
 )
 
 // MagicSize is how many bytes [Detect] needs.
@@ -90,6 +92,8 @@ func (m Method) newDecoder(r io.Reader) (io.ReadCloser, error) {
 	switch m {
 	case Gzip:
 		return gzip.NewReader(r)
+	case Deflate:
+		return flate.NewReader(r), nil
 	case Zlib:
 		return zlib.NewReader(r)
 	case Bzip2:

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ const (
 	Debuginfo       // from a debuginfod server; the key is the whole build ID
 	Executable      // likewise
 	PDB             // from a symbol server; the key is the GUID and the age
+	Listing         // what an archive holds
+	Member          // a file that was unpacked from an archive
 	Miss            // a mark: a server has nothing, or nothing better, at a URL
 	Damaged         // a mark: a download turned out to be damaged
 	unfinished      // a file that is being written, or that a killed process left
@@ -48,6 +51,8 @@ var kinds = [...]struct {
 	Debuginfo:  {folder: "debuginfod", extension: "debuginfo", key: buildIDKey, download: true},
 	Executable: {folder: "debuginfod", extension: "executable", key: buildIDKey, download: true},
 	PDB:        {folder: "symstore", extension: "pdb", key: buildIDKey, download: true},
+	Listing:    {folder: "archives", extension: "listing", key: fixedKey, lifetime: 30 * day},
+	Member:     {folder: "archives", extension: "member", key: fixedKey},
 	Miss:       {folder: "servers", extension: "miss", key: fixedKey, lifetime: day, maxCount: 10_000},
 	Damaged:    {folder: "servers", extension: "damaged", key: fixedKey, lifetime: 30 * day},
 	unfinished: {lifetime: time.Hour},
@@ -63,6 +68,12 @@ func kindOf(folder, name string) (kind Kind, ours bool) {
 		}
 	}
 	return unfinished, unfinishedName.MatchString(name)
+}
+
+// Has reports whether a path is named like an entry of this kind.
+func (k Kind) Has(path string) bool {
+	kind, ours := kindOf(filepath.Base(filepath.Dir(path)), filepath.Base(path))
+	return ours && kind == k
 }
 
 // IsDownload reports whether entries of this kind come from a server.

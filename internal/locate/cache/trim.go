@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// downloadGrace is how long a download is safe from the trimming that a write sets off.
+// downloadGrace is how long a download or an unpacked member is safe from the trimming that a write sets off.
 // Whoever asked for it, in this process or another, has yet to open it.
 const downloadGrace = time.Minute
 
@@ -101,7 +101,7 @@ func (c Cache) evict(files []Entry, grace time.Duration) int64 {
 		if total <= target {
 			break
 		}
-		if e.Kind.IsDownload() && time.Since(e.Used).Abs() < grace {
+		if (e.Kind.IsDownload() || e.Kind == Member) && time.Since(e.Used).Abs() < grace {
 			continue
 		}
 		if remove(e.Path) == nil {

@@ -1,0 +1,63 @@
+package archive
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"github.com/profsym/profsym/internal/base/compression"
+)
+
+// An extent is a run of an archive's file, and how that is compressed.
+type extent struct {
+	Offset, Size int64
+	Method       compression.Method
+}
+
+func detectExtent(file io.ReaderAt, offset, size int64) extent {
+	var head [compression.MagicSize]byte
+	n, _ := file.ReadAt(head[:], offset) // a failure comes again at the next read
+	return extent{offset, size, compression.Detect(head[:n])}
+}
+
+// open returns the content, which the caller must bound.
+func (e extent) open(file io.ReaderAt) (io.ReadCloser, error) {
+	source := bufio.NewReaderSize(io.NewSectionReader(file, e.Offset, e.Size), int(min(e.Size, 64<<10)))
+	if e.Method == compression.None {
+		return io.NopCloser(source), nil
+	}
+	return e.Method.NewReader(source)
+}
+
+// blocks returns nil unless the extent is compressed in blocks that can be read by themselves.
+func (e extent) blocks(file io.ReaderAt) *compression.Blocks {
+	if e.Method != compression.XZ {
+		return nil
+	}
+	return compression.XZBlocks(io.NewSectionReader(file, e.Offset, e.Size))
+}
+
+// A counter knows how much has been read.
+type counter struct {
+	io.Reader
+	offset int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.offset += int64(n)
+	return n, err
+}
+
+// An interruptible reader fails once its context has ended.
+type interruptible struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.reader.Read(p)
+}
