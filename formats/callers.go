@@ -15,7 +15,8 @@ func (p *Profile) findCallers() []bool {
 	callers := make([]bool, len(m.Locations))
 	doubtful := func(mapping model.Mapping) bool {
 		if mapping.Binary.Kind == symbol.KernelImage {
-			return m.Envs[mapping.Env].Kernel.Anchor == ""
+			kernel := m.Envs[mapping.Env].Kernel
+			return kernel.Anchor == "" || kernel.BuildID == "" && mapping.Binary.BuildID == ""
 		}
 		return mapping.Binary.Kind == symbol.UserFile && mapping.Binary.BuildID.Unique() == ""
 	}
@@ -33,21 +34,28 @@ func (p *Profile) findCallers() []bool {
 			maySignal[id] = (l.Address+1)%16 <= 1 || locate.IsVDSO(binary.Name)
 		}
 	}
+	// The kernel's interrupt entries are not known yet. Each follows countless places, so a frame vouches for one caller only.
+	vouched := make([]bool, len(m.Locations))
 	for id := range m.Stacks.Len() {
 		stack := m.Stacks.At(model.StackID(id))
 		for i := 1; i < len(stack); i++ {
 			callee, caller := stack[i-1], stack[i]
-			if m.UserCallersAreCalls && !inKernel[caller] {
+			lost := i > 1 && m.Locations[callee].Mapping == model.NoMapping // what a walk finds from there on is junk
+			if lost || m.UserCallersAreCalls && !inKernel[caller] {
 				break
 			}
-			if inKernel[callee] == inKernel[caller] && (i == 1 || !maySignal[callee]) && callee != caller {
+			if inKernel[callee] == inKernel[caller] && (i == 1 || !maySignal[callee]) && callee != caller && !vouched[callee] {
 				callers[caller] = true
+				vouched[callee] = inKernel[callee]
 			}
 		}
 	}
+	// An allocation is sampled in a call to the allocator, and anything else at any instruction.
+	isHeap := slices.ContainsFunc(m.Columns, func(column model.ValueType) bool { return column.Unit == "bytes" })
 	for id := range m.Stacks.Len() {
-		if stack := m.Stacks.At(model.StackID(id)); len(stack) > 1 && stack[0] != stack[1] {
-			callers[stack[0]] = false
+		stack := m.Stacks.At(model.StackID(id))
+		if len(stack) == 1 && isHeap || len(stack) > 1 && stack[0] != stack[1] {
+			callers[stack[0]] = isHeap
 		}
 	}
 	return callers

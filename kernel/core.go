@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/symbol"
@@ -94,12 +95,37 @@ func (j *job) coreLines(image *vmlinux, list *names) {
 			which, addresses = append(which, i), append(addresses, address.Value-slide)
 		}
 	}
+	if j.Env.Kernel.BuildID == "" && !j.fitsCallers(image, which, addresses) {
+		return
+	}
 	hasSizes := image.HasSymtab
 	if j.lookUp(image.binary, which, addresses) && hasSizes {
 		for _, i := range which {
 			j.settled[i] = true
 		}
 	}
+}
+
+// fitsCallers tests a vmlinux that no build ID vouches for against the return addresses, and records the outcome.
+// The kernel rewrites some of its calls at boot, so more misfits are allowed than in a program.
+func (j *job) fitsCallers(image *vmlinux, which []int, addresses []uint64) bool {
+	var callers []uint64
+	for i, at := range which {
+		if j.Addresses[at].Caller {
+			callers = append(callers, addresses[i])
+		}
+	}
+	verdict, _ := image.binary.Judge(j.ctx, callers) // an error leaves no evidence
+	switch {
+	case verdict.Misfit >= 4 && 2*verdict.Misfit > verdict.Fit, verdict.Run >= 12:
+		j.refuse(image.Path, symbol.RoleObject, fmt.Sprintf(
+			"it is of another build of the kernel: %d of the %d return addresses that were checked follow no call in it",
+			verdict.Misfit, verdict.Misfit+verdict.Fit))
+		return false
+	case verdict.Fit >= 10 && verdict.Fit >= 5*verdict.Misfit && verdict.Run < 4:
+		j.doubt(image.Path, "")
+	}
+	return true
 }
 
 func (j *job) slideOfVmlinux(image *vmlinux, list *names) (uint64, bool) {

@@ -221,6 +221,18 @@ func TestReturnAddressesPlaceTheKernel(t *testing.T) {
 	}
 }
 
+func TestReturnAddressesRefuseAnotherBuildOfTheRelease(t *testing.T) {
+	p := coreProbe(t)
+	p.Binary.BuildID, p.Env.Kernel.BuildID = "", ""
+	for _, noCall := range []uint64{0x31, 0x33, 0x35, 0x37, 0x39} {
+		p.Addresses = append(p.Addresses, symbol.Address{Value: 0xffffffff81000000 + noCall + kaslr, Caller: true})
+	}
+	result := setup{root: files{debianVmlinux: fixture(t, "vmlinux")}}.run(t, p.Request)
+	wantAttempt(t, result, release, symbol.BuildIDMismatch, "follow no call")
+	result.Frames = result.Frames[:len(p.frames)]
+	p.check(t, result, nothing)
+}
+
 func TestStretchedMappingRefusesNothing(t *testing.T) {
 	for _, limit := range []uint64{addressOf(t, "vmlinux.syms", "start_kernel") + 2, linkedText + 0x100042} {
 		p := coreProbe(t)

@@ -2,6 +2,7 @@ package userspace_test
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,11 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/binaries"
+	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
@@ -239,5 +243,89 @@ func TestProcessesShareACache(t *testing.T) {
 	}
 	if got := inCache(t, options); strings.Contains(got, ".tmp") {
 		t.Errorf("the cache has %q", got)
+	}
+}
+
+func TestCallersBuildOneIndexAndThenUseIt(t *testing.T) {
+	options, request := costlyWorld(t), whole.request(t, whole.buildID(t))
+	var builds atomic.Int32
+	options.MemoryLimit = 1 << 30
+	options.Progress = func(status string) {
+		if strings.HasPrefix(status, "indexing") {
+			builds.Add(1)
+		}
+	}
+	finder := search.New(options)
+	s, err := userspace.New(finder, userspace.Options{})
+	check(t, err)
+	results := make([]symbol.Result, 12)
+	for range 2 {
+		var group sync.WaitGroup
+		for i := range results {
+			group.Go(func() { results[i], _ = s.Symbolize(t.Context(), request) })
+		}
+		group.Wait()
+		for _, result := range results {
+			whole.compare(t, result.Frames)
+		}
+	}
+	check(t, s.Flush())
+	if builds.Load() != 1 || inCache(t, options) != ".index .seen" {
+		t.Errorf("%d builds left %q", builds.Load(), inCache(t, options))
+	}
+}
+
+func TestDeferredIndexWaitsAndIsNotRetriedAfterADeath(t *testing.T) {
+	options, request := costlyWorld(t), whole.request(t, whole.buildID(t))
+	options.DeferIndexing = true
+	run := func() (before, after string) {
+		finder := search.New(options)
+		s, err := userspace.New(finder, userspace.Options{})
+		check(t, err)
+		for range 3 {
+			_, err = s.Symbolize(t.Context(), request)
+			check(t, err)
+		}
+		before = inCache(t, options)
+		finder.BuildIndexes(t.Context())
+		return before, inCache(t, options)
+	}
+	if before, after := run(); before != "" || after != ".seen" {
+		t.Fatalf("the first run: %q, then %q", before, after)
+	}
+	mark := cache.Cache{Dir: options.CacheDir}.Path(whole.buildID(t).Key(), cache.Failed)
+	testenv.Write(t, mark, nil)
+	if _, after := run(); after != ".failed .seen" {
+		t.Fatalf("after a death: %q", after)
+	}
+	check(t, os.Remove(mark))
+	if before, after := run(); before != ".seen" || after != ".index .seen" {
+		t.Errorf("the last run: %q, then %q", before, after)
+	}
+}
+
+func TestIndexAnswersOnlyForTheSameDebugInfo(t *testing.T) {
+	data := whole.read(t, "orchard")
+	cached, _ := buildIndex(t, whole.copy(t))
+	addresses, _ := whole.expected(t)
+	for content, wantIndex := range map[string]bool{string(data): true, strings.ReplaceAll(string(data), "heaviest", "lightest"): false} {
+		b := open(t, testenv.Write(t, filepath.Join(t.TempDir(), "orchard"), []byte(content)), cached)
+		got := fmt.Sprint(framesOf(t, b, addresses...))
+		if strings.Contains(got, "heaviest") != wantIndex || (*binaries.Binary)(b).Indexed() != wantIndex {
+			t.Errorf("the index is used: %v, want %v", (*binaries.Binary)(b).Indexed(), wantIndex)
+		}
+	}
+}
+
+func TestIndexAnswersOnlyForTheSameCode(t *testing.T) {
+	cached, _ := buildIndex(t, whole.copy(t))
+	stripped := separated.read(t, "orchard")
+	other := slices.Clone(stripped)
+	other[testenv.ELF(t, other).Section(".text").Offset]++
+	for content, want := range map[string]bool{string(stripped): true, string(other): false} {
+		b := open(t, testenv.Write(t, filepath.Join(t.TempDir(), "orchard"), []byte(content)), cached)
+		if usesIndex(b.Attempts()) != want {
+			t.Errorf("want the index used: %v; got %+v", want, b.Attempts())
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,5 +48,40 @@ func TestADeletedProgramIsReadFromItsProcess(t *testing.T) {
 	request.Env.End = time.Now()
 	if first := symbolize(t, search.Options{}, request).Attempts[0]; !first.Used() || filepath.Base(first.Path) != "exe" {
 		t.Errorf("got %+v", first)
+	}
+}
+
+func TestWhatTheRecordedPathProves(t *testing.T) {
+	folder := t.TempDir()
+	program := testenv.Write(t, filepath.Join(folder, "shop"), shop(t, "shop-1"))
+	inode := host.InodeAt(program)
+	own, names := shopRequest(t, "shop-1")
+	junk, _ := shopRequest(t, "shop-2")
+	leaves := own
+	leaves.Addresses = []symbol.Address{{Value: own.Addresses[0].Value}}
+	for name, c := range map[string]struct {
+		request           symbol.Request
+		inode             uint64
+		ended             time.Duration
+		named, unverified bool
+	}{
+		"the same inode, with junk for callers":    {junk, inode.Number, time.Minute, true, false},
+		"the same inode, without callers":          {leaves, inode.Number, time.Minute, true, false},
+		"another inode, without callers":           {leaves, inode.Number + 1, time.Minute, false, false},
+		"written later, without callers":           {leaves, inode.Number, -time.Minute, false, false},
+		"written later, and the callers all fit":   {own, inode.Number, -time.Minute, true, true},
+		"written later, and the callers don't fit": {junk, inode.Number, -time.Minute, false, false},
+	} {
+		request := c.request
+		request.Binary = symbol.Binary{Name: program, Device: inode.Device, Inode: c.inode}
+		request.Env = host.Environment()
+		request.Env.End = time.Now().Add(c.ended)
+		// The answer is the same whether or not a symbol path leads to that file too.
+		for _, paths := range [][]string{nil, {folder}, {folder + "/."}} {
+			result := symbolize(t, search.Options{SymbolPaths: paths}, request)
+			if slices.Contains(namesOf(result), names[0]) != c.named || isUnverified(result) != c.unverified {
+				t.Errorf("%s, %v: %q, %+v", name, paths, namesOf(result), result.Attempts)
+			}
+		}
 	}
 }

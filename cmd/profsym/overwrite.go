@@ -196,6 +196,9 @@ func checkKind(path string, writing kind) error {
 // recognizeFile returns the kind of a regular file, or "". The kind may be known in spite of an error further on.
 func recognizeFile(path string) (kind, error) {
 	const enough = 1 << 20 // a log's first report may come late
+	if isThreadsPart(path) {
+		return "a part of a perf capture", nil
+	}
 	in, err := input.Open(context.Background(), path, 0)
 	if err != nil {
 		return "", err
@@ -223,6 +226,16 @@ func recognizeFile(path string) (kind, error) {
 	default:
 		return kindOf(format), err
 	}
+}
+
+// isThreadsPart tells the files data.N of perf record --threads, which have no header of their own.
+func isThreadsPart(path string) bool {
+	number, isPart := strings.CutPrefix(filepath.Base(path), "data.")
+	if !isPart || strings.Trim(number, "0123456789") != "" {
+		return false
+	}
+	header, _ := recognizeFile(filepath.Join(filepath.Dir(path), "data"))
+	return header == kindOf(formats.PerfData)
 }
 
 // isLegacyPprof tells the forms that came before pprof's protobuf, which are never written.

@@ -43,6 +43,17 @@ func TestNoOutputReplacesAnotherKindOfFile(t *testing.T) {
 	f.wantWhole(t, folder)
 }
 
+func TestNoOutputReplacesAPartOfACapture(t *testing.T) {
+	t.Parallel()
+	f := fixtures(t, "demo/pipe.data", "demo/perf.data")
+	f["data"], f["data.0"] = f["perf.data"], []byte("records")
+	folder := f.folder(t)
+	if o := uncapped(t, folder, "profsym pipe.data -o data.0"); o.status != exitUsage {
+		t.Errorf("status %d %s\n%s", o.status, o.fault, o.stderr)
+	}
+	f.wantWhole(t, folder)
+}
+
 // A perf map is plain text, so only its use tells it.
 func TestNoOutputReplacesASymbolFileInUse(t *testing.T) {
 	t.Parallel()
@@ -131,6 +142,7 @@ func TestOwnersUnderSudo(t *testing.T) {
 	if os.Geteuid() != 0 {
 		return
 	}
+	wantOutput(t, folder, "mkdir kept; chown 4711 kept; export HOME=$PWD/kept XDG_CACHE_HOME= SUDO_UID=4711 SUDO_GID=4712; profsym cache | grep -c kept || true", "0")
 	link := filepath.Join(folder, "planted")
 	if err := errors.Join(os.Symlink("new", link), os.Lchown(link, 4713, 4713)); err != nil {
 		t.Fatal(err)

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"math"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/profsym/profsym"
+	"github.com/profsym/profsym/internal/base/owner"
 )
 
 // sourceFlags are the flags that say where symbols come from. Every command takes them.
@@ -52,13 +53,25 @@ func (f *sourceFlags) define(set *pflag.FlagSet, withShort bool) {
 
 // cacheDir returns the cache's folder, or "" if there is none.
 func (f *sourceFlags) cacheDir() string {
-	if f.noCache {
+	switch {
+	case f.noCache:
+		return ""
+	case f.options.CacheDir != "":
+		return f.options.CacheDir
+	}
+	caches, err := os.UserCacheDir()
+	if err != nil {
 		return ""
 	}
-	if home, err := os.UserCacheDir(); err == nil {
-		return cmp.Or(f.options.CacheDir, filepath.Join(home, "profsym"))
+	// Where sudo keeps the caller's home, root's private folders in it would lock the caller out.
+	if owner.IsSudoCallers(caches) {
+		root, err := user.LookupId("0")
+		if err != nil {
+			return ""
+		}
+		caches = filepath.Join(root.HomeDir, ".cache")
 	}
-	return f.options.CacheDir
+	return filepath.Join(caches, "profsym")
 }
 
 // open returns the symbolizer that the flags and the environment ask for.

@@ -80,9 +80,12 @@ func (b *Binary) Attempts() []symbol.Attempt { return append(b.Searched(), b.Tro
 
 func (b *Binary) allTables() []*table { return append(slices.Clip(b.tables), b.own...) }
 
+// Indexed reports whether an index answers the binary's lookups.
+func (b *Binary) Indexed() bool { return b.native != nil && b.native.Index() != nil }
+
 // Demangle is [symbol.Demangle], but takes what it can from the binary's index.
 func (b *Binary) Demangle(name string, style symbol.DemangleStyle) string {
-	if style == index.SpelledStyle && b.native != nil && b.native.Index() != nil {
+	if style == index.SpelledStyle && b.Indexed() {
 		if demangled := b.native.Index().Spelling(name); demangled != "" {
 			return demangled
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/binaries/evidence"
 	"github.com/profsym/profsym/internal/locate"
-	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
@@ -48,9 +47,16 @@ func (s *Store) loadNamesakes(ctx context.Context, parts *Lease, query Query) (*
 
 // A candidate is one build among the namesakes.
 type candidate struct {
-	locate.Namesake      // the file that stands for it
-	ran             bool // it is at the recorded path, and nothing says that it has changed
-	verdict         evidence.Verdict
+	locate.Namesake // the file that stands for it
+	history
+	verdict evidence.Verdict
+	outside int      // how many return addresses lie outside its code
+	callers []uint64 // the link-time addresses that were judged
+}
+
+// trusted reports whether the file is the one that ran, with no evidence to the contrary.
+func (c candidate) trusted() bool {
+	return c.proven || c.ran && (c.verdict.Misfit == 0 || c.verdict.Proves())
 }
 
 // compare puts the likelier build first. Zero means that nothing tells them apart.
@@ -59,12 +65,14 @@ func (c candidate) compare(other candidate) int {
 		switch {
 		case c.Origin == locate.Given:
 			return 0
-		case c.ran:
+		case c.proven, c.ran && c.verdict.Misfit == 0:
 			return 1
 		}
 		return 2
 	}
-	return cmp.Or(cmp.Compare(rank(c), rank(other)), c.verdict.Compare(other.verdict), cmp.Compare(c.Origin, other.Origin))
+	return cmp.Or(
+		cmp.Compare(rank(c), rank(other)), c.verdict.Compare(other.verdict),
+		cmp.Compare(c.outside, other.outside), cmp.Compare(c.Origin, other.Origin))
 }
 
 // chooseByName returns a query for each build that the request may be of, and tells c what it refused or doubts.
@@ -111,7 +119,9 @@ func doubtOf(best []candidate, names []string) string {
 		return fmt.Sprintf("%s, and %d builds fit equally, so only what they agree on is named: %s", noID, len(names), strings.Join(names[:min(len(names), 5)], ", "))
 	case len(best) == 0:
 		return "matched by name: " + noID
-	case best[0].verdict.Proves(), best[0].ran && best[0].verdict.Misfit == 0:
+	case best[0].changed != "":
+		return fmt.Sprintf("matched by its return addresses alone: %s, and %s", noID, best[0].changed)
+	case best[0].verdict.Proves(), best[0].trusted():
 		return ""
 	case best[0].verdict.Misfit > 0:
 		return fmt.Sprintf("matched by name: %s, and %s", noID, misfits(best[0].verdict))
@@ -132,24 +142,28 @@ func (c *Choice) refuse(path, why string) {
 // group refuses the files that cannot be the recorded one whatever its addresses, and joins the rest into builds.
 func (p *Programs) group(request symbol.Request, files []locate.Namesake, c *Choice) (candidates []candidate) {
 	for _, file := range files {
-		next := candidate{Namesake: file, ran: file.Origin == locate.Mirrored}
-		why := cmp.Or(wrongKind(file.File, request), wrongExports(file.File, request))
-		if why == "" && (file.Origin == locate.Mirrored || file.Origin == locate.OnThisMachine) && p.recordedHere(request) {
-			next.ran, why = stillThere(file.File, request)
-		}
-		if why != "" {
+		if why := cmp.Or(wrongKind(file.File, request), wrongExports(file.File, request)); why != "" {
 			c.refuse(file.Path, why)
 			continue
+		}
+		next := candidate{Namesake: file, history: history{ran: file.Origin == locate.Mirrored}}
+		if p.recordedHere(request) && isAtRecordedPath(file, request) {
+			next.history = historyOf(file.File, request)
+		}
+		if slices.Contains(p.Store.Finder.Config().SymbolPaths, file.Path) { // the user vouches for this very file
+			next.changed = ""
 		}
 		at := slices.IndexFunc(candidates, func(known candidate) bool {
 			return known.ID() == file.ID() && (file.ID() != "" || known.SameCode(file.File))
 		})
-		switch {
-		case at < 0:
+		if at < 0 {
 			candidates = append(candidates, next)
-		case !file.DebugOnly && (candidates[at].DebugOnly || next.ran && !candidates[at].ran && candidates[at].Origin != locate.Given):
-			next.Origin = min(next.Origin, candidates[at].Origin)
-			candidates[at] = next
+			continue
+		}
+		known := &candidates[at]
+		if !file.DebugOnly && (known.DebugOnly || next.ran && !known.ran && known.Origin != locate.Given) {
+			next.Origin = min(next.Origin, known.Origin)
+			*known = next
 		}
 	}
 	return candidates
@@ -167,78 +181,4 @@ func wrongKind(file *object.File, request symbol.Request) string {
 		return "its build ID is " + string(cmp.Or(file.BuildID, "missing"))
 	}
 	return ""
-}
-
-// stillThere judges the file at the recorded path on the recording machine. It returns why that is a later one,
-// or else whether it surely is the same.
-func stillThere(file *object.File, request symbol.Request) (same bool, why string) {
-	recorded, end := request.Binary, request.Env.End
-	inode, generation := host.Inode(file.Path)
-	switch {
-	case strings.HasSuffix(recorded.Name, host.DeletedMark):
-		return false, "that one had been deleted"
-	case !end.IsZero() && file.Info != nil && file.Info.ModTime().After(end):
-		return false, "it was written after the recording"
-	case inode == recorded.Inode && generation != 0 && recorded.Generation != 0 && generation != recorded.Generation:
-		return false, "it has taken the place of that one, whose inode had another generation"
-	}
-	return !end.IsZero() && (recorded.Inode == 0 || inode == recorded.Inode), ""
-}
-
-// judge tests each build against the request's addresses, and returns those that fit best.
-func (p *Programs) judge(ctx context.Context, request symbol.Request, query Query, candidates []candidate, c *Choice) (best []candidate, err error) {
-	for _, next := range candidates {
-		addresses, indexes := linkAddresses(next.File, request)
-		inCode, callers := 0, []uint64(nil)
-		for i, address := range addresses {
-			if next.InCode(address) {
-				inCode++
-			}
-			if request.Addresses[indexes[i]].Caller && next.InCode(address) {
-				callers = append(callers, address)
-			}
-		}
-		if 2*inCode < len(request.Addresses) && request.Mappings[0].Space != symbol.LinkTime {
-			c.refuse(next.Path, "most of the profile's addresses lie outside its code")
-			continue
-		}
-		next.verdict, err = p.verdictOn(ctx, next.File, query, callers)
-		switch {
-		case err != nil:
-			return nil, err
-		case next.verdict.Refutes():
-			c.refuse(next.Path, misfits(next.verdict))
-		default:
-			best = append(best, next)
-		}
-	}
-	slices.SortStableFunc(best, candidate.compare)
-	return slices.DeleteFunc(slices.Clone(best), func(c candidate) bool { return c.compare(best[0]) != 0 }), nil
-}
-
-func (p *Programs) verdictOn(ctx context.Context, file *object.File, query Query, callers []uint64) (evidence.Verdict, error) {
-	if !file.DebugOnly || len(callers) == 0 {
-		return evidence.Judge(ctx, evidence.Code(file), callers)
-	}
-	query.Paths = []string{file.Path}
-	b, err := p.Store.Open(ctx, query)
-	if err != nil {
-		return evidence.Verdict{}, err
-	}
-	defer b.Close()
-	return b.Judge(ctx, callers)
-}
-
-// Judge tests link-time addresses of callers against the binary's code or, without that, its DWARF call site entries.
-func (b *Binary) Judge(ctx context.Context, callers []uint64) (verdict evidence.Verdict, err error) {
-	err = mmap.Guard(func() (err error) {
-		switch {
-		case b.files.Code != nil:
-			verdict, err = evidence.Judge(ctx, evidence.Code(b.files.Code), callers)
-		case b.native != nil && b.native.DWARF() != nil:
-			verdict, err = evidence.Judge(ctx, b.native.DWARF().CallSites, callers)
-		}
-		return err
-	})
-	return verdict, err
 }

@@ -32,8 +32,9 @@ func (s *Store) isIndexed(id symbol.BuildID) bool {
 	return found != nil
 }
 
-// openIndex returns the index of a build, or nil. If debug has DWARF, the index must have been made from the same.
-func (s *Store) openIndex(id symbol.BuildID, debug *object.File) *index.File {
+// openIndex returns the index of a build, or nil. A build ID can be forged or reused, so it must have been
+// made from the same DWARF as the richest file has or, if that has none, for the same code.
+func (s *Store) openIndex(id symbol.BuildID, richest *object.File) *index.File {
 	if !s.hasIndexFile(id) {
 		return nil
 	}
@@ -41,8 +42,7 @@ func (s *Store) openIndex(id symbol.BuildID, debug *object.File) *index.File {
 	if err != nil {
 		return nil
 	}
-	other := debug.HasDWARF() && found.Origin.Stamp != s.stampOf(debug) && found.Origin.Hash != s.hashOf(debug)
-	if other || !id.Matches(found.Layout.BuildID) {
+	if !id.Matches(found.Layout.BuildID) || !s.isOrigin(found.Origin, richest) {
 		found.Close()
 		return nil
 	}
@@ -50,13 +50,24 @@ func (s *Store) openIndex(id symbol.BuildID, debug *object.File) *index.File {
 	return found
 }
 
-// hashOf returns the hash of a file's debug info, which the cache remembers by the file's stamp.
-func (s *Store) hashOf(debug *object.File) string {
-	path := s.cache.Path(cache.HashKey(debug.Path, string(debug.BuildID), s.stampOf(debug)), cache.Hash)
+func (s *Store) isOrigin(origin index.Origin, file *object.File) bool {
+	switch {
+	case file.HasDWARF():
+		return origin.Stamp == s.stampOf(file) || origin.Hash == s.hashOf(file, file.HashDebugInfo)
+	case file == nil || file.DebugOnly || origin.CodeHash == "":
+		return true
+	}
+	own := s.hashOf(file, file.HashCode)
+	return own == "" || own == origin.CodeHash
+}
+
+// hashOf returns a file's hash, which the cache remembers by the file's stamp.
+func (s *Store) hashOf(file *object.File, compute func() string) string {
+	path := s.cache.Path(cache.HashKey(file.Path, string(file.BuildID), s.stampOf(file)), cache.Hash)
 	if known := object.ReadHead(path, make([]byte, 128)); len(known) > 0 {
 		return string(known)
 	}
-	hash := debug.HashDebugInfo()
+	hash := compute()
 	_ = s.cache.Write(path, func(w io.Writer) error { // a cache that cannot be written only costs speed
 		_, err := io.WriteString(w, hash)
 		return err
@@ -84,7 +95,8 @@ func (b *Binary) Index(ctx context.Context) (string, error) {
 		return "", errors.New("it is not a linked program")
 	}
 	s.Finder.Config().Progress("indexing " + locate.BaseName(b.object.Path) + " for later runs")
-	content := index.Content{BuildID: b.id, Origin: index.Origin{Stamp: s.stampOf(debug), Hash: debug.HashDebugInfo()}, Layout: b.object, Shift: b.shift}
+	origin := index.Origin{Stamp: s.stampOf(debug), Hash: debug.HashDebugInfo(), CodeHash: b.files.Code.HashCode()}
+	content := index.Content{BuildID: b.id, Origin: origin, Layout: b.object, Shift: b.shift}
 	err := s.cache.Write(path, func(w io.Writer) error { return b.native.WriteIndex(ctx, w, content) })
 	if err == nil {
 		s.drop(func(e *entry) bool { return e == s.files[debug] }) // which also frees its decompressed sections
@@ -117,11 +129,13 @@ func (x *indexing) wait() {
 func (b *Binary) NoteUse() {
 	s := b.lease.store
 	if s.cache.Dir == "" || b.id == "" || costOf(b.files.Debug) < costly || b.files.Debug.Type == object.Relocatable ||
-		b.native.Index() != nil || b.native.Incomplete() != nil || b.tables[0].uses.Add(1) > 2 {
+		b.Indexed() || b.native.Incomplete() != nil {
 		return
 	}
 	x := &s.indexing
-	if !x.deferred && !s.cache.Meet(b.id) {
+	uses := b.tables[0].uses.Add(1)
+	due := uses == 2 || uses == 1 && (x.deferred || s.cache.Meet(b.id))
+	if !due {
 		return
 	}
 	x.mu.Lock()
@@ -139,7 +153,11 @@ func (b *Binary) NoteUse() {
 // BuildIndexes builds the indexes that are due. Nothing that fails here matters to a caller.
 func (s *Store) BuildIndexes(ctx context.Context) {
 	for id, query, ok := s.indexing.next(); ok; id, query, ok = s.indexing.next() {
-		if ctx.Err() == nil && (!s.indexing.deferred || s.cache.Meet(id)) && !s.cache.Marked(id.Key(), cache.Failed) {
+		if ctx.Err() != nil {
+			continue
+		}
+		due := !s.indexing.deferred || s.cache.Meet(id)
+		if due && !s.cache.Marked(id.Key(), cache.Failed) {
 			s.buildIndex(ctx, id, query)
 		}
 	}

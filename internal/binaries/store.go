@@ -43,6 +43,7 @@ type Store struct {
 	limit        int64
 	reservations int
 	size         int64 // of all entries that are not misses
+	excess       int64 // of those among them that are over the limit by themselves, and so go with their last user
 	entries      map[Key]*entry
 	files        map[*object.File]*entry
 	idle         list.List // of *entry without users, the least recently used first
@@ -87,6 +88,7 @@ type entry struct {
 	cancel  context.CancelFunc // nil unless the load runs by itself
 	users   int                // the leases that hold it, and its load while that runs
 	size    int64
+	excess  int64
 	retired bool // it is lent no more, and is closed with its last user
 	queue   *list.List
 	place   *list.Element
@@ -161,7 +163,7 @@ func (s *Store) release(entries ...*entry) {
 			e.queue, e.place = &s.idle, s.idle.PushBack(e)
 		}
 	}
-	for s.size > s.limit && s.idle.Len() > 0 {
+	for s.size-s.excess > s.limit && s.idle.Len() > 0 {
 		closing = s.evict(closing, s.idle.Front().Value.(*entry))
 	}
 	for int64(s.misses.Len()) > min(s.limit, maxMisses) {
@@ -179,17 +181,26 @@ func (s *Store) measure(e *entry) (footprint int64) {
 	for _, part := range e.parts.held {
 		footprint = max(footprint, s.measure(part))
 	}
-	size := e.value.Size()
+	s.resize(e, e.value.Size())
+	return footprint + e.size
+}
+
+func (s *Store) resize(e *entry, size int64) {
 	s.size += size - e.size
 	e.size = size
-	return footprint + size
+	s.excess -= e.excess
+	e.excess = 0
+	if size > s.limit {
+		e.excess = size
+	}
+	s.excess += e.excess
 }
 
 // evict removes an entry without users, and appends what must be closed. Its parts are the next to go.
 func (s *Store) evict(closing []Resource, e *entry) []Resource {
 	e.use()
 	s.retire(e)
-	s.size -= e.size
+	s.resize(e, 0)
 	if file, ok := e.value.(*openFile); ok {
 		delete(s.files, file.File)
 	}
@@ -200,7 +211,7 @@ func (s *Store) evict(closing []Resource, e *entry) []Resource {
 		part.users--
 		switch {
 		case part.users > 0:
-		case part.retired || s.limit == 0:
+		case part.retired || part.excess > 0 || s.limit == 0:
 			closing = s.evict(closing, part)
 		default:
 			part.queue, part.place = &s.idle, s.idle.PushFront(part)

@@ -85,20 +85,27 @@ func (t *table) copies(ctx context.Context, addresses []uint64, remember bool) (
 	if len(t.gates) > 0 { // the caller before may have asked the same
 		missing = t.recall(addresses, frames, missing)
 	}
-	wanted := pick(addresses, missing)
-	rows, err := t.Lookup(ctx, wanted)
-	if err != nil {
-		return nil, err
+	// In steps, so that callers whose deadlines are too short for the whole still get there in the end.
+	step := len(missing)
+	if _, hurried := ctx.Deadline(); hurried && remember {
+		step = max(len(missing)/16, 32)
 	}
-	found, size, err := copyRows(ctx, rows, len(wanted))
-	if err != nil {
-		return nil, err
-	}
-	if remember && size < maxAnswerBytes/2 {
-		t.remember(wanted, cloneFrames(found), size)
-	}
-	for i, at := range missing {
-		frames[at] = found[i]
+	for part := range slices.Chunk(missing, max(step, 1)) {
+		wanted := pick(addresses, part)
+		rows, err := t.Lookup(ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
+		found, size, err := copyRows(ctx, rows, len(wanted))
+		if err != nil {
+			return nil, err
+		}
+		if remember && size < maxAnswerBytes/2 {
+			t.remember(wanted, cloneFrames(found), size)
+		}
+		for i, at := range part {
+			frames[at] = found[i]
+		}
 	}
 	return frames, nil
 }

@@ -76,25 +76,38 @@ func (u *Unpacked) ObjectFor(binary symbol.Binary) string {
 	return ""
 }
 
-// doubts returns why each of a binary's files was unverified, by its path.
-func (u *Unpacked) doubts(binary symbol.Binary) map[string]string {
-	doubts := map[string]string{}
+// A doubt is what was thought of a file when it was collected.
+type doubt struct {
+	unverified bool
+	why        string
+}
+
+// doubts returns what is known of each of a binary's files, by its path.
+func (u *Unpacked) doubts(binary symbol.Binary) map[string]doubt {
+	doubts := map[string]doubt{}
 	for _, entry := range u.entriesOf(binary) {
-		if entry.Unverified == nil && entry.BuildID == "" && entry.Object != "" {
-			doubts[u.Path(entry.Object)] = "matched by name: the profile has no build ID for it"
+		if entry.Unverified == nil {
+			if entry.BuildID == "" && entry.Object != "" {
+				doubts[u.Path(entry.Object)] = doubt{true, "matched by name: the profile has no build ID for it"}
+			}
+			continue
 		}
-		for member, why := range entry.Unverified {
-			doubts[u.Path(member)] = why
+		for _, member := range append([]string{entry.Object}, entry.Files...) {
+			why, unverified := entry.Unverified[member]
+			if doubts[u.Path(member)].unverified {
+				continue
+			}
+			doubts[u.Path(member)] = doubt{unverified, why}
 			if original := u.originalPath(member); original != "" {
-				doubts[original] = why
+				doubts[original] = doubt{unverified, why}
 			}
 		}
 	}
 	return doubts
 }
 
-// KeepDoubts returns a chain that calls a file unverified if it was so when it was collected.
-// Without it, the manifest's choice of a file would pass for proof.
+// KeepDoubts returns a chain that calls a file unverified just if it was so when it was collected.
+// The manifest's choice of a file is no proof, and the recording machine's inodes, which were, are gone.
 func (u *Unpacked) KeepDoubts(chain symbol.Chain) symbol.Chain {
 	return symbol.Chain{doubter{chain, u}}
 }
@@ -110,9 +123,8 @@ func (d doubter) Symbolize(ctx context.Context, request symbol.Request) (symbol.
 	result.Attempts = slices.Clone(result.Attempts)
 	for i := range result.Attempts {
 		a := &result.Attempts[i]
-		if why, doubted := doubts[a.Path]; doubted && a.Used() && !a.Unverified {
-			a.Unverified = true
-			a.Detail = why
+		if then, known := doubts[a.Path]; known && a.Used() && a.Unverified != then.unverified {
+			a.Unverified, a.Detail = then.unverified, then.why
 		}
 	}
 	return result, err

@@ -187,6 +187,29 @@ func TestDoubtsAreKeptForEachBinary(t *testing.T) {
 	}
 }
 
+// doubting is a symbolizer that cannot verify the file that it uses.
+type doubting string
+
+func (d doubting) Symbolize(context.Context, symbol.Request) (symbol.Result, error) {
+	return symbol.Result{Attempts: []symbol.Attempt{{Path: string(d), Outcome: symbol.OK, Unverified: true, Detail: "thin"}}}, nil
+}
+
+func TestWhatWasProvenStaysSo(t *testing.T) {
+	_, _ = scratch(t)
+	const entries = `, "binaries": [{"name": "proven", "object": "symbols/1/app", "unverified": {}}]`
+	u, err := Unpack(t.Context(), bytes.NewReader(tarOf(t, manifest(entries), file("symbols/1/app", ""))), 1<<20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer u.Close()
+	for path, want := range map[string]bool{u.Path("symbols/1/app"): false, "the user's own": true} {
+		result, err := u.KeepDoubts(symbol.Chain{doubting(path)}).Symbolize(t.Context(), symbol.Request{Binary: symbol.Binary{Name: "proven"}})
+		if err != nil || result.Attempts[0].Unverified != want {
+			t.Errorf("got %+v, %v", result.Attempts, err)
+		}
+	}
+}
+
 func TestOriginalNamesStayInside(t *testing.T) {
 	_, untouched := scratch(t)
 	outside := base64.StdEncoding.EncodeToString([]byte("../../escaped"))

@@ -114,10 +114,14 @@ func (s *search) use(attempt *symbol.Attempt) error {
 	if err != nil {
 		return err
 	}
+	linked := s.linkName != ""
 	if err := s.admit(file); err != nil {
 		return err
 	}
 	before := s.files
+	if s.id == "" && !linked && before.Debug != nil && file.DebugOnly {
+		attempt.Unverified, attempt.Detail = true, "matched by the sizes of its sections: the binary has neither a build ID nor a debug link"
+	}
 	if s.files.Debug == nil || richness(file) > richness(s.files.Debug) {
 		s.files.Debug = file
 	}

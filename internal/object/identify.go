@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 	"strings"
@@ -93,6 +95,23 @@ func (f *File) SameCode(other *File) bool {
 		comparable := a.Executable && !f.DebugOnly && !other.DebugOnly
 		return a.Addr == b.Addr && a.Size == b.Size && (!comparable || bytes.Equal(a.raw, b.raw))
 	})
+}
+
+// HashCode returns a checksum of .text, or "" if the file is nil or has none that can be read.
+func (f *File) HashCode() (hash string) {
+	if f == nil || f.DebugOnly {
+		return ""
+	}
+	at := slices.IndexFunc(f.Sections, func(s *Section) bool { return s.Name == ".text" })
+	if at < 0 {
+		return ""
+	}
+	code := f.Sections[at].raw
+	_ = mmap.Guard(func() error {
+		hash = fmt.Sprintf("%x-%x", len(code), crc32.ChecksumIEEE(code))
+		return nil
+	})
+	return hash
 }
 
 // HashDebugInfo returns a hash of the sections that give names and lines, as they are stored.

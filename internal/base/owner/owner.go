@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 )
 
@@ -17,6 +18,20 @@ func SudoCaller() (ID, bool) {
 	user, userErr := strconv.Atoi(os.Getenv("SUDO_UID"))
 	group, groupErr := strconv.Atoi(os.Getenv("SUDO_GID"))
 	return ID{user, group}, os.Geteuid() == 0 && userErr == nil && groupErr == nil
+}
+
+// IsSudoCallers reports whether a path, or the nearest folder above it that exists, belongs to another user who called sudo.
+func IsSudoCallers(path string) bool {
+	caller, underSudo := SudoCaller()
+	if !underSudo || caller.User == 0 {
+		return false
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return filepath.Dir(path) != path && IsSudoCallers(filepath.Dir(path))
+	}
+	id, known := Of(info)
+	return known && id.User == caller.User
 }
 
 // Trusted reports whether a file belongs to the user, to the caller of sudo or to root.

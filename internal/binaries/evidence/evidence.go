@@ -5,6 +5,7 @@ package evidence
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/object"
@@ -12,17 +13,31 @@ import (
 )
 
 // maxAddresses is how many distinct return addresses are judged, spread over the whole file.
-const maxAddresses = 512
+const maxAddresses = 1024
 
 // A Verdict counts the distinct return addresses that follow a call, and those that do not.
-type Verdict struct{ Fit, Misfit int }
+type Verdict struct {
+	Fit, Misfit int
+	Run         int // the most misfits in a row, by address
+}
 
 // Refutes reports whether the file is of another build. A few misfits are expected of the right one:
 // a signal interrupts code anywhere, and a walk through code without frame pointers picks up junk.
-func (v Verdict) Refutes() bool { return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit }
+// Those are scattered, while a small change to a program moves all the code in one stretch.
+func (v Verdict) Refutes() bool {
+	return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit || v.Run >= 4 && v.chanceOfRun() < 0.001
+}
 
 // Proves reports whether chance cannot explain the fit. About one random x86 address in fifty follows a call.
-func (v Verdict) Proves() bool { return v.Fit >= 3 && 20*v.Misfit <= v.Fit+v.Misfit }
+func (v Verdict) Proves() bool {
+	return v.Fit >= 3 && 20*v.Misfit <= v.Fit+v.Misfit && (v.Run < 2 || v.chanceOfRun() > 0.1)
+}
+
+// chanceOfRun returns about how likely scattered misfits are to include such a run.
+func (v Verdict) chanceOfRun() float64 {
+	total := float64(v.Fit + v.Misfit)
+	return total * math.Pow(float64(v.Misfit)/total, float64(v.Run))
+}
 
 // Compare orders the verdicts on two files, the better first.
 func (v Verdict) Compare(other Verdict) int {
@@ -77,14 +92,17 @@ func Judge(ctx context.Context, witness Witness, callers []uint64) (Verdict, err
 
 func count(returnAddresses []uint64, sites []dwarf.CallSite) (v Verdict) {
 	const functionAlignment = 16
-	unlisted := 0
+	unlisted, run := 0, 0
 	for i, site := range sites {
 		switch {
 		case site == dwarf.CallFound:
 			v.Fit++
+			run = 0
 		// Junk on a stack is mostly a pointer to a function, and so is a return address that the kernel set up.
 		case site == dwarf.CallAbsent && returnAddresses[i]%functionAlignment != 0:
 			v.Misfit++
+			run++
+			v.Run = max(v.Run, run)
 		case site == dwarf.CallUnlisted:
 			unlisted++
 		}

@@ -162,7 +162,7 @@ func TestBadServerCostsABoundedNumberOfRequests(t *testing.T) {
 		{"cut short", sending(data[:5000]), nil, "cut off", 3},
 		{"login page", sending([]byte("<html>Please log in")), nil, "not an ELF", 3},
 		{"forbidding", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }, nil, "403", 3},
-		{"failing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }, env{"DEBUGINFOD_RETRY_LIMIT": "1"}, "502", 6},
+		{"failing", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }, env{"DEBUGINFOD_RETRY_LIMIT": "1"}, "500", 6},
 		{"hanging up", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, nil, "", 9},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -26,7 +26,7 @@ var (
 // A temporaryError may not happen again.
 type temporaryError struct{ error }
 
-// A busyError is an answer of 429 or 503.
+// A busyError is an answer of 429, 502, 503 or 504.
 type busyError struct {
 	error
 	retryAfter time.Duration // 0 if the server did not say

@@ -78,6 +78,7 @@ func TestBusyServer(t *testing.T) {
 	}{
 		{"backing off", 503, "", s, []time.Duration{0, s / 4, 3 * s / 4, 7 * s / 4}, true},
 		{"seconds", 429, "40", 60 * s, []time.Duration{0, 40 * s, 80 * s}, true},
+		{"behind a proxy", 502, "", s, []time.Duration{0, s / 4, 3 * s / 4, 7 * s / 4}, true},
 		{"date", 503, "Sat, 01 Jan 2000 00:00:20 GMT", 20 * s, []time.Duration{0, 20 * s}, true},
 		{"nonsense", 429, "-1", s / 8, []time.Duration{0, s / 4}, true},
 		{"past the timeout", 429, "91", time.Hour, []time.Duration{0}, false},
@@ -139,7 +140,7 @@ func TestServerThatWasDownIsAskedAgain(t *testing.T) {
 		down := true
 		c := newClient(t, cache.Cache{}, func(w http.ResponseWriter, r *http.Request) {
 			if down {
-				w.WriteHeader(http.StatusBadGateway)
+				w.WriteHeader(http.StatusInternalServerError)
 			}
 			send(w, r)
 		})

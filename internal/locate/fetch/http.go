@@ -76,7 +76,8 @@ func checkStatus(response *http.Response, maxSize int64) error {
 		return ErrNotFound
 	case status == http.StatusNotAcceptable, status == http.StatusRequestEntityTooLarge:
 		return tooLarge(maxSize)
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable,
+		status == http.StatusBadGateway, status == http.StatusGatewayTimeout: // what a proxy says while its server restarts
 		wait := retryAfter(response.Header)
 		if wait > 0 {
 			answered += fmt.Sprintf(", and asked to wait %v", wait.Round(time.Second))

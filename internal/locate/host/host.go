@@ -19,6 +19,12 @@ type Process struct {
 	Began     time.Time // when it started, or up to a clock tick earlier
 }
 
+// An Inode is a local file's, with the numbers that perf records. What is unknown is zero.
+type Inode struct {
+	Device, Number, Generation uint64
+	Changed                    time.Time // its ctime, which no program can set back
+}
+
 // DeletedMark is what the kernel appends to the path of a file that was deleted or replaced.
 const DeletedMark = " (deleted)"
 

@@ -85,16 +85,19 @@ func differs(a, b string) (different, known bool) {
 	return !os.SameFile(first, second), true
 }
 
-// Inode returns the number and generation of a local file's inode. Each is 0 if unknown.
-func Inode(path string) (number, generation uint64) {
+// InodeAt describes a local file's inode.
+func InodeAt(path string) Inode {
 	const getVersion = 0x80007601 | unix.SizeofLong<<16 // FS_IOC_GETVERSION
 	file, _, err := mmap.OpenRegular(path)
 	if err != nil {
-		return 0, 0
+		return Inode{}
 	}
 	defer file.Close()
 	var stat unix.Stat_t
-	_ = unix.Fstat(int(file.Fd()), &stat)
+	if unix.Fstat(int(file.Fd()), &stat) != nil {
+		return Inode{}
+	}
 	version, _ := unix.IoctlGetUint32(int(file.Fd()), getVersion) // not every file system has one
-	return stat.Ino, uint64(version)
+	device := uint64(unix.Major(stat.Dev))<<32 | uint64(unix.Minor(stat.Dev))
+	return Inode{Device: device, Number: stat.Ino, Generation: uint64(version), Changed: time.Unix(stat.Ctim.Unix())}
 }

@@ -17,5 +17,5 @@ func processSince(int, time.Time) (Process, bool) { return Process{}, false }
 // FreeMemory returns how many more bytes this process may take. These systems page instead of refusing.
 func FreeMemory() int64 { return math.MaxInt64 }
 
-// Inode returns the number and generation of a local file's inode. Each is 0 if unknown.
-func Inode(string) (number, generation uint64) { return 0, 0 }
+// InodeAt knows nothing: only Linux makes the captures that need it.
+func InodeAt(string) Inode { return Inode{} }

@@ -12,7 +12,7 @@
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
 //	spelling   a linkage name, then the length and bytes of its readable form, compressed as Snappy
 //	slots      a hash table of spellings by the CRC-32C of the linkage name: offsets (4 bytes)
-//	header     the build ID, the debug file's stamp and hash, the places of directory and slots, the binary's layout
+//	header     the build ID, the debug file's stamp and hashes, the places of directory and slots, the binary's layout
 //	trailer    the header's offset (4 bytes), the body's size (4 bytes), the magic with the version
 //
 // Unless a size is given, a number is a varint. A scope or symbol precedes the first block that uses it,
@@ -21,7 +21,7 @@ package index
 
 const (
 	// magic changes with the format, and whenever the engine or the demangler would give other answers.
-	magic       = "profsym index 3\n"
+	magic       = "profsym index 6\n"
 	trailerSize = 8 + len(magic)
 
 	pageSize       = 512

@@ -70,7 +70,7 @@ func Parse(path string, data []byte) (*File, error) {
 		c := binread.New(d.bytes(headerAt, size-headerAt), false)
 		own := func() string { return string([]byte(d.string(c.ULEB()))) }
 		f.Layout = &object.File{Path: path, BuildID: symbol.BuildID(own())}
-		f.Origin = Origin{Stamp: own(), Hash: own()}
+		f.Origin = Origin{Stamp: own(), Hash: own(), CodeHash: own()}
 		f.Layout.Arch = own()
 		f.directory, f.blocks = c.ULEB(), int(min(c.ULEB(), size/directoryEntry))
 		f.slots = array{c.ULEB(), c.ULEB()}

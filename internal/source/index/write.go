@@ -16,8 +16,9 @@ import (
 
 // An Origin tells the debug file that an index was made from apart from others with the same build ID.
 type Origin struct {
-	Stamp string // of that very file
-	Hash  string // of its debug info
+	Stamp    string // of that very file
+	Hash     string // of its debug info
+	CodeHash string // of its binary's code; empty if that was not at hand
 }
 
 // Content is what an index is made of.
@@ -206,7 +207,7 @@ func (e *encoder) header(content Content, directory, slots array) uint32 {
 	}
 	at := e.record(
 		uint64(e.string(string(content.BuildID))), uint64(e.string(content.Origin.Stamp)), uint64(e.string(content.Origin.Hash)),
-		uint64(e.string(layout.Arch)), directory.at, directory.count, slots.at, slots.count,
+		uint64(e.string(content.Origin.CodeHash)), uint64(e.string(layout.Arch)), directory.at, directory.count, slots.at, slots.count,
 		uint64(layout.Type), number(layout.DebugOnly), text.Addr, text.Size, uint64(len(layout.Segments)))
 	for _, s := range layout.Segments {
 		e.record(s.Addr+content.Shift, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))
