@@ -110,7 +110,7 @@ func TestInstructions(t *testing.T) {
 
 func TestEndlessStack(t *testing.T) {
 	// Each frame is its own caller.
-	if frames, end := unwindProgram("\x0e\x00\x90\x00", true); end != NoRule || len(frames) > 100 {
+	if frames, end := unwindProgram("\x0e\x00\x90\x00", true); end != Misfit || len(frames) > 100 {
 		t.Errorf("got %d frames (%v)", len(frames), end)
 	}
 }

@@ -71,9 +71,10 @@ const (
 
 // A site is what a table knows of one address.
 type site struct {
-	rule    *rule
-	noCall  bool // the code shows that this is no return address
-	planted bool // a function begins there instead, as at the bottom of the stack that makecontext prepares
+	rule     *rule
+	recorded bool // the rule is the binary's own
+	noCall   bool // the code shows that this is no return address
+	planted  bool // a function begins there instead, as at the bottom of the stack that makecontext prepares
 }
 
 // step replaces the registers by the caller's, and reports whether there is one.

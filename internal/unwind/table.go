@@ -95,6 +95,7 @@ func (t *Table) describe(address uint64, exact bool) site {
 	found := site{rule: t.recordedRule(address)}
 	switch {
 	case found.rule != nil:
+		found.recorded = true
 	case t.binary == nil:
 		found.rule = &t.arch.needsBinary
 	case exact:

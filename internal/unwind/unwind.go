@@ -65,13 +65,14 @@ const (
 	Complete      End = iota // the last frame is the outermost
 	CopyRanOut               // the caller lies beyond the bytes that were copied
 	BinaryMissing            // the last frame's binary is needed to go on
-	NoRule                   // the last frame has no rule, or one that leads to no caller
+	NoRule                   // the last frame has no rule, and no guess leads to a caller
+	Misfit                   // the last frame has a rule, but the registers or the stack are not as it says
 	OtherStack               // the last frame switches stacks, and only one was copied
 	SignalStack              // a signal's handler ran on a stack of its own, and only that was copied
 )
 
 func (e End) String() string {
-	return [...]string{"complete", "copy ran out", "binary missing", "no rule", "other stack", "signal stack"}[e]
+	return [...]string{"complete", "copy ran out", "binary missing", "no rule", "misfit", "other stack", "signal stack"}[e]
 }
 
 // An Unwinder unwinds one stack after another. It is not safe for concurrent use.
@@ -116,10 +117,11 @@ func (u *Unwinder) Unwind(space Space, registers *Registers, stack []byte) ([]Fr
 		u.undoCall(space)
 	}
 	end := u.walk(space)
+	isLost := end == NoRule || end == Misfit
 	switch {
-	case end == NoRule && u.left:
+	case isLost && u.left:
 		end = SignalStack
-	case end == NoRule && u.ranOut:
+	case isLost && u.ranOut:
 		end = CopyRanOut
 	}
 	u.stack = nil
@@ -150,8 +152,12 @@ func (u *Unwinder) walk(space Space) End {
 				r = &x86Frameless
 			}
 		}
+		lost := NoRule
+		if here.recorded {
+			lost = Misfit
+		}
 		if !u.step(r) || len(u.frames) >= depth {
-			return NoRule
+			return lost
 		}
 		if u.registers.PC == 0 && !u.exact {
 			return Complete
@@ -159,7 +165,7 @@ func (u *Unwinder) walk(space Space) End {
 		u.left = u.left || r.kind == signalFrame && !u.inReach(u.registers.Values[u.arch.sp])
 		here = u.callerSite(space)
 		if here.rule.kind == notCode || u.guessed && here.noCall {
-			return NoRule
+			return lost
 		}
 		u.frames = append(u.frames, Frame{Address: u.registers.PC, Exact: u.exact || here.planted})
 	}

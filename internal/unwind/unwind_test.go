@@ -199,7 +199,7 @@ func TestEnds(t *testing.T) {
 		}
 	}
 	check("no registers", sample{nil, s.Stack, s.Frames}, NoRule)
-	check("junk on the stack", sample{s.Registers, bytes.Repeat([]byte{0x11}, len(s.Stack)), s.Frames}, NoRule)
+	check("junk on the stack", sample{s.Registers, bytes.Repeat([]byte{0x11}, len(s.Stack)), s.Frames}, Misfit)
 	check("no code", sample{s.Registers, s.Stack, []Frame{{Address: 0x10}}}, NoRule)
 	p.table = load(t, "aarch64-gcc").table
 	check("another architecture", s, BinaryMissing)

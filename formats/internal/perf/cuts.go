@@ -31,6 +31,8 @@ type cuts struct {
 	signals   int64  // a handler had a stack of its own
 	generated int64  // generated code kept no frame pointer
 	vdso      int64  // the kernel's vdso was missing
+	misfit    int64  // the rules were there, but the stack was not as they say
+	unmapped  int64  // the thread was outside all code
 	missing   map[string]int64
 	noRule    map[string]int64
 	extents   map[*thread]*stackExtent
@@ -72,8 +74,12 @@ func (c *cuts) add(job *stackJob, tried bool) {
 		c.vdso++
 	case job.end == unwind.BinaryMissing:
 		c.missing[job.lastBinary().Name]++
+	case job.end == unwind.Misfit:
+		c.misfit++
 	case job.lastBinary().Kind == symbol.UserJIT:
 		c.generated++
+	case job.lastBinary().Name == "":
+		c.unmapped++
 	default:
 		c.noRule[job.lastBinary().Name]++
 	}
@@ -85,7 +91,7 @@ func (job *stackJob) lastBinary() symbol.Binary {
 			return r.mapping.Binary
 		}
 	}
-	return symbol.Binary{Name: "unmapped memory"}
+	return symbol.Binary{}
 }
 
 func (c *cuts) extentOf(th *thread) *stackExtent {
@@ -121,6 +127,8 @@ func (c *cuts) addNotes(n *noteList) {
 	c.note(n, c.signals, "cut-stacks-not-copied", "a signal's handler ran on a stack of its own, and perf copies only one", "")
 	c.note(n, c.generated, "cut-stacks-no-rule", "generated code kept no frame pointer",
 		"run Java with -XX:+PreserveFramePointer; Python needs its perf map or jitdump")
+	c.note(n, c.misfit, "cut-stacks-no-rule", "they do not fit their unwinding rules, as happens in a C++ throw and with precise events", "")
+	c.note(n, c.unmapped, "cut-stacks-no-rule", "they begin outside the recorded mappings, as happens in an exec", "")
 	c.note(n, c.vdso, "cut-stacks-missing-binary", "[vdso] is needed to unwind them",
 		"only a capture that perf finished says which vdso it ran; with one, run profsym bundle on the recording machine")
 	c.noteBinaries(n, c.missing, "cut-stacks-missing-binary", "%s is needed to unwind them",

@@ -131,12 +131,18 @@ func TestEachKindOfCutHasItsOwnAdvice(t *testing.T) {
 		{unwind.SignalStack, symbol.Binary{Name: "/libc.so"}, "signal"},
 		{unwind.NoRule, symbol.Binary{Kind: symbol.UserJIT}, "PreserveFramePointer"},
 		{unwind.BinaryMissing, symbol.Binary{Name: "[vdso]"}, "bundle"},
+		{unwind.NoRule, symbol.Binary{Name: "/app"}, "build it with"},
+		{unwind.Misfit, symbol.Binary{Name: "/app"}, "C++ throw"},
+		{unwind.NoRule, symbol.Binary{}, "outside the recorded mappings"},
 	} {
 		cuts, at := newCuts(), moment{user: leaf(0, 0x10, newMapping(c.last, 0, 0x10, 0))}
 		cuts.add(&stackJob{hit: hit{moment: at}, frames: []uint64{1}, end: c.end}, true)
 		var notes noteList
 		if cuts.addNotes(&notes); len(notes) != 1 || !strings.Contains(notes[0].Text+notes[0].Remedy, c.want) {
-			t.Errorf("%v: got %v, want a note with %q", c.end, notes, c.want)
+			t.Fatalf("%v: got %v, want a note with %q", c.end, notes, c.want)
+		}
+		if strings.Contains(notes[0].Remedy, "build it") != (c.want == "build it with") {
+			t.Errorf("%v: only code without rules is to be rebuilt, got %v", c.end, notes)
 		}
 	}
 }
