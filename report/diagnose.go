@@ -43,7 +43,7 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 	switch {
 	case u.Addressless > 0 && u.Addressless == u.Frames-u.WithLines-u.Stubs:
 		return "the recorder kept no addresses for these frames", ""
-	case u.Nameless && u.Binary.Kind == symbol.UserFile && u.Binary.BuildID == "" && !found && (!anyFailed || isAbsence(failed)):
+	case isNamelessProgram(u) && !found && (!anyFailed || isAbsence(failed)):
 		return "the profile does not name its program", "give the program's file itself with --symbol-path"
 	case anyFailed && (!found || u.Named < u.Frames || used.Remedy == "" || failed.Outcome != symbol.FileNotFound):
 		return describe(failed, u.Binary), cmp.Or(withRuntime(failed.Remedy, u.Runtimes), remedyFor(failed, u.Binary))
@@ -135,11 +135,18 @@ func withoutFile(u symbol.Usage) (cause, remedy string) {
 	case locate.IsVDSO(binary.Name):
 		return "the recording does not say which vdso it ran",
 			"record with perf and let it end normally, then run profsym bundle on that machine, which saves its vdso"
-	case binary.Name == "" && binary.BuildID == "" && !u.Nameless:
+	case u.Nameless:
+		return "the profile names no file for this mapping, which may hold generated code", ""
+	case binary.Name == "" && binary.BuildID == "":
 		return "no mapped file holds these addresses; code without frame pointers leaves such values in stacks",
 			"build with -fno-omit-frame-pointer, or record with perf record --call-graph dwarf"
 	}
 	return "no file is behind this mapping", ""
+}
+
+// isNamelessProgram recognises the first mapping of a pprof profile. Any other without a name or a build ID counts as generated code.
+func isNamelessProgram(u symbol.Usage) bool {
+	return u.Nameless && u.Binary.Kind == symbol.UserFile && u.Binary.BuildID == ""
 }
 
 func withID(binary symbol.Binary) string {

@@ -64,7 +64,7 @@ func (d *Digest) addBinary(b *Binary) {
 		at = len(d.binaries)
 		key.label = strings.Clone(key.label) // a name may be a part of the whole input
 		d.binaryAt[key] = at
-		own := Binary{Name: strings.Clone(b.Name), Cause: b.Cause, Remedy: b.Remedy, Unverified: b.Unverified, isProgram: b.isProgram}
+		own := Binary{Name: strings.Clone(b.Name), Cause: b.Cause, Remedy: b.Remedy, Unverified: b.Unverified, standIn: b.standIn}
 		for _, a := range b.Attempts {
 			own.Attempts = append(own.Attempts, symbol.Attempt{Role: a.Role, Outcome: a.Outcome, Remedy: a.Remedy})
 		}

@@ -121,7 +121,7 @@ func (in *Inspection) Lines(verbose bool) []string {
 
 func (n *Need) label() string {
 	if n.Nameless {
-		return "(no name)"
+		return noName
 	}
 	return cmp.Or(n.Name, noMapping)
 }

@@ -43,8 +43,8 @@ type Binary struct {
 
 	Attempts []symbol.Attempt `json:"attempts"`
 
-	stubs     float64 // the part of WithoutLines that no build would give lines
-	isProgram bool    // it has no name, but is the first mapping of a pprof profile
+	stubs   float64 // the part of WithoutLines that no build would give lines
+	standIn string  // what to call a mapping that the profile does not name
 }
 
 // Assess fills in the report's coverage and binaries. A profile without frames is fully covered.
@@ -67,7 +67,7 @@ func (r *Report) Assess(usages []symbol.Usage) {
 			Unverified: slices.ContainsFunc(u.Attempts, func(a symbol.Attempt) bool { return a.Used() && a.Unverified }),
 		}
 		b.stubs = percent(u.Stubs, total)
-		b.isProgram = u.Nameless && u.Binary.Kind == symbol.UserFile
+		b.standIn = standIn(u)
 		b.Cause, b.Remedy = diagnose(u)
 		r.Binaries[i] = b
 	}

@@ -123,8 +123,24 @@ func TestCauses(t *testing.T) {
 	}
 }
 
+func TestOnlyUnmappedCodeIsCalledSo(t *testing.T) {
+	for want, u := range map[string]symbol.Usage{
+		"(no mapping), no names: no mapped file holds":       {},
+		"(the program), no names: the profile does not name": {Nameless: true},
+		"(no name), no names: the profile names no file":     {Nameless: true, Binary: symbol.Binary{Kind: symbol.UserJIT}},
+		"(no name), no names: its file was not found (build ID abcd)": {
+			Nameless: true, Binary: symbol.Binary{BuildID: "abcd"}, Attempts: []symbol.Attempt{tried("ab/cd.debug", symbol.FileNotFound)},
+		},
+	} {
+		u.Frames = 1
+		if got := assessed(u).Lines(false)[1]; !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestEachRemedyIsSaidOnce(t *testing.T) {
-	stripped := symbol.Usage{Binary: symbol.Binary{Name: "/lib/libc.so"}, Frames: 100, Named: 100, Attempts: []symbol.Attempt{tried("/lib/libc.so", symbol.NoDebugInfo)}}
+	stripped := symbol.Usage{Binary: symbol.Binary{Name: "/opt/libc.so"}, Frames: 100, Named: 100, Attempts: []symbol.Attempt{tried("/opt/libc.so", symbol.NoDebugInfo)}}
 	stripped.Attempts[0].Unverified = true
 	r := assessed(complete("/bin/app", 499), stripped, missing("/lib/c.so", 20), missing("/lib/a.so", 300), missing("/lib/b.so", 70), missing("/lib/d.so", 10), symbol.Usage{Frames: 1})
 	r.Notes = []symbol.Note{{Text: "3 samples were lost", Remedy: "raise -m (a; b); or lower -F"}}
@@ -134,7 +150,7 @@ cpu.pb.gz: 1,234 samples; 59.9% of frames have names, 49.9% have lines
     7.0% b.so, no names: /lib/b.so was not found
     3.0% c.so, d.so, likewise
          fix: give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot
-   10.0% libc.so, no lines: /lib/libc.so has no debug info
+   10.0% libc.so, no lines: /opt/libc.so has no debug info
          fix: give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again
     0.1% (no mapping): -v says why
   unverified, as no build ID proves that the files are the recorded ones: libc.so

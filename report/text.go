@@ -65,19 +65,29 @@ func (b *Binary) label() string {
 		return "BPF"
 	case slices.ContainsFunc(b.Attempts, func(a symbol.Attempt) bool { return a.Role == symbol.RoleJIT }):
 		return "JIT code"
-	case b.isProgram:
-		return theProgram
 	case strings.HasPrefix(b.Name, "//"):
 		return b.Name
 	}
-	return cmp.Or(locate.BaseName(b.Name), noMapping)
+	return cmp.Or(locate.BaseName(b.Name), b.standIn, noMapping)
 }
 
 // The labels of code that has no file name.
 const (
 	noMapping  = "(no mapping)"
+	noName     = "(no name)"
 	theProgram = "(the program)"
 )
+
+// standIn returns the label of a mapping without a name, or "" for any other.
+func standIn(u symbol.Usage) string {
+	switch {
+	case isNamelessProgram(u):
+		return theProgram
+	case u.Nameless:
+		return noName
+	}
+	return ""
+}
 
 // remedyLines gives each step or alternative of a remedy its own line.
 func remedyLines(remedy string) []string {
