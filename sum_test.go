@@ -237,3 +237,26 @@ func TestSumKeepsNothingOfItsInputs(t *testing.T) {
 		t.Errorf("it has %d samples", count)
 	}
 }
+
+func TestDifferenceOfUnlikeProfiles(t *testing.T) {
+	s := newSymbolizer(t, profsym.Options{})
+	old := measured(t, 0x1000, "calls count 3")
+	compare := func(from, to string, options formats.WriteOptions) (top, notes string) {
+		sum := profsym.NewSum(formats.SumOptions{NoLabels: true})
+		must(t, sum.Add(read(t, s, bytes.Replace(old, []byte(from), []byte(to), 1))))
+		must(t, sum.Subtract(read(t, s, old)))
+		options.Format = formats.Top
+		options.LeftOut = func(note symbol.Note) { notes += note.Text }
+		top = writeSum(t, sum, options)
+		return top, notes
+	}
+	if top, _ := compare("main", "work", formats.WriteOptions{Focus: regexp.MustCompile("work")}); !strings.Contains(top, ": +3 calls, and the base has none\n") {
+		t.Errorf("focused on a new function:\n%s", top)
+	}
+	if _, notes := compare("/opt/app", "/opt/new", formats.WriteOptions{}); !strings.HasSuffix(notes, "of new are not compared with those of the base's app") {
+		t.Errorf("a renamed program gives the notes %q", notes)
+	}
+	if top, notes := compare("/opt/app", "/new/app", formats.WriteOptions{}); notes != "" || strings.Contains(top, "main") {
+		t.Errorf("a moved program gives the notes %q and:\n%s", notes, top)
+	}
+}

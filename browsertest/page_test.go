@@ -295,6 +295,7 @@ func smallWindow(b tab) {
 func shortNames(b tab) {
 	for name, want := range map[string]string{
 		"crc_run.constprop.0": "crc_run.con…", "crc_run.lto_priv.0": "crc_run.lto…", "runtime.mallocgc": "mallocgc", "llvm::Value::getName": "getName",
+		"__memcmp_avx2_movbe": "memcmp_avx2…",
 	} {
 		b.expect(fmt.Sprintf(`fitName({ measureText: (text) => ({ width: 10 * text.length }) }, %q, 120)`, name), want)
 	}
@@ -313,7 +314,15 @@ func changes(b tab) {
 	for percent, want := range map[float64]string{20: "1", 70: "0", 95: "-1"} {
 		b.expect(fmt.Sprintf(`{ const [red, , blue] = [%s]; Math.sign(red - blue) }`, b.colourAt(2, percent)), want)
 	}
+	b.expect(`{
+		const pen = $("canvas").getContext("2d"), texts = [];
+		pen.fillText = (text) => texts.push(text);
+		graph.paint();
+		texts.join(" ")
+	}`, "all +20.0% main +20.0% grew +40.0% same gone −20.0%")
+	b.expect(words("#legend li:first-child"), "gone")
 	b.click("#functions")
+	b.expect(words("#legend li:first-child"), "native")
 	b.expect(words("#list tbody tr:nth-child(-n+2)"), "+40 +40.0% +40 +40.0% grew app|−20 −20.0% −20 −20.0% gone app")
 }
 

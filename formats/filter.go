@@ -3,6 +3,7 @@ package formats
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,13 +65,21 @@ func parseCPUs(text string) (model.CPURange, error) {
 	return model.CPURange{First: first, Last: last}, nil
 }
 
-// finishFilter does what is the same for every format that has threads and times.
-// The reader of pprof does all by itself, since it writes its samples again as they came.
+// finishFilter does what is the same for every format.
 func (p *Profile) finishFilter(filter *model.Filter) {
+	const nothingSelected = "nothing-selected"
 	m := p.model
-	if p.format == Pprof {
-		return
+	if p.format != Pprof { // its reader does all by itself, since it writes its samples again as they came
+		p.selectProcessesAndCPUs(filter)
 	}
+	isTold := slices.ContainsFunc(m.Notes, func(note model.Note) bool { return note.Code == nothingSelected })
+	if len(m.Samples) == 0 && !filter.IsEmpty() && !isTold {
+		m.Notes = append(m.Notes, model.Note{Code: nothingSelected, Text: "the filters select no sample", Remedy: "profsym inspect lists the processes"})
+	}
+}
+
+func (p *Profile) selectProcessesAndCPUs(filter *model.Filter) {
+	m := p.model
 	if len(filter.Processes) > 0 {
 		kept := filter.SelectProcesses(m)
 		m.Keep(func(_ model.StackID, task model.TaskID) bool { return kept[task] })

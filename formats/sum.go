@@ -100,6 +100,11 @@ func (s *Sum) Write(ctx context.Context, w io.Writer, options WriteOptions) erro
 			tell(&inner, note)
 		}
 	}
+	if matchesByBinary := options.Format == Top || options.Format == Flamegraph; matchesByBinary && s.bases.count > 0 {
+		if note, found := merge.RenamedBinary(p, column); found {
+			tell(&inner, note)
+		}
+	}
 	return options.convert(w, p, inner)
 }
 

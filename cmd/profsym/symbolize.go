@@ -137,7 +137,7 @@ func compileFlag(flag, expression string) (*regexp.Regexp, error) {
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
-		return nil, usageError{fmt.Errorf("%s: %w", flag, err)}
+		return nil, usageError{fmt.Errorf(`%s: %w; for the character itself, write \ before it`, flag, err)}
 	}
 	return compiled, nil
 }
@@ -154,7 +154,7 @@ func (f *symbolizeFlags) plan(inputs int) (outputPlan, error) {
 	}
 	forTop := f.write.Rows != 0 || f.write.By != ""
 	format := f.format
-	if forTop && format == "" && f.output == "" {
+	if asked, _ := planOutputs(f.output, format, inputs); forTop && asked.format == "" { // any error is found again below
 		format = string(formats.Top)
 	}
 	plan, err := planOutputs(f.output, format, inputs)

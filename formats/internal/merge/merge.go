@@ -34,6 +34,9 @@ func New(withLabels bool) *Merger {
 func (m *Merger) Add(p *model.Profile, name string, isBase bool) error {
 	if len(p.Samples) == 0 { // its sample types may be mere placeholders
 		m.columns.addEmpty(p)
+		if isBase {
+			m.addTask(model.Task{}, name, "", true) // by which the views know of it
+		}
 		return nil
 	}
 	matches, err := m.columns.match(p)

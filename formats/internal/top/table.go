@@ -24,6 +24,8 @@ func (t *table) heading(p *model.Profile, column int, title string) string {
 	switch {
 	case t.totals.Base > 0:
 		heading += fmt.Sprintf(", %s of the base's %s", t.share(t.totals.Sum), formatAmount(t.totals.Base, t.unit))
+	case t.totals.HasBase:
+		heading += ", and the base has none"
 	case t.totals.Signed:
 		heading += ", the sum of gains and losses"
 	case p.Duration > 0:

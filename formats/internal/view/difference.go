@@ -10,19 +10,21 @@ import (
 
 // Totals are the sums of a column. A profile from which a base was subtracted has negative values.
 type Totals struct {
-	Sum    int64
-	Base   int64   // the size of the samples that are labelled as the base's
-	Whole  float64 // what is 100%: as in pprof, Base if there is one, and else the size of all samples
-	Signed bool    // the values are changes
+	Sum     int64
+	Base    int64   // the size of the samples that are labelled as the base's
+	HasBase bool    // a base was subtracted, even if none of its samples is left
+	Whole   float64 // what is 100%: as in pprof, Base if there is one, and else the size of all samples
+	Signed  bool    // the values are changes
 }
 
 // TotalsOf adds up each column.
 func TotalsOf(p *model.Profile) []Totals {
 	isBase := make([]bool, len(p.Tasks))
 	for id, task := range p.Tasks {
-		isBase[id] = slices.ContainsFunc(task.Labels, func(l model.Label) bool { return l.Key == model.BaseLabel && l.Text == "true" })
+		isBase[id] = isOfBase(task)
 	}
-	totals := make([]Totals, len(p.Columns))
+	hasBase := slices.Contains(isBase, true)
+	totals := slices.Repeat([]Totals{{HasBase: hasBase, Signed: hasBase}}, len(p.Columns))
 	for _, sample := range p.Samples {
 		for column, value := range sample.Values[:min(len(sample.Values), len(totals))] {
 			t := &totals[column]
@@ -42,9 +44,13 @@ func TotalsOf(p *model.Profile) []Totals {
 	return totals
 }
 
-// IsDifference reports whether any value of a profile is negative.
+func isOfBase(task model.Task) bool {
+	return slices.ContainsFunc(task.Labels, func(l model.Label) bool { return l.Key == model.BaseLabel && l.Text == "true" })
+}
+
+// IsDifference reports whether a profile has a base, or any negative value.
 func IsDifference(p *model.Profile) bool {
-	return slices.ContainsFunc(p.Samples, func(s model.Sample) bool {
+	return slices.ContainsFunc(p.Tasks, isOfBase) || slices.ContainsFunc(p.Samples, func(s model.Sample) bool {
 		return slices.ContainsFunc(s.Values, func(value int64) bool { return value < 0 })
 	})
 }

@@ -41,6 +41,7 @@ class Graph {
     this.canvas = canvas;
     this.theme = "light";
     this.showsChanges = false;
+    this.numbers = null;
     this.zoomed = null; // the box that fills the width
     this.matches = null; // during a search
     this.rows = []; // the boxes wide enough to draw, by depth
@@ -161,19 +162,27 @@ class Graph {
     pen.globalAlpha = faded ? 0.85 : 1;
     pen.fillStyle = faded ? look.ink : BOX_INK;
     pen.font = box.inline ? look.italic : look.upright;
-    pen.fillText(fitName(pen, box.fn.name, width - 2 * PADDING), left + PADDING, y + ROW / 2);
+    const name = fitName(pen, box.fn.name, width - 2 * PADDING);
+    pen.fillText(name, left + PADDING, y + ROW / 2);
+    if (!this.showsChanges || box.value === 0) return;
+    const room = width - 4 * PADDING - pen.measureText(name).width;
+    const change = this.numbers.share(box.value);
+    pen.font = look.upright;
+    const changeWidth = pen.measureText(change).width;
+    if (changeWidth <= room) pen.fillText(change, left + width - PADDING - changeWidth, y + ROW / 2);
   }
 }
 
 // A package, namespace or receiver. What a compiler appends to a clone's name follows none.
 const SCOPE = /^(?:[\w.-]+\/|\w+::|\(anonymous namespace\)::|\(\*\w+\)\.|\w+\.(?=\(|[A-Za-z_]\w{5})(?!constprop|lto_priv|localalias|specialized|__uniq|__part))(?=.)/;
 
-// fitName shortens a name to a width: first by its packages and namespaces, then from its end.
+// fitName shortens a name to a width: first by its packages and namespaces, then by leading underscores and from its end.
 function fitName(pen, fullName, width) {
   const fits = (text) => text.length * 2 < width && pen.measureText(text).width <= width;
   let name = fullName;
   while (!fits(name) && SCOPE.test(name)) name = name.replace(SCOPE, "");
   if (fits(name)) return name;
+  name = name.replace(/^_+/, "");
   let fitting = 0;
   let tooLong = Math.min(name.length, Math.ceil(width / 2));
   while (tooLong - fitting > 1) {

@@ -36,8 +36,9 @@ class Numbers {
   }
 
   heading(sum) {
-    const { Measure, Base } = this.column;
+    const { Measure, Base, HasBase } = this.column;
     const heading = `${this.amount(sum)} ${Measure}`;
-    return Base > 0 ? `${heading}, ${this.share(sum)} of the base’s ${this.size(Base)}` : heading;
+    if (Base > 0) return `${heading}, ${this.share(sum)} of the base’s ${this.size(Base)}`;
+    return HasBase ? `${heading}, and the base has none` : heading;
   }
 }

@@ -25,6 +25,7 @@ function show(next) {
   if (differs("type")) showSampleType();
   if (newTree) shown.root = Box.root(profile, state.direction === "bottom-up", state.threads === "merged");
   showControls();
+  if (differs("type", "view")) showLegend();
   if (newTree || differs("zoom", "view")) showZoom();
   if (differs("search", "match")) {
     $("matched").ariaBusy = "true";
@@ -54,6 +55,7 @@ function showSampleType() {
   shown.numbers = new Numbers(columns[shown.column]);
   shown.functionRows = null;
   graph.showsChanges = shown.numbers.column.Signed;
+  graph.numbers = shown.numbers;
   const heading = shown.numbers.heading(profile.total.value[0]);
   const isEmpty = profile.total.size[0] === 0;
   $("total").textContent = heading;
@@ -64,7 +66,6 @@ function showSampleType() {
   const percent = (fraction) => (fraction === 1 ? "100%" : `${Math.min(100 * fraction, 99.9).toFixed(1)}%`);
   const coverage = `${percent(withNames)} of frames have names and ${percent(withLines)} have lines, weighted by ${columns[shown.column]?.Name}`;
   $("summary").textContent = isEmpty ? "No samples" : coverage;
-  showLegend();
 }
 
 function showControls() {
@@ -114,7 +115,8 @@ function showContent() {
 function showLegend() {
   const kind = (name, kind, inline) => [name, colourOfKind(kind, "legend", inline, graph.theme)];
   const changed = (name, value) => [name, colourOfChange({ size: 1, value }, graph.theme)];
-  const entries = graph.showsChanges
+  const ofChanges = graph.showsChanges && state.view !== "functions"; // the table's swatches are always of kinds
+  const entries = ofChanges
     ? [changed("gone", -1), changed("less", -0.25), changed("same", 0), changed("more", 0.25), changed("new", 1)]
     : [kind("native", "native"), kind("inlined", "native", true), kind("kernel", "kernel"), kind("JIT", "jit"), kind("unknown", "unknown")];
   $("legend").replaceChildren(...entries.map(([name, colour]) => {
@@ -122,7 +124,7 @@ function showLegend() {
     swatch.style.background = colour;
     return element("li", name === "inlined" ? "inlined" : "", swatch, name);
   }));
-  if (shown.numbers?.column.Base > 0) $("legend").append(element("li", "", "Widths add up both profiles."));
+  if (ofChanges && shown.numbers.column.Base > 0) $("legend").append(element("li", "", "Widths add up both profiles."));
 }
 
 function setTheme(theme) {
