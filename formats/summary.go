@@ -48,8 +48,7 @@ func (p *Profile) Summary() Summary {
 		s.SampleTypes = append(s.SampleTypes, column.Name)
 	}
 	counted := append(slices.Clone(m.CountColumns), m.DefaultColumn)[0]
-	countsAllEvents := p.format == PerfData && len(m.CountColumns) > 0
-	if !countsAllEvents && counted < len(m.Columns) {
+	if counted < len(m.Columns) {
 		s.WeightType, s.WeightUnit = m.Columns[counted].Name, m.Columns[counted].Unit
 	}
 	taskWeights := make([]float64, len(m.Tasks))

@@ -136,12 +136,14 @@ func (s *section) entry(offset uint64) (body binread.Cursor, commonAt uint64, is
 	c := binread.At(s.data, offset, false)
 	length, idSize := uint64(c.U32()), 4
 	if length == 0xffffffff {
-		if length = c.U64(); !s.eh {
+		length = c.U64()
+		if !s.eh {
 			idSize = 8
 		}
 	}
 	start := c.Pos()
-	if c.Skip(length); c.Failed() {
+	c.Skip(length)
+	if c.Failed() {
 		return c, 0, false
 	}
 	body = binread.At(s.data[:c.Pos()], start, false)
@@ -213,8 +215,14 @@ func (s *section) readCommon(offset uint64) *common {
 		return nil
 	}
 	version, augmentation := c.U8(), c.CString()
-	if version == 0 || version > 4 || version == 4 && (c.U8() != 8 || c.U8() != 0) { // address and segment size
+	if version == 0 || version > 4 {
 		return nil
+	}
+	if version == 4 {
+		addressSize, segmentSize := c.U8(), c.U8()
+		if addressSize != 8 || segmentSize != 0 {
+			return nil
+		}
 	}
 	shared := &common{codeAlign: c.ULEB(), dataAlign: c.SLEB()}
 	if version == 1 {
@@ -240,7 +248,8 @@ func (s *section) readCommon(offset uint64) *common {
 			return nil
 		}
 	}
-	if shared.instructions = c.Rest(); c.Failed() || data.Failed() {
+	shared.instructions = c.Rest()
+	if c.Failed() || data.Failed() {
 		return nil
 	}
 	return shared

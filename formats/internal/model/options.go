@@ -12,7 +12,7 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// Input is what a reader reads, with any outer gzip or zstd removed. A reader calls either Stream or File.
+// Input is what a reader reads, with any outer compression removed. A reader calls either Stream or File.
 type Input interface {
 	// Stream returns the content from its start, to be read once. It may be a live pipe.
 	Stream() io.Reader

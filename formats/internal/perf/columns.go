@@ -59,6 +59,8 @@ type columns struct {
 	totals  []eventTotal // by event
 	targets [][]target   // by event
 	uses    map[string]int
+
+	anyWaitEnded bool
 }
 
 // A target is a column to which an event adds.
@@ -72,6 +74,7 @@ func (t *totals) export(p *model.Profile, info *perfdata.Info, timed bool) error
 	events := info.Events
 	t.events = reach(t.events, len(events))
 	c := columns{profile: p, totals: t.events, targets: make([][]target, len(events)), uses: map[string]int{}}
+	c.anyWaitEnded = slices.ContainsFunc(t.cells, func(own cell) bool { return own.offCPU > 0 })
 	c.addAll(events, timed)
 	if info.Simpleperf.TracesOffCPU && timed {
 		c.addWallTime(events)
@@ -103,33 +106,46 @@ func (c *columns) addAll(events []*perfdata.Event, timed bool) {
 		}
 	}
 	logical := logicalEvents(shown)
-	var main logicalEvent
-	if i := slices.IndexFunc(logical, func(e logicalEvent) bool { return c.total(e).count > 0 }); i >= 0 {
-		main = logical[i]
+	// The views show the main event. The profile-guided optimizers take "samples" for CPU time.
+	main := c.firstWithSamples(logical, func(*perfdata.Event) bool { return true })
+	counted := c.firstWithSamples(logical, func(e *perfdata.Event) bool { return model.MeasuresCPUTime(e.BareName()) || e.IsCPUClock() })
+	if counted == nil {
+		counted = main
 	}
-	c.add("samples", main, sampleCount) // first, since go build -pgo takes the first type that it knows
+	c.add("samples", counted, sampleCount) // first, since go build -pgo takes the first type that it knows
 	periods := make([]int, len(events))
 	repeats := map[string]int{}
 	for _, event := range shown {
 		name := numbered(event.Name(), repeats)
-		p.CountColumns = append(p.CountColumns, c.add(name+"_sample", logicalEvent{event}, sampleCount))
+		c.add(name+"_sample", logicalEvent{event}, sampleCount)
 		periods[event.Index] = c.add(name+"_event", logicalEvent{event}, periodSum)
 	}
 	for _, event := range logical {
 		period := c.addPeriods(event, periods[event[0].Index])
 		offCPU, hasOffCPU := c.addOffCPU(event, timed)
-		if main == nil || event[0] != main[0] {
-			continue
+		total, isCounted := c.total(event), slices.Equal(event, counted)
+		if isCounted {
+			p.PeriodType, p.Period = p.Columns[period], total.period/total.count
 		}
-		total := c.total(main)
-		p.PeriodType, p.Period = p.Columns[period], total.period/total.count
-		if hasOffCPU {
-			p.DefaultColumn, p.CountColumns = offCPU, nil
-		} else if total.shortest != total.longest {
-			p.DefaultColumn, p.CountColumns = period, nil
+		switch {
+		case !slices.Equal(event, main):
+		case hasOffCPU && (c.anyWaitEnded || event[0].IsOffCPU()):
+			p.DefaultColumn = offCPU
+		case total.shortest != total.longest, !isCounted:
+			p.DefaultColumn = period
 		}
 	}
 	c.describeSwitches(shown, timed)
+}
+
+// firstWithSamples returns the first event of a kind that has samples, or nil.
+func (c *columns) firstWithSamples(events []logicalEvent, ofKind func(*perfdata.Event) bool) logicalEvent {
+	for _, event := range events {
+		if ofKind(event[0]) && c.total(event).count > 0 {
+			return event
+		}
+	}
+	return nil
 }
 
 // addPeriods gives an event the customary names that no earlier event has. It returns the best
@@ -180,7 +196,6 @@ func (c *columns) addWallTime(events []*perfdata.Event) {
 	p.Headings[column].Events = append(p.Headings[column].Events, events[switches].Name())
 	p.Headings[column].Description = "time on and off CPU"
 	p.DefaultColumn = column
-	p.CountColumns = nil
 }
 
 // describeSwitches keeps a count of switches from being read as time.

@@ -6,6 +6,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 	"github.com/profsym/profsym/internal/binaries"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/internal/source/jit"
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )
@@ -70,12 +71,10 @@ func (f *finder) nameOf(m *mapping, address uint64) string {
 }
 
 // jitFiles returns the paths of the jitdump and the perf map that a mapping of generated code would be named from.
-func (f *finder) jitFiles(m *mapping) []string {
-	var paths []string
-	for _, attempt := range f.ask(m).Attempts {
-		if attempt.Used() && attempt.Role == symbol.RoleJIT {
-			paths = append(paths, attempt.Path)
-		}
+func (f *finder) jitFiles(m *mapping) (dump, perfMap string) {
+	programs := binaries.ProgramsOf(f.source)
+	if programs == nil {
+		return "", ""
 	}
-	return paths
+	return jit.New(programs.Store.Finder).Files(f.ctx, f.environment(), m.export(f.info).Mapping)
 }

@@ -30,7 +30,8 @@ func (l *locator) keepsOwnNames(p *process, inherited *mapping) bool {
 	code := p.generated()
 	if !code.sought {
 		own := code.mapping(inherited.Binary.Name, inherited.Start, inherited.Limit)
-		code.sought, code.found = true, len(l.clock.finder.jitFiles(own)) > 0
+		_, perfMap := l.clock.finder.jitFiles(own)
+		code.sought, code.hasMap = true, perfMap != ""
 	}
-	return code.found || code.dump != ""
+	return code.hasMap || code.dump != ""
 }

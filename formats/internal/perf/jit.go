@@ -19,7 +19,7 @@ type jitCode struct {
 	mappings map[string]*mapping // by name
 	arenas   arenas
 
-	sought, found bool // its map or jitdump, once it runs code that it inherited
+	sought, hasMap bool // its perf map is sought once it runs code that it inherited
 
 	asked      bool         // for loads
 	comparable bool         // the dump's clock is the capture's
@@ -112,14 +112,13 @@ func (c *jitClock) readDump(m *mapping) {
 		c.ambiguous = true // loads that are still to come may be of the same addresses
 		return
 	}
-	for _, file := range c.finder.jitFiles(m) { // a perf map among them fails to be read
-		if code.comparable {
-			code.loads, _ = jit.LoadTimes(file)
-		} else if history, err := jit.ReadHistory(c.finder.ctx, file); err == nil {
-			code.history = history
-		}
-		if len(code.loads) > 0 || code.history != nil {
-			return
-		}
+	dump, _ := c.finder.jitFiles(m)
+	if dump == "" {
+		return
+	}
+	if code.comparable {
+		code.loads, _ = jit.LoadTimes(dump)
+	} else if history, err := jit.ReadHistory(c.finder.ctx, dump); err == nil {
+		code.history = history
 	}
 }

@@ -40,8 +40,7 @@ func TestAPerfMapComesBeforeMovedCode(t *testing.T) {
 	s.mmap(5, 0x1000, 0x3000, "/moved")
 	s.mmap(5, 0x2000, 0x1000, "//anon")
 	s.sample(5, userMark, 0x2010, 0x2022)
-	options := modeltest.ReadOptions()
-	options.Binaries = perfMaps{5: {}}
+	options := withJITFiles(t, map[string]string{"perf-5.map": "2010 1 generated\n"})
 	p := read(t, s.data, options)
 	p.Locations[p.Stacks.At(0)[0]].Frames = []symbol.Frame{{LinkageName: "generated"}}
 	p.Settle()

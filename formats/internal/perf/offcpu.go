@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
@@ -36,12 +37,18 @@ type offCPU struct {
 	schedSwitch      *perfdata.Event   // set once a sample has shown which thread runs next
 	sampledIdle      bool              // by schedSwitch
 	byGlobalTID      map[int32]*thread // as that tracepoint numbers them
+	// How often it showed a thread run again after it had left the CPU, and how often it showed it only leave again.
+	seenResumes, missedResumes int64
 }
 
 // isTimed reports whether the capture shows each time that a sampled thread runs again.
 func (o *offCPU) isTimed(info *perfdata.Info) bool {
-	return o.hasSwitchRecords || o.endsAtSamples ||
-		o.schedSwitch != nil && o.schedSwitch.FixedPeriod() == 1 && info.IsSystemWide(o.schedSwitch, o.sampledIdle)
+	if o.hasSwitchRecords || o.endsAtSamples {
+		return true
+	}
+	// A capture does not say whether its tracepoint had a --filter. Lost samples explain a few missed resumes.
+	const seenPerMissed = 10
+	return o.seenResumes > seenPerMissed*o.missedResumes && o.schedSwitch.FixedPeriod() == 1 && info.IsSystemWide(o.schedSwitch, o.sampledIdle)
 }
 
 // begin starts the wait of a sample. The idle task does not wait, nor does a thread that has exited.
@@ -88,11 +95,27 @@ func (o *offCPU) switchSample(r *perfdata.Record, s *perfdata.Sample, th *thread
 	if !ok || o.hasSwitchRecords || r.Time == 0 {
 		return
 	}
-	o.schedSwitch = r.Event
+	o.schedSwitch = cmp.Or(o.schedSwitch, r.Event)
 	o.sampledIdle = o.sampledIdle || prev == 0
 	o.byGlobalTID[prev] = th
-	if resumed := o.byGlobalTID[next]; resumed != nil {
+	resumed := o.byGlobalTID[next]
+	if resumed != nil {
 		o.resume(resumed, r.Time)
+	}
+	if r.Event == o.schedSwitch {
+		o.countResumes(th, resumed)
+	}
+}
+
+// countResumes takes in a switch between two threads. The second is nil if it has not been seen.
+func (o *offCPU) countResumes(left, resumed *thread) {
+	if left.isOffCPU && !left.exited {
+		o.missedResumes++
+	}
+	left.isOffCPU = left.tid > 0
+	if resumed != nil && resumed.isOffCPU {
+		resumed.isOffCPU = false
+		o.seenResumes++
 	}
 }
 

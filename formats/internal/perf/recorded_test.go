@@ -2,7 +2,6 @@ package perf
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"regexp"
@@ -21,14 +20,6 @@ import (
 	"github.com/profsym/profsym/internal/unwind"
 	"github.com/profsym/profsym/symbol"
 )
-
-// files answers every request with one file.
-type files symbol.Attempt
-
-func (f files) Symbolize(context.Context, symbol.Request) (symbol.Result, error) {
-	f.Outcome = symbol.OK
-	return symbol.Result{Attempts: []symbol.Attempt{symbol.Attempt(f)}}, nil
-}
 
 func withProgram() model.ReadOptions {
 	options := modeltest.ReadOptions()

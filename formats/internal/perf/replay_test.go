@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
 	"github.com/profsym/profsym/internal/base/limit"
-	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -283,8 +281,7 @@ func TestJITTimesAreThoseOfLoads(t *testing.T) {
 		load := (&script{order: little}).pack([]uint32{0, 72}, time, []uint32{5, 5}, []uint64{0x1000, 0x1000, 8, time}, "f", uint64(0))
 		dump = append(dump, load...)
 	}
-	options := modeltest.ReadOptions()
-	options.Binaries = files{Role: symbol.RoleJIT, Path: testenv.Write(t, filepath.Join(t.TempDir(), "jit-5.dump"), dump)}
+	options := withJITFiles(t, map[string]string{"jit-5.dump": string(dump)})
 	for flags, want := range map[uint64][]uint64{1 << 25: {1, 10, 20}, 0: {0}} {
 		s := newScript(little, attr{Fields: basicFields, Flags: flags, Clock: 1})
 		s.mmap(5, 0x9000, 0x1000, "/run/jit-5.dump")

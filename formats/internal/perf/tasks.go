@@ -30,6 +30,8 @@ type thread struct {
 	exited  bool
 	waits   []*wait // one for each event that sampled its last switch, while it is off the CPU
 
+	isOffCPU bool // as far as the samples of sched_switch show
+
 	task     model.TaskID
 	taskMade taskSource
 	deferral *deferral // nil unless its callchains are deferred

@@ -9,12 +9,14 @@ import (
 	"regexp"
 	runtimepprof "runtime/pprof"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/formats/internal/perfetto"
 	"github.com/profsym/profsym/formats/internal/perfscript"
 	"github.com/profsym/profsym/formats/internal/pprof"
 	"github.com/profsym/profsym/internal/base/testenv"
@@ -155,26 +157,153 @@ func TestSwitchRecordsGiveTheTimeOffCPU(t *testing.T) {
 	}
 }
 
-func TestALaterSchedSwitchEndsAWaitInASystemWideCapture(t *testing.T) {
+// schedSwitches returns a capture of one thread, or of all if that is -1. A switch is its time and two threads.
+func schedSwitches(t *testing.T, thread int64, switches ...[3]int32) *model.Profile {
+	t.Helper()
 	const format = "name: sched_switch\nID: 7\nformat:\n" +
 		"\tfield:pid_t prev_pid;\toffset:4;\tsize:4;\n\tfield:pid_t next_pid;\toffset:8;\tsize:4;\n"
+	s := newScript(little, attr{Type: 2, Size: 104, Config: 7, Period: 1, Fields: basicFields | 1<<10})
+	tracing := s.pack([]byte("\x17\x08Dtracing0.6\x00\x00\x08"), uint32(4096),
+		[]byte("header_page\x00"), uint64(0), []byte("header_event\x00"), uint64(0),
+		[]uint32{0, 1}, []byte("sched\x00"), uint32(1), uint64(len(format)), []byte(format))
+	s.record(66, 0, uint32(len(tracing)), uint32(0))
+	s.data = append(s.data, tracing...)
+	s.record(73, 0, uint64(1), thread, [16]byte{})
+	for _, at := range switches {
+		time, prev, next := uint64(at[0]), at[1], at[2]
+		// The tracepoint's numbers are those of another PID namespace.
+		s.record(9, inUser, uint64(1), uint64(prev), prev, prev, time, []uint64{1, 0}, []int32{12, 0, prev + 100, next + 100})
+	}
+	return s.read(t)
+}
+
+func TestALaterSchedSwitchEndsAWaitInASystemWideCapture(t *testing.T) {
 	for thread, want := range map[int64]map[uint64]int64{-1: {5: 1000, 6: 30}, 5: {5: 2, 6: 2}} {
-		s := newScript(little, attr{Type: 2, Size: 104, Config: 7, Period: 1, Fields: basicFields | 1<<10})
-		tracing := s.pack([]byte("\x17\x08Dtracing0.6\x00\x00\x08"), uint32(4096),
-			[]byte("header_page\x00"), uint64(0), []byte("header_event\x00"), uint64(0),
-			[]uint32{0, 1}, []byte("sched\x00"), uint32(1), uint64(len(format)), []byte(format))
-		s.record(66, 0, uint32(len(tracing)), uint32(0))
-		s.data = append(s.data, tracing...)
-		s.record(73, 0, uint64(1), thread, [16]byte{})
-		for i, time := range []uint64{100, 1100, 1130, 1130} {
-			// The tracepoint's numbers are those of another PID namespace.
-			prev, next := int32(5+i%2), int32(6-i%2)
-			s.record(9, inUser, uint64(1), uint64(prev), prev, prev, time, []uint64{1, 0}, []int32{12, 0, prev + 100, next + 100})
-		}
-		p := s.read(t)
+		p := schedSwitches(t, thread, [][3]int32{{100, 5, 6}, {1100, 6, 5}, {1130, 5, 6}, {1130, 6, 5}}...)
 		check(t, "events", p.Events, []string{"sched:sched_switch"})
 		check(t, "weights", selfWeights(t, p, ""), want)
 	}
+}
+
+func TestAFilteredSchedSwitchIsCounted(t *testing.T) {
+	for name, c := range map[string]struct {
+		switches [][3]int32
+		want     map[uint64]int64
+	}{
+		"no resume":    {[][3]int32{{100, 5, 9}, {200, 5, 9}, {300, 5, 9}}, map[uint64]int64{5: 3}},
+		"one switch":   {[][3]int32{{100, 5, 9}}, map[uint64]int64{5: 1}},
+		"some resumes": {[][3]int32{{100, 5, 9}, {110, 6, 5}, {120, 5, 9}, {900, 5, 9}, {990, 6, 9}}, map[uint64]int64{5: 3, 6: 2}},
+	} {
+		p := schedSwitches(t, -1, c.switches...)
+		check(t, name, selfWeights(t, p, ""), c.want)
+		check(t, name, strings.HasPrefix(p.Heading(p.DefaultColumn).Description, "switches, counted"), true)
+	}
+}
+
+func TestSamplesCountsTheEventOfCPUTime(t *testing.T) {
+	faults := attr{Config: 2, Fields: basicFields}
+	for name, event := range map[string]attr{"cpu-clock:u": {Fields: basicFields}, "cycles:P": {Size: 104, Fields: basicFields}} {
+		s := newScript(little, faults, event)
+		s.name(1, name)
+		s.sampleAt(0, 5, 1, 1)
+		s.sampleAt(1, 5, 2, 50)
+		s.sampleAt(1, 5, 2, 50)
+		direct := s.read(t)
+		for _, p := range []*model.Profile{direct, throughTrace(t, direct, nil)} {
+			check(t, name+": samples", columnSum(t, p, "samples"), 2)
+			check(t, name+": the default is the first event", p.Heading(p.DefaultColumn).Events, []string{"page-faults"})
+			check(t, name+": the report counts what the views show", p.CountColumns, nil)
+		}
+	}
+}
+
+func columnSum(t *testing.T, p *model.Profile, name string) (sum int64) {
+	t.Helper()
+	for _, weight := range selfWeights(t, p, name) {
+		sum += weight
+	}
+	return sum
+}
+
+// throughTrace writes a profile as a Perfetto trace and reads that.
+func throughTrace(t *testing.T, p *model.Profile, leftOut func(model.Note)) *model.Profile {
+	t.Helper()
+	var out bytes.Buffer
+	options := modeltest.WriteOptions(t)
+	if leftOut != nil {
+		options.LeftOut = leftOut
+	}
+	if err := perfetto.Write(&out, p, options); err != nil {
+		t.Fatal(err)
+	}
+	back, err := perfetto.Read(t.Context(), modeltest.Input(t, out.Bytes()), modeltest.ReadOptions())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = back.Close() })
+	return back
+}
+
+func TestWeightsSurviveATrace(t *testing.T) {
+	nanoseconds := func(name string) model.ValueType { return model.ValueType{Name: name, Unit: "nanoseconds"} }
+	for _, c := range []struct {
+		events  []string
+		periods [2]uint64
+		want    model.ValueType
+		sum     int64
+	}{
+		{[]string{"page-faults:u"}, [2]uint64{10, 90}, model.ValueType{Name: "page-faults:u_event", Unit: "count"}, 100},
+		{[]string{"page-faults:u"}, [2]uint64{10, 10}, model.ValueType{Name: "samples", Unit: "count"}, 2},
+		{[]string{"cpu-clock:ppp"}, [2]uint64{10, 90}, nanoseconds("cpu"), 100},
+		{[]string{"task-clock/freq=99/u"}, [2]uint64{10, 90}, nanoseconds("cpu"), 100},
+		{[]string{"offcpu-time"}, [2]uint64{10, 10}, nanoseconds("off_cpu"), 20},
+		{[]string{"cpu_atom/cycles/P", "cpu_core/cycles/P"}, [2]uint64{10, 90}, model.ValueType{Name: "cycles", Unit: "count"}, 100},
+	} {
+		s := newScript(little, slices.Repeat([]attr{{Config: 2, Fields: basicFields}}, len(c.events))...)
+		for event, name := range c.events {
+			s.name(event, name)
+		}
+		s.sampleAt(0, 5, 1, c.periods[0])
+		s.sampleAt(len(c.events)-1, 5, 2, c.periods[1])
+		p := throughTrace(t, s.read(t), nil)
+		check(t, "default", p.Columns[p.DefaultColumn], c.want)
+		check(t, "events", p.Heading(p.DefaultColumn).Events, c.events)
+		check(t, "sum", columnSum(t, p, ""), c.sum)
+		check(t, "samples", columnSum(t, p, "samples"), 2)
+		if c.want.Name == "cpu" {
+			check(t, "period type", p.PeriodType, c.want)
+			check(t, "period", p.Period, 50)
+		}
+	}
+}
+
+func TestATraceSaysThatItLacksTheTimeOffCPU(t *testing.T) {
+	var notes []model.Note
+	p := throughTrace(t, schedSwitches(t, -1, [][3]int32{{100, 5, 6}, {1100, 6, 5}}...), func(n model.Note) { notes = append(notes, n) })
+	check(t, "a note", len(notes) == 1 && strings.Contains(notes[0].Text, "time off CPU"), true)
+	check(t, "heading", p.Heading(p.DefaultColumn).Description, "switches, counted")
+}
+
+func TestHeadingsSurvivePprof(t *testing.T) {
+	p := schedSwitches(t, -1, [][3]int32{{100, 5, 6}, {1100, 6, 5}}...)
+	var out bytes.Buffer
+	if err := pprof.Write(&out, p, modeltest.WriteOptions(t)); err != nil {
+		t.Fatal(err)
+	}
+	theirs, err := profile.Parse(&out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out.Reset()
+	if err := theirs.WriteUncompressed(&out); err != nil {
+		t.Fatal(err)
+	}
+	back, err := pprof.Read(t.Context(), modeltest.Input(t, out.Bytes()), modeltest.ReadOptions())
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, "default", back.Heading(back.DefaultColumn), model.Heading{Description: "time off CPU", Events: []string{"sched:sched_switch"}})
+	check(t, "all", back.Headings, p.Headings)
 }
 
 func TestOffCPUSamplesLieInTheirRawData(t *testing.T) {

@@ -58,6 +58,8 @@ type reader struct {
 	sequences map[sequenceKey]*sequence
 	recent    [64]*sequence // by ID, to spare most packets the map
 
+	perfEvents map[int32]bool // those of events that PerfSample packets count
+
 	texts     table[string]
 	threads   table[thread]
 	events    table[string]

@@ -97,7 +97,8 @@ func (r *reader) readTimebase(data []byte) *timebase {
 	name := cmp.Or(m.Text(timebaseName), event)
 	if t.period != 0 || t.counted {
 		column = model.ValueType{Name: name + "_event", Unit: "count"}
-		if t.counted && isClock(name) || !t.counted && isClock(event) {
+		bare := parseEvent(name).name
+		if t.counted && (isClock(bare) || bare == offCPUEvent) || !t.counted && isClock(event) {
 			column.Unit = "nanoseconds"
 		}
 	}
@@ -106,10 +107,9 @@ func (r *reader) readTimebase(data []byte) *timebase {
 		r.profile.Period = int64(t.period)
 	}
 	t.measure = r.measure(name, column)
+	put(&r.perfEvents, r.measures.values[t.measure].event, true)
 	return t
 }
-
-func isClock(event string) bool { return event == "cpu-clock" || event == "task-clock" }
 
 func (r *reader) readCounter(data []byte) *counter {
 	m := wire.Decode(data)

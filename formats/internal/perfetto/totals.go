@@ -35,64 +35,9 @@ func samplesColumn() model.ValueType { return model.ValueType{Name: "samples", U
 // columns numbers a profile's columns.
 type columns = table[model.ValueType]
 
-// A target is a measure in the terms of the finished profile. A part that does not apply is undefined.
-type target struct{ event, samples, eventSamples, weight int32 }
-
-// targets lays out the events and columns that have samples.
-func (r *reader) targets(c *columns) []target {
-	targets := make([]target, len(r.measures.values))
-	var events table[string]
-	count, counted := samplesColumn(), false
-	for i, m := range r.measures.values {
-		if r.log.measures[int32(i)] && m.column != undefined && r.columns.values[m.column].Name == count.Name {
-			count = r.columns.values[m.column] // the trace gives each stack's count as a weight
-			counted = true
-		}
-	}
-	samples := c.id(count)
-	for i, m := range r.measures.values {
-		targets[i] = target{undefined, undefined, undefined, undefined}
-		if !r.log.measures[int32(i)] {
-			continue
-		}
-		if m.event != undefined {
-			targets[i].event = events.id(r.events.values[m.event])
-			targets[i].samples = samples
-		}
-		if m.column != undefined {
-			targets[i].weight = c.id(r.columns.values[m.column])
-		}
-	}
-	r.profile.Events = events.values
-	r.profile.CountColumns = []int{int(samples)}
-	for i, m := range r.measures.values {
-		t := &targets[i]
-		if t.event == undefined {
-			continue
-		}
-		event := events.values[t.event]
-		if len(events.values) > 1 {
-			t.eventSamples = c.id(model.ValueType{Name: event + "_sample", Unit: "count"})
-		}
-		ownWeight := m.column != undefined && r.columns.values[m.column].Name == event // as StackSample has it
-		if counted && ownWeight {
-			t.samples = undefined
-		}
-		switch { // a sum of unlike events, or a count of unequal samples, is a poor default
-		case t.event != 0:
-		case ownWeight:
-			r.profile.DefaultColumn = int(t.weight)
-		case t.eventSamples != undefined:
-			r.profile.DefaultColumn = int(t.eventSamples)
-		}
-	}
-	r.profile.Columns = c.values
-	return targets
-}
-
 func (r *reader) totalSamples(ctx context.Context, filter model.Filter, c *columns) error {
 	p := r.profile
-	targets := r.targets(c)
+	layout := r.layOut(c)
 	r.setSpan()
 	if r.log.last == 0 {
 		r.ignoreFilter(len(filter.Times) > 0, "--time", "the samples have no times")
@@ -102,30 +47,30 @@ func (r *reader) totalSamples(ctx context.Context, filter model.Filter, c *colum
 	tasks := r.selectTasks(filter, r.log.threads, "the samples")
 	p.Timeline = &model.Timeline{}
 	seen := 0
-	return r.log.replay(func(s sample) error {
+	err := r.log.replay(func(s sample) error {
 		seen++
 		if seen%(1<<16) == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		task, t := tasks.at(s.thread, s.time), targets[s.measure]
+		task, t := tasks.at(s.thread, s.time), &layout.targets[s.measure]
 		if task == undefined || !filter.KeepsTime(s.time) {
 			return nil
 		}
 		values := p.Values(s.stack, task)
-		if t.samples != undefined {
-			values[t.samples]++
+		for _, column := range t.counts {
+			values[column]++
 		}
-		if t.eventSamples != undefined {
-			values[t.eventSamples]++
+		for _, column := range t.weights {
+			values[column] += int64(s.weight)
 		}
-		if t.weight != undefined {
-			values[t.weight] += int64(s.weight)
-		}
+		t.addWeight(s.weight)
 		if t.event != undefined {
 			p.Timeline.Append(model.Tick{Time: s.time, Stack: s.stack, Task: task, CPU: int(s.cpu), Event: int(t.event), Period: s.weight})
 		}
 		return nil
 	})
+	layout.finish()
+	return err
 }
 
 func (r *reader) setSpan() {
@@ -168,6 +113,9 @@ func (r *reader) totalHeaps(filter model.Filter, c *columns) {
 		p.DefaultColumn = int(at[len(at)-1])
 	}
 	p.Columns = c.values
+	if len(p.CountColumns) == 0 && len(r.log.measures) > 0 {
+		p.CountColumns = []int{p.DefaultColumn}
+	}
 	p.CountColumns = append(p.CountColumns, int(at[0]))
 	r.ignoreFilter(len(filter.Times) > 0, "--time", "heap dumps hold totals since the recording began")
 	tasks := r.selectTasks(filter, threads, "the heap dumps")

@@ -59,6 +59,15 @@ func (t *traceWriter) noteLeftOut() {
 	if slices.ContainsFunc(p.Tasks, func(task model.Task) bool { return len(task.Labels) > 0 }) {
 		t.options.LeftOut(model.Note{Code: "left-out", Text: "a trace has no place for the samples' labels", Remedy: "write pprof to keep them"})
 	}
+	// Only perf record --off-cpu has the time in its periods. Otherwise it became known after the sample.
+	offCPU := slices.IndexFunc(p.Columns, func(c model.ValueType) bool { return c.Name == "off_cpu" })
+	inPeriods := func(event string) bool { return parseEvent(event).name == offCPUEvent }
+	if p.Timeline != nil && offCPU >= 0 && !slices.ContainsFunc(p.Heading(offCPU).Events, inPeriods) {
+		t.options.LeftOut(model.Note{
+			Code: "left-out", Text: "a trace's samples have no place for the time off CPU, so it only counts the switches",
+			Remedy: "write pprof to keep it",
+		})
+	}
 	if len(p.Envs) > 1 {
 		t.options.LeftOut(model.Note{Code: "left-out", Text: fmt.Sprintf("the samples of %d machines are written as those of the first", len(p.Envs))})
 	}

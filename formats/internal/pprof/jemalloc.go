@@ -10,16 +10,11 @@ import (
 	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/profsym/profsym/formats/internal/model"
 )
 
 const jemallocMagic = "heap_v2/"
-
-// jemallocFrames matches the functions through which a program enters jemalloc, with the prefixes that its builds
-// give them, and the profiler's own, for stacks in which a tail call has hidden the entry.
-const jemallocFrames = `(_rjem_)?(je_)?(` +
-	`malloc|calloc|realloc|reallocarray|valloc|pvalloc|memalign|posix_memalign|aligned_alloc|mallocx|rallocx|xallocx|smallocx_.*|` +
-	`malloc_default|prof_backtrace(_impl)?|prof_tctx_create|prof_alloc_prep` +
-	`)|operator new(\[\])?|newImpl|fallback_impl|fallbackNewImpl|__rust_(alloc|alloc_zeroed|realloc)|__rg_(alloc|alloc_zeroed|realloc)`
 
 // parseJemalloc reads a heap_v2 profile that splitText has seen: after the header, an "@ addresses"
 // line and its "t*:" line for each stack, then the memory map.
@@ -30,7 +25,7 @@ func parseJemalloc(ctx context.Context, content string) (*profile.Profile, error
 		return nil, fmt.Errorf("no sampling period in %.40q", header)
 	}
 	p := &profile.Profile{
-		DropFrames: jemallocFrames,
+		DropFrames: model.JemallocDropFrames,
 		Period:     period,
 		PeriodType: &profile.ValueType{Type: "space", Unit: "bytes"},
 		SampleType: []*profile.ValueType{

@@ -209,6 +209,7 @@ func (r *reader) readHeader() error {
 		return errors.New("a sample type, comment or frame pattern is damaged")
 	}
 	r.Envs[0] = symbol.Environment{OSRelease: commentValue(texts, releaseComment), Arch: commentValue(texts, archComment), Start: r.Start}
+	r.readHeadings(texts)
 	r.kernelExtent = commentValue(texts, extentComment)
 	r.moduleRelative = map[string]bool{}
 	for _, comment := range texts {

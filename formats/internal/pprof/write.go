@@ -96,6 +96,9 @@ func (e *encoder) header(defaultColumn int) {
 			e.out = e.out.Optional(profileComment, e.text(text))
 		}
 	}
+	for _, text := range headingComments(e.Profile) {
+		comment(text)
+	}
 	for _, env := range e.Envs {
 		comment(releaseComment + env.OSRelease)
 		comment(archComment + env.Arch)

@@ -46,19 +46,13 @@ func OtherEvents(p *model.Profile, column int) string {
 			hasValues[c] = hasValues[c] || value != 0
 		}
 	}
-	// Counts of samples are the last choice, since periods vary, and the sum of a hybrid event's parts the first.
-	rank := func(c int) int {
-		name := p.Columns[c].Name
-		isCount := name == "samples" || strings.HasSuffix(name, "_sample")
-		return slices.Index([]bool{!isCount && !strings.HasSuffix(name, "_event"), !isCount, name != "samples", true}, true)
-	}
 	var candidates []int
 	for c := range p.Columns {
 		if hasValues[c] && len(p.Heading(c).Events) > 0 {
 			candidates = append(candidates, c)
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b int) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(candidates, func(a, b int) int { return rankOf(p.Columns[a].Name) - rankOf(p.Columns[b].Name) })
 	var others []string
 	for _, c := range candidates {
 		events := p.Heading(c).Events
@@ -71,6 +65,21 @@ func OtherEvents(p *model.Profile, column int) string {
 		others = append(others, Measure(p, c))
 	}
 	return Listed(others, ", ")
+}
+
+// rankOf orders the sample types of an event, the most telling first.
+func rankOf(sampleType string) int {
+	switch {
+	case sampleType == "off_cpu":
+		return 0
+	case strings.HasSuffix(sampleType, "_event"): // only a part of a hybrid event
+		return 2
+	case strings.HasSuffix(sampleType, "_sample"): // periods vary
+		return 3
+	case sampleType == "samples":
+		return 4
+	}
+	return 1
 }
 
 // Listed joins the first few of some names, and counts the others.

@@ -17,13 +17,14 @@ func TestHeadings(t *testing.T) {
 	add("core/cycles/_sample", "", "core/cycles/")
 	add("core/cycles/_event", "", "core/cycles/")
 	add("cycles", "", "core/cycles/", "atom/cycles/")
+	add("sched:sched_switch", "switches, counted", "sched:sched_switch")
 	add("off_cpu", "time off CPU", "sched:sched_switch")
 	add("page-faults", "", "page-faults")
 	add("idle", "", "idle")
-	s.Add("", []string{"main"}, 1, 1, 1, 1, 1, 0)
+	s.Add("", []string{"main"}, 1, 1, 1, 1, 1, 1, 0)
 	for column, want := range map[int][2]string{
 		2: {"cycles (core/cycles/ + atom/cycles/)", "off_cpu (time off CPU, sched:sched_switch), page-faults"},
-		4: {"page-faults", "cycles (core/cycles/ + atom/cycles/), off_cpu (time off CPU, sched:sched_switch)"},
+		5: {"page-faults", "off_cpu (time off CPU, sched:sched_switch), cycles (core/cycles/ + atom/cycles/)"},
 	} {
 		if got := [2]string{Measure(s.Profile, column), OtherEvents(s.Profile, column)}; got != want {
 			t.Errorf("column %d: got %q, want %q", column, got, want)

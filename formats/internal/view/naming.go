@@ -58,7 +58,15 @@ func distinctNames(functions [][]*instance) []string {
 func newLookAlike(instances []*instance) lookAlike {
 	// The instance that knows most speaks for the function.
 	rank := func(in *instance) int {
-		return slices.Index([]bool{in.declared, isCompilationUnit(in.file), in.file != "", true}, true)
+		switch {
+		case in.declared:
+			return 0
+		case isCompilationUnit(in.file):
+			return 1
+		case in.file != "":
+			return 2
+		}
+		return 3
 	}
 	best := slices.MinFunc(instances, func(a, b *instance) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.file, b.file)) })
 	f := lookAlike{name: best.name, file: cmp.Or(best.file, best.symbolFile), line: best.line}

@@ -9,13 +9,8 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// allocatorFunctions matches the entry points of allocators, and the inner functions that tail calls
-// leave outermost.
-const allocatorFunctions = `(__libc_|__GI___libc_|je_|_rjem_|_rjem_je_|tc_|mi_|scudo_)?` +
-	`(malloc|calloc|realloc|reallocarray|memalign|posix_memalign|aligned_alloc|valloc|pvalloc|mallocx|rallocx|xallocx|malloc_default)` +
-	`|operator new(\[\])?|tc_new(array)?(_aligned)?(_nothrow)?|tcmalloc::.*|TCMallocInternal\w+|MallocHook::\w+` +
-	`|(je_|_rjem_je_)?prof_(backtrace(_impl)?|tctx_create)|imalloc(_body|_fastpath)?|(fallback_impl|fallbackNewImpl|newImpl)` +
-	`|(__rustc::)?__(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)`
+// jemallocNew matches the linkage name of the template behind jemalloc's operator new. Its bare name is too common to go by.
+const jemallocNew = `^(_ZL?7newImplILb[01]EEPv[mj]|(void ?\* ?)?newImpl<(true|false)>)`
 
 // allocatorLibraries matches the files that hold nothing but an allocator or a heap profiler's hooks,
 // so that their frames need no names.
@@ -24,9 +19,10 @@ const allocatorLibraries = `^(lib(jemalloc|tcmalloc|mimalloc)|(lib)?heapprofd)(_
 // prunedStacks are a profile's stacks without the frames that drop_frames names, and without the allocator's.
 type prunedStacks struct {
 	profile *model.Profile
-	used    []bool  // by location: some sample shows it
-	cuts    []cut   // by location; nil if nothing is dropped
-	dropped []int32 // by stack: how many locations it loses at its leaf
+	used    []bool         // by location: some sample shows it
+	cuts    []cut          // by location; nil if nothing is dropped
+	roles   []jemallocRole // by location; nil unless it is a heap profile
+	dropped []int32        // by stack: how many locations it loses at its leaf
 }
 
 // A cut says what is dropped of a location.
@@ -34,6 +30,15 @@ type cut struct {
 	innermost int  // how many of its inlined frames
 	whole     bool // its outermost frame matches
 }
+
+// A jemallocRole says what a location may be in jemalloc, by the name of its outermost frame.
+type jemallocRole uint8
+
+const (
+	notJemalloc jemallocRole = iota
+	jemallocInner
+	jemallocProfiler // where every stack that jemalloc records ends
+)
 
 func prune(p *model.Profile, options model.WriteOptions) (*prunedStacks, error) {
 	s := &prunedStacks{profile: p, used: make([]bool, len(p.Locations)), dropped: make([]int32, p.Stacks.Len())}
@@ -51,7 +56,7 @@ func prune(p *model.Profile, options model.WriteOptions) (*prunedStacks, error) 
 			continue
 		}
 		if s.cuts != nil {
-			s.dropped[id] = int32(s.countDropped(p.Stacks.At(id)))
+			s.dropped[id] = int32(max(s.countDropped(p.Stacks.At(id)), s.countJemallocs(p.Stacks.At(id))))
 		}
 		for _, location := range s.at(id) {
 			s.used[location] = true
@@ -90,6 +95,14 @@ func (s *prunedStacks) countDropped(stack []model.LocationID) int {
 	return 0
 }
 
+// countJemallocs counts jemalloc's inner functions at a stack's leaf. One that has any other frame below it is the program's.
+func (s *prunedStacks) countJemallocs(stack []model.LocationID) int {
+	if s.roles == nil || len(stack) == 0 || s.roles[stack[0]] != jemallocProfiler {
+		return 0
+	}
+	return max(0, slices.IndexFunc(stack, func(id model.LocationID) bool { return s.roles[id] == notJemalloc }))
+}
+
 func (s *prunedStacks) findCuts(r *rules, options model.WriteOptions) error {
 	p := s.profile
 	// What is dropped does not depend on how names are shown.
@@ -102,6 +115,9 @@ func (s *prunedStacks) findCuts(r *rules, options model.WriteOptions) error {
 		inAllocator[id] = r.library != nil && r.library.MatchString(model.BaseName(p.Mappings[id].Binary.Name))
 	}
 	s.cuts = make([]cut, len(p.Locations))
+	if r.inner != nil {
+		s.roles = make([]jemallocRole, len(p.Locations))
+	}
 	for id := range p.Locations {
 		if err := options.Context.Err(); err != nil {
 			return err
@@ -112,7 +128,11 @@ func (s *prunedStacks) findCuts(r *rules, options model.WriteOptions) error {
 			continue
 		}
 		for i := len(l.Frames) - 1; i >= 0; i-- {
-			if !r.drops(names.Qualified(&l.Frames[i])) {
+			verdict := r.judge(names.Qualified(&l.Frames[i]), l.Frames[i].LinkageName)
+			if verdict.role != notJemalloc && i == len(l.Frames)-1 {
+				s.roles[id] = verdict.role
+			}
+			if !verdict.drops {
 				continue
 			}
 			if i == len(l.Frames)-1 {
@@ -130,13 +150,22 @@ func (s *prunedStacks) findCuts(r *rules, options model.WriteOptions) error {
 type rules struct {
 	drop, keep         *regexp.Regexp
 	allocator, library *regexp.Regexp
-	verdicts           map[string]bool
+	inner, newImpl     *regexp.Regexp // jemalloc's
+	verdicts           map[[2]string]verdict
+}
+
+// A verdict is what the rules say of a function.
+type verdict struct {
+	drops bool // wherever it is
+	role  jemallocRole
 }
 
 func newRules(p *model.Profile, options model.WriteOptions) *rules {
-	r := &rules{verdicts: map[string]bool{}}
+	r := &rules{verdicts: map[[2]string]verdict{}}
 	if isHeapProfile(p) {
-		r.allocator = regexp.MustCompile("^(" + allocatorFunctions + ")$")
+		r.allocator = regexp.MustCompile("^(" + model.AllocatorFrames + ")$")
+		r.inner = regexp.MustCompile("^(" + model.JemallocInnerFrames + ")$")
+		r.newImpl = regexp.MustCompile(jemallocNew)
 		r.library = regexp.MustCompile(allocatorLibraries)
 	}
 	drop, dropErr := compileWhole(p.Pruning.DropFrames)
@@ -148,7 +177,9 @@ func newRules(p *model.Profile, options model.WriteOptions) *rules {
 		})
 		return r
 	}
-	r.drop = drop
+	if p.Pruning.DropFrames != model.JemallocDropFrames {
+		r.drop = drop
+	}
 	r.keep = keep
 	return r
 }
@@ -167,14 +198,26 @@ func isHeapProfile(p *model.Profile) bool {
 	})
 }
 
-func (r *rules) drops(name string) bool {
-	verdict, known := r.verdicts[name]
-	if !known {
-		bare := withoutParameters(name)
-		verdict = name != "" && (matches(r.drop, bare) || matches(r.allocator, withoutCloneSuffix(bare))) && !r.keeps(name)
-		r.verdicts[name] = verdict
+func (r *rules) judge(name, linkageName string) verdict {
+	key := [2]string{name, linkageName}
+	v, known := r.verdicts[key]
+	if known {
+		return v
 	}
-	return verdict
+	if name != "" && !r.keeps(name) {
+		bare := withoutParameters(name)
+		whole := withoutCloneSuffix(bare)
+		v.drops = matches(r.drop, bare) || matches(r.allocator, whole) || matches(r.newImpl, linkageName)
+		switch {
+		case !matches(r.inner, whole):
+		case strings.Contains(whole, "prof_"):
+			v.role = jemallocProfiler
+		default:
+			v.role = jemallocInner
+		}
+	}
+	r.verdicts[key] = v
+	return v
 }
 
 func (r *rules) keeps(name string) bool { return matches(r.keep, withoutParameters(name)) }

@@ -90,6 +90,32 @@ func TestAllocatorFramesGoToTheirCaller(t *testing.T) {
 	}
 }
 
+func TestAProgramsFunctionMayBeNamedLikeOneOfJemalloc(t *testing.T) {
+	for stack, want := range map[string]string{
+		"main newImpl":                                             "main;newImpl",
+		"main imalloc":                                             "main;imalloc",
+		"main fallback_impl grow malloc":                           "main;fallback_impl;grow",
+		"main imalloc malloc prof_backtrace":                       "main;imalloc",
+		"main newImpl je_malloc_default prof_backtrace":            "main;newImpl",
+		"main fallback_impl grow je_malloc_default prof_backtrace": "main;fallback_impl;grow",
+		"main grow+imalloc je_malloc_default prof_backtrace":       "main;grow;imalloc",
+
+		"main grow _Z13fallback_implILb0EEPvm je_malloc_default je_prof_tctx_create prof_backtrace_impl": "main;grow",
+		"main grow malloc_default+imalloc prof_backtrace":                                                "main;grow",
+		"main grow _Z7newImplILb0EEPvm malloc je_prof_backtrace":                                         "main;grow",
+	} {
+		for _, dropFrames := range []string{"", model.JemallocDropFrames} {
+			s := modeltest.NewStacker()
+			s.Columns[1] = model.ValueType{Name: "inuse_space", Unit: "bytes"}
+			s.Pruning.DropFrames = dropFrames
+			s.Add("", strings.Fields(stack), 1)
+			if got := shownStacks(t, s.Profile, modeltest.WriteOptions(t))[0]; got != want {
+				t.Errorf("%s: got %s, want %s", stack, got, want)
+			}
+		}
+	}
+}
+
 func TestBadDropFramesIsReported(t *testing.T) {
 	s := modeltest.NewStacker()
 	s.Add("", []string{"main", "work"}, 1)

@@ -75,3 +75,24 @@ func (s *Source) resolve(ctx context.Context, env symbol.Environment, owner proc
 	}
 	return search.attempts
 }
+
+// Files returns the paths of the jitdump and the perf map that a mapping would be named from, as far as they are found.
+func (s *Source) Files(ctx context.Context, env symbol.Environment, m symbol.Mapping) (dump, perfMap string) {
+	keepIfSound := func(kept *string, resolve func(context.Context, string, []query) error) func(string) error {
+		return func(path string) error {
+			err := resolve(ctx, path, nil)
+			if err == nil {
+				*kept = path
+			}
+			return err
+		}
+	}
+	search := newSearch(ctx, s.finder, env, m.PID)
+	if m.JITDump != "" {
+		search.forDump(m.JITDump, keepIfSound(&dump, resolveByDump))
+	}
+	if m.PID > 0 {
+		search.forMap(keepIfSound(&perfMap, resolveByMap))
+	}
+	return dump, perfMap
+}

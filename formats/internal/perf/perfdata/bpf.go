@@ -48,7 +48,8 @@ func (info *Info) readBPFPrograms(c *binread.Cursor) {
 		c.Skip(8) // the mask of arrays
 		fields := c.Sub(infoSize)
 		fields.Seek(progID)
-		if c.Skip(dataSize); !c.Failed() {
+		c.Skip(dataSize)
+		if !c.Failed() {
 			info.bpfPrograms[fields.U32()] = bytes.Clone(entry[:len(entry)-c.Len()])
 		}
 	}
@@ -68,7 +69,11 @@ func (info *Info) BPFLines(program uint32) []symbol.CodeLine {
 	}
 	count, blob := field(progLineCount, 4), info.btf[uint32(field(progBTFID, 4))]
 	if arrays&progHasLines != progHasLines || count != field(progAddressCount, 4) ||
-		field(progLineRecordSize, 4) != uint64(btf.LineInfoSize) || blob == nil || blob.load() == nil {
+		field(progLineRecordSize, 4) != uint64(btf.LineInfoSize) || blob == nil {
+		return nil
+	}
+	spec := blob.load()
+	if spec == nil {
 		return nil
 	}
 	// perf has turned the pointers into offsets into what follows the fields.
@@ -78,7 +83,7 @@ func (info *Info) BPFLines(program uint32) []symbol.CodeLine {
 	if info.BigEndian {
 		order = binary.BigEndian
 	}
-	sources, err := btf.LoadLineInfos(bytes.NewReader(records.Rest()), order, uint32(count), blob.spec)
+	sources, err := btf.LoadLineInfos(bytes.NewReader(records.Rest()), order, uint32(count), spec)
 	if err != nil || uint64(addresses.Len()) < 8*count {
 		return nil
 	}

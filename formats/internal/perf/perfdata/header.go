@@ -121,7 +121,8 @@ func (info *Info) readAttrs(attrs binread.Cursor, attrSize uint64, file []byte) 
 			return err
 		}
 		ids := section(&attrs, file, info.BigEndian)
-		if room -= ids.Len(); ids.Failed() || room < 0 {
+		room -= ids.Len()
+		if ids.Failed() || room < 0 {
 			return fmt.Errorf("the IDs of event %d lie outside the file", len(info.Events))
 		}
 		if err := info.add(event, ids); err != nil {
@@ -136,7 +137,8 @@ func (info *Info) readFeatures(features [4]uint64, table binread.Cursor, file []
 		if features[feature/64]>>(feature%64)&1 == 0 {
 			continue
 		}
-		if content := section(&table, file, info.BigEndian); content.Failed() {
+		content := section(&table, file, info.BigEndian)
+		if content.Failed() {
 			info.Gaps.BadFeatures++
 		} else {
 			info.readFeature(feature, content.Rest())

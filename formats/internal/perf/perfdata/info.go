@@ -110,7 +110,8 @@ func (info *Info) readFeature(feature uint64, section []byte) {
 		}
 	case featureClock:
 		c.Skip(8) // version and clock ID
-		if wall, clock := c.U64(), c.U64(); !c.Failed() {
+		wall, clock := c.U64(), c.U64()
+		if !c.Failed() {
 			info.WallClock, info.ClockAtWall = time.Unix(0, int64(wall)), clock
 		}
 	case featurePMUCaps:

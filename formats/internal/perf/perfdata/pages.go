@@ -24,7 +24,8 @@ func (s span) release() {
 		p.recent = extent{s.offset, s.offset}
 	}
 	p.recent = extent{min(p.recent.start, s.offset), max(p.recent.end, s.offset+uint64(len(s.data)))}
-	if p.amount += len(s.data); p.amount >= releaseStep {
+	p.amount += len(s.data)
+	if p.amount >= releaseStep {
 		// The recent records may still be in use, as when their stacks wait to be unwound.
 		mmap.Release(p.data[p.former.start:p.former.end])
 		p.former, p.amount = p.recent, 0

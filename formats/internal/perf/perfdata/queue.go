@@ -62,7 +62,8 @@ func (q *queue) pop(r *Record, until uint64, info *Info) bool {
 		q.held -= size
 	}
 	if len(first.data) == 0 {
-		if q.held -= runCost; first == q.open {
+		q.held -= runCost
+		if first == q.open {
 			q.open = nil
 		}
 		heap.Pop(&q.runs)
