@@ -12,6 +12,9 @@ import (
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/locate/debuginfod"
+	"github.com/profsym/profsym/internal/locate/fetch"
+	"github.com/profsym/profsym/internal/locate/symstore"
+	"github.com/profsym/profsym/internal/source/pdb"
 )
 
 // Options lists the places to search. The zero value is this machine's own files, with no network and no cache.
@@ -63,19 +66,33 @@ func New(options Options) *Finder {
 	}
 	if len(options.DebuginfodURLs) > 0 {
 		config.Server = debuginfod.New(debuginfod.Options{
-			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, CacheSize: options.CacheSize, Getenv: os.Getenv, Notify: options.Notify,
-			Progress: func(name string, done, total int64) {
-				switch {
-				case options.Progress == nil:
-				case total > 0:
-					options.Progress(fmt.Sprintf("downloading %s: %.1f of %.1f MB", name, float64(done)/1e6, float64(total)/1e6))
-				default:
-					options.Progress(fmt.Sprintf("downloading %s: %.1f MB", name, float64(done)/1e6))
-				}
-			},
+			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, CacheSize: options.CacheSize, Getenv: os.Getenv,
+			Notify: options.Notify, Progress: options.showDownload,
+		})
+	}
+	if len(options.SymbolServerURLs) > 0 {
+		config.SymbolServer = symstore.New(symstore.Options{
+			Options: fetch.Options{URLs: options.SymbolServerURLs, Cache: config.Cache, Announce: options.announceSymbolServer, Progress: options.showDownload},
+			Getenv:  os.Getenv, ReadID: pdb.ReadID,
 		})
 	}
 	return (*Finder)(binaries.New(binaries.Options{Config: config, MemoryLimit: options.MemoryLimit, DeferIndexing: options.DeferIndexing}))
+}
+
+func (o Options) showDownload(name string, done, total int64) {
+	switch {
+	case o.Progress == nil:
+	case total > 0:
+		o.Progress(fmt.Sprintf("downloading %s: %.1f of %.1f MB", name, float64(done)/1e6, float64(total)/1e6))
+	default:
+		o.Progress(fmt.Sprintf("downloading %s: %.1f MB", name, float64(done)/1e6))
+	}
+}
+
+func (o Options) announceSymbolServer(server string) {
+	if o.Notify != nil {
+		o.Notify("asking the symbol server " + server + " for missing PDB files")
+	}
 }
 
 // BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.

@@ -37,6 +37,8 @@ const (
 	RoleObject     Role = "object"     // a binary or its debug file, vmlinux and modules too
 	RoleSupplement Role = "supplement" // a dwz, .dwo or .dwp file that a debug file refers to
 	RoleBreakpad   Role = "breakpad"
+	RolePDB        Role = "pdb"
+	RoleGSYM       Role = "gsym"
 	RoleKallsyms   Role = "kallsyms" // kallsyms or System.map
 	RoleJIT        Role = "jit"      // a perf map or jitdump
 	RoleIndex      Role = "index"    // an index in the cache

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/profsym/profsym/internal/binaries"
+	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -33,7 +35,7 @@ func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	if b.Object() != nil {
+	if b.Object() != nil || target.Path != "" && slices.ContainsFunc(b.Searched(), symbol.Attempt.Used) { // the path may be a symbol file's
 		return (*Binary)(b), nil
 	}
 	defer b.Close()
@@ -46,11 +48,14 @@ func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
 
 func (b *Binary) inner() *binaries.Binary { return (*binaries.Binary)(b) }
 
+// object returns the binary's file, which is empty if a symbol file was opened in its place.
+func (b *Binary) object() *object.File { return cmp.Or(b.inner().Object(), &object.File{}) }
+
 // BuildID returns the binary's ID, if it has one.
-func (b *Binary) BuildID() symbol.BuildID { return b.inner().Object().BuildID }
+func (b *Binary) BuildID() symbol.BuildID { return b.object().BuildID }
 
 // Base returns the lowest address that the binary loads.
-func (b *Binary) Base() uint64 { return b.inner().Object().Base() }
+func (b *Binary) Base() uint64 { return b.object().Base() }
 
 // Attempts returns the files that were tried for the binary, and the damage met in them so far.
 func (b *Binary) Attempts() []symbol.Attempt { return b.inner().Attempts() }

@@ -34,10 +34,11 @@ func (s *Store) loadNamesakes(ctx context.Context, parts *Lease, query Query) (*
 		return n, nil
 	}
 	for _, format := range symbolFormats() {
-		s.Finder.FindSymbolFile(ctx, format.Role, "", format.Paths(locate.BaseName(query.Name), ""), func(a *symbol.Attempt, _ bool) error {
+		wanted := locate.SymbolFileQuery{Role: format.Role, Paths: format.Paths(locate.BaseName(query.Name), "")}
+		s.Finder.FindSymbolFile(ctx, wanted, func(a *symbol.Attempt, _ bool) (bool, error) {
 			parts.watch(a.Path)
 			n.ids = append(n.ids, format.Identify(a.Path, object.ReadHead(a.Path, make([]byte, object.HeadSize)))...)
-			return locate.ErrUnrelated // so that the search goes on
+			return false, locate.ErrUnrelated
 		})
 	}
 	slices.Sort(n.ids)

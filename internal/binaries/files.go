@@ -27,7 +27,7 @@ func (s *Store) stampAt(path string) filestamp.Stamp {
 	path, _, _ = archive.Split(path)
 	found := filestamp.Read(path)
 	// Each use touches a download or an unpacked member, and none is written in place.
-	if s.downloads != "" && strings.HasPrefix(path, s.downloads) || cache.Member.Has(path) {
+	if s.downloads != "" && strings.HasPrefix(path, s.downloads) || cache.Member.Has(path) || cache.PDB.Has(path) {
 		found.Modified, found.Changed = 0, 0
 	}
 	return found

@@ -9,31 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source"
-	"github.com/profsym/profsym/internal/source/breakpad"
 	"github.com/profsym/profsym/internal/source/index"
 	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
-
-// symbolFormats lists the symbol files that are sought, in this order, for a binary without DWARF.
-func symbolFormats() []source.Format {
-	return []source.Format{
-		breakpad.Format(),
-	}
-}
-
-func identifySymbolFile(path string, head []byte) []symbol.BuildID {
-	for _, format := range symbolFormats() {
-		if ids := format.Identify(path, head); len(ids) > 0 {
-			return ids
-		}
-	}
-	return nil
-}
 
 // A Query says which binary to open.
 type Query struct {
@@ -59,7 +41,7 @@ type build struct {
 	files    locate.Files
 	attempts []symbol.Attempt
 	tables   []*table
-	native   *native.Table // that of the first table; nil if neither a file nor an index was found
+	native   *native.Table // that of one of the tables; nil if neither a file nor an index was found
 	id       symbol.BuildID
 
 	object *object.File  // where the code lies; an index may stand in for it; nil if neither was found
@@ -90,12 +72,12 @@ func (s *Store) loadBuild(ctx context.Context, parts *Lease, query Query) (*buil
 		return nil, err
 	}
 	parts.ExpireIn(locate.MissLifetime)
-	if b.hasDWARF() {
+	if b.hasDWARF() && b.object.PDBPath == "" { // beside a PDB, MinGW's C runtime brings DWARF of its own
 		parts.forgetAbsent()
 		return b, nil
 	}
 	for _, format := range symbolFormats() {
-		if s.addSymbolFile(ctx, parts, b, format) {
+		if s.addSymbolFiles(ctx, parts, b, format) {
 			break
 		}
 	}
@@ -207,49 +189,4 @@ func (s *Store) addCode(ctx context.Context, parts *Lease, b *build) error {
 	})
 	b.tables = append(b.tables, t)
 	return err
-}
-
-// addSymbolFile searches for a file of one format, and reports whether it found one with lines.
-func (s *Store) addSymbolFile(ctx context.Context, parts *Lease, b *build, format source.Format) (hasLines bool) {
-	id := b.id
-	paths := format.Paths(locate.BaseName(b.query.Name), id)
-	if b.object != nil {
-		id = format.IDOf(b.object)
-		paths = append(format.Paths(locate.BaseName(b.query.Name), id), format.Paths(locate.BaseName(b.object.Path), id)...)
-	}
-	refused := false
-	attempts := s.Finder.FindSymbolFile(ctx, format.Role, id, paths, func(attempt *symbol.Attempt, named bool) error {
-		path := attempt.Path
-		stamp := parts.watch(path)
-		ids := format.Identify(path, object.ReadHead(path, make([]byte, object.HeadSize)))
-		// Either may be the one that was cut.
-		matches := slices.ContainsFunc(ids, func(own symbol.BuildID) bool { return id.Matches(own) || own.Matches(id) })
-		switch {
-		case !matches && (!named || refused): // one line is enough of a tree that holds every other version
-			return locate.ErrUnrelated
-		case !matches && len(ids) > 0:
-			refused = true
-			return locate.Mismatchf("its ID is %s", text.Printable(string(ids[0])))
-		}
-		key := Key{Kind: string(format.Role), Name: fmt.Sprint(path, stamp), Files: [2]*object.File{b.files.Debug}}
-		t, err := Borrow(ctx, parts, key, func(ctx context.Context, _ *Lease) (*table, error) {
-			file, err := format.Open(ctx, path, b.files.Debug) // also to learn what is wrong with a file without an ID
-			return &table{Table: file}, err
-		})
-		if err != nil || !matches {
-			return cmp.Or(err, locate.Mismatchf("it has no ID"))
-		}
-		file := t.Table.(source.File)
-		b.tables = append(b.tables, t)
-		if b.layout == nil {
-			b.layout = file
-		}
-		hasLines = file.HasLines()
-		if !hasLines {
-			attempt.Outcome = symbol.NoDebugInfo
-		}
-		return nil
-	})
-	b.attempts = append(b.attempts, attempts...)
-	return hasLines
 }

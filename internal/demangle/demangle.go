@@ -1,4 +1,4 @@
-// Package demangle turns the linkage names of C++, Rust, Java and OCaml into readable ones.
+// Package demangle turns the linkage names of C++ (Itanium's and Microsoft's), Rust, Java and OCaml into readable ones.
 // The result, and a bound on the work, follow from a name's bytes alone.
 package demangle
 
@@ -7,7 +7,7 @@ import "strings"
 // A Style says how much of a C++ name is shown, and in whose spelling.
 type Style uint8
 
-// The styles. All but LLVM have the spelling of GNU's tools.
+// The styles. All but LLVM have the spelling of GNU's tools, for the names that those know.
 const (
 	Full      Style = iota
 	Short           // no parameters or template arguments
@@ -23,7 +23,7 @@ const (
 
 // MayBeMangled is a quick test that is false for most names which [Name] leaves alone, and for no others.
 func MayBeMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || mayBeJava(name) || isOCaml(name)
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || IsMicrosoft(name) || mayBeJava(name) || isOCaml(name)
 }
 
 // Name returns the readable form of a linkage name, or the name itself if it has none.
@@ -35,6 +35,9 @@ func Name(name string, style Style) string {
 	var readable string
 	var ok bool
 	switch {
+	case IsMicrosoft(name):
+		mangled = name // its @ are no version
+		readable, ok = microsoft(mangled, style)
 	case strings.HasPrefix(mangled, "_Z"):
 		readable, ok = rustLegacy(mangled, style)
 		if !ok {

@@ -3,8 +3,11 @@ package locate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/crc32"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -95,7 +98,8 @@ func (f *Finder) newSearch(ctx context.Context, open Opener, query Query) *searc
 
 // complete reports whether no other file could add to what was found.
 func (s *search) complete() bool {
-	return s.ctx.Err() != nil || s.query.Supplement && s.files.Debug != nil || s.files.Debug.HasDWARF() && s.files.Code != nil
+	hasPDB := s.files.Code != nil && s.files.Code.PDBPath != "" && s.linkName == "" // which is sought as a symbol file
+	return s.ctx.Err() != nil || s.query.Supplement && s.files.Debug != nil || s.files.Debug.HasDWARF() && s.files.Code != nil || hasPDB
 }
 
 func (s *search) lacksCode() bool { return s.query.NeedsCode && s.files.Code == nil }
@@ -111,6 +115,9 @@ func (s *search) try(candidates ...Candidate) {
 // use keeps a file of the right build in the places where it is the best.
 func (s *search) use(attempt *symbol.Attempt) error {
 	file, err := s.open(s.ctx, attempt.Path, s.query.Arch, s.id)
+	if errors.Is(err, object.ErrNotObject) && s.isSymbolFile(attempt.Path) {
+		return ErrUnrelated
+	}
 	if err != nil {
 		return err
 	}
@@ -140,6 +147,12 @@ func (s *search) use(attempt *symbol.Attempt) error {
 		attempt.Outcome = symbol.NoDebugInfo
 	}
 	return nil
+}
+
+// isSymbolFile reports whether a file is one for [Finder.FindSymbolFile]. Chrome names a module after its PDB.
+func (s *search) isSymbolFile(path string) bool {
+	extension := strings.ToLower(filepath.Ext(path))
+	return extension == ".pdb" || extension == ".gsym" || len(s.identify(path, object.ReadHead(path, make([]byte, object.HeadSize)))) > 0
 }
 
 // admit returns why a file is not of the wanted build, or else learns from it what it can.

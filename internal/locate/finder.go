@@ -23,6 +23,7 @@ type Config struct {
 	Cache           cache.Cache
 	Progress        func(status string) // told of long work; may be nil
 	Server          Server              // may be nil
+	SymbolServer    SymbolServer        // may be nil
 	MaxDecompressed int64
 	// Indexed reports whether an index has a build's lines, which spares downloading them. It may be nil.
 	Indexed func(symbol.BuildID) bool
@@ -84,10 +85,13 @@ func (f *Finder) Folders() []string { return f.folders }
 func (f *Finder) Flush() error {
 	f.catalog.forget()
 	err := f.archives.Flush()
-	if f.config.Server == nil {
-		return err
+	if f.config.Server != nil {
+		err = errors.Join(err, f.config.Server.Flush())
 	}
-	return errors.Join(err, f.config.Server.Flush())
+	if f.config.SymbolServer != nil {
+		err = errors.Join(err, f.config.SymbolServer.Flush())
+	}
+	return err
 }
 
 // Beside resolves a path that a file holds, such as that of its dwz file. A relative one counts from

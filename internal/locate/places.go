@@ -262,7 +262,7 @@ func (s *search) tryCatalogued(path string) {
 }
 
 func (s *search) onServer() {
-	if s.config.Server == nil || s.id == "" {
+	if s.config.Server == nil || s.id == "" || strings.EqualFold(path.Ext(s.query.Name), ".pdb") {
 		return
 	}
 	defer s.config.Server.Hold()()

@@ -9,8 +9,13 @@ import (
 // LinkAddress turns an address of a mapping of this file into the one that its symbols use.
 // It reports false where the mapping cannot be of this file at that address, or could be of several places in it.
 func (f *File) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
+	if offset, ok := ImageOffset(m, value); ok && f.IsPE() {
+		return f.Base() + offset, true
+	}
 	switch {
 	case m.Space == symbol.LinkTime:
+		return value, true
+	case f.IsPE() && m.Space == symbol.RunTime && m.Start == 0: // the mapping stands for all of memory
 		return value, true
 	case m.Space == symbol.ModuleOffset:
 		return value + f.Base(), true
@@ -28,6 +33,21 @@ func (f *File) LinkAddress(m *symbol.Mapping, value uint64) (uint64, bool) {
 		return value, true
 	}
 	return f.fromOffset(m, value-m.Start+m.Offset-m.StartOffset)
+}
+
+// ImageOffset returns the distance of an address from the start of a PE image, if the mapping alone tells it.
+// Windows maps an image as a whole, so its distances are not those of the file.
+func ImageOffset(m *symbol.Mapping, value uint64) (uint64, bool) {
+	isWhole := m.Offset == m.StartOffset
+	switch m.Space {
+	case symbol.ModuleOffset:
+		return value, true
+	case symbol.RelativePC:
+		return value - m.LoadBias, isWhole
+	case symbol.RunTime:
+		return value - m.Start, isWhole && m.Start != 0
+	}
+	return 0, false
 }
 
 // maxPage is the largest page size of the machines that record.

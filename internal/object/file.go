@@ -1,4 +1,4 @@
-// Package object reads the containers that code and debug info come in: ELF and Mach-O.
+// Package object reads the containers that code and debug info come in: ELF, Mach-O and PE.
 //
 // A file is mapped, and every name and byte slice that it hands out points into the mapping, and is valid until Close.
 // Callers read them under mmap.Guard.
@@ -18,8 +18,8 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// ErrNotObject is the error for a file that is neither ELF nor Mach-O.
-var ErrNotObject = errors.New("not an ELF or Mach-O file")
+// ErrNotObject is the error for a file of any other format.
+var ErrNotObject = errors.New("not an ELF, Mach-O or PE file")
 
 // Options says how to open a file.
 type Options struct {
@@ -46,6 +46,7 @@ type File struct {
 	Info      fs.FileInfo // nil for a file that is not on disk
 	BuildID   symbol.BuildID
 	GoBuildID symbol.BuildID // the bytes of the ID that Go's linker writes, in hex
+	PDBPath   string         // where the linker of a PE file wrote its PDB; may be empty
 	Arch      string         // as uname -m prints it on Linux: x86_64, i386, aarch64, arm, riscv64, s390x, ...
 	Type      Type
 	MachO     bool
@@ -62,6 +63,7 @@ type File struct {
 	data    []byte
 	region  *mmap.Region
 	options Options
+	pe      *peImage // nil for the other formats
 	symbols func(yield func(Symbol) bool)
 	// PT_GNU_EH_FRAME, which leads to the unwind tables; size 0 without one.
 	ehFrameHeader    Segment
@@ -145,6 +147,8 @@ func Parse(path string, data []byte, options Options) (*File, error) {
 			return file.parseELF()
 		case isMachO(data):
 			return file.parseMachO()
+		case bytes.HasPrefix(data, []byte(dosMagic)):
+			return file.parsePE()
 		}
 		return ErrNotObject
 	})

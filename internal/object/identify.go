@@ -43,12 +43,14 @@ func IdentifyHead(path string, head []byte) []symbol.BuildID {
 	if isMachO(head) {
 		return machOBuildIDs(path)
 	}
-	if !bytes.HasPrefix(head, []byte(elfMagic)) {
+	if !HasMagic(head) {
 		return nil
 	}
-	header, err := f.parseELFHeader()
-	if err == nil && f.parseProgramHeaders(header) == nil && f.BuildID.Unique() != "" {
-		return f.IDs()
+	if bytes.HasPrefix(head, []byte(elfMagic)) {
+		header, err := f.parseELFHeader()
+		if err == nil && f.parseProgramHeaders(header) == nil && f.BuildID.Unique() != "" {
+			return f.IDs()
+		}
 	}
 	whole, err := Open(path, Options{})
 	if err != nil {
@@ -59,7 +61,9 @@ func IdentifyHead(path string, head []byte) []symbol.BuildID {
 }
 
 // HasMagic reports whether a file that begins with these four or more bytes may be an object file.
-func HasMagic(head []byte) bool { return bytes.HasPrefix(head, []byte(elfMagic)) || isMachO(head) }
+func HasMagic(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(elfMagic)) || isMachO(head) || bytes.HasPrefix(head, []byte(dosMagic))
+}
 
 // ID returns the ID that the linker gave the file and its debug files, unless other builds share it.
 func (f *File) ID() symbol.BuildID { return cmp.Or(f.BuildID.Unique(), f.GoBuildID.Unique()) }

@@ -171,12 +171,12 @@ func (f *File) parseMachO() error {
 	}
 	f.HasSymtab = table.hasLocal()
 	f.symbols = table.all
-	f.GoBuildID = f.machOGoBuildID()
+	f.GoBuildID = f.goBuildIDInText()
 	return nil
 }
 
-// machOGoBuildID finds the ID that Go's linker puts, in quotes, near the start of the code.
-func (f *File) machOGoBuildID() symbol.BuildID {
+// goBuildIDInText finds the ID that Go's linker puts, in quotes, near the start of the code.
+func (f *File) goBuildIDInText() symbol.BuildID {
 	const searched = 32 << 10 // as far as `go tool buildid` looks
 	text := f.Section(".text")
 	if text == nil || f.Section(".go.buildinfo") == nil {

@@ -160,11 +160,11 @@ func TestUniversalFileWith64BitOffsets(t *testing.T) {
 func TestDamagedMachO(t *testing.T) {
 	thin := testenv.Read(t, "macho/shapes-stripped")
 	for want, data := range map[string][]byte{
-		"not an ELF or Mach-O file": []byte("\xca\xfe\xba\xbe\x00\x00\x00\x34 a Java class"),
-		"slice 1 lies outside":      testenv.Read(t, "macho/shapes")[:40000],
-		"load commands":             thin[:200],
-		`section "__unwind_info"`:   thin[:2000],
-		"symbol table":              thin[:len(thin)-8],
+		"not an ELF, Mach-O or PE file": []byte("\xca\xfe\xba\xbe\x00\x00\x00\x34 a Java class"),
+		"slice 1 lies outside":          testenv.Read(t, "macho/shapes")[:40000],
+		"load commands":                 thin[:200],
+		`section "__unwind_info"`:       thin[:2000],
+		"symbol table":                  thin[:len(thin)-8],
 	} {
 		if _, err := object.Parse("damaged", data, object.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want %q", err, want)

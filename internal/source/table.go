@@ -72,6 +72,17 @@ type Format struct {
 	IDOf func(*object.File) symbol.BuildID
 	// Open reads a file. The binary, which outlives the result, is nil if it was not found.
 	Open func(ctx context.Context, path string, binary *object.File) (File, error)
+
+	// Recorded returns the path that a binary has of its file, or "". It is nil for a format that binaries do not refer to.
+	Recorded func(*object.File) string
+	// IsPart reports whether a file holds only a part of its binary's symbols. It may be nil.
+	IsPart func(path string) bool
+	// Beside is set if a file may also lie in its binary's folder.
+	Beside bool
+	// OnSymbolServers is set if symbol servers are asked for a file.
+	OnSymbolServers bool
+	// AskedFirst is set if a file knows more than its binary's symbols do, and is asked before them.
+	AskedFirst bool
 }
 
 // A File is an open file of a [Format]. Its Layout serves where the binary was not found.

@@ -74,7 +74,9 @@ func (n *Names) Of(frame *symbol.Frame) string {
 // Qualified is Of for the views and pprof's Function.name. They show a function that has
 // no mangled name with its namespaces and classes.
 func (n *Names) Qualified(frame *symbol.Frame) string {
-	if frame.QualifiedName != "" && frame.LinkageName == frame.Function && n.style != symbol.DemangleNone {
+	// A PDB knows an inlined copy by its qualified name alone, so a called one must be spelled the same.
+	isFromPDB := demangle.IsMicrosoft(frame.LinkageName) && (n.style == symbol.DemangleShort || n.style == symbol.DemangleTemplates)
+	if frame.QualifiedName != "" && (isFromPDB || frame.LinkageName == frame.Function && n.style != symbol.DemangleNone) {
 		return frame.QualifiedName
 	}
 	return n.Of(frame)

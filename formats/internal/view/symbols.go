@@ -7,7 +7,7 @@ import (
 )
 
 func isMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "?")
 }
 
 // withoutCloneSuffix returns the name of the function of which GCC or LLVM made a part or a copy,

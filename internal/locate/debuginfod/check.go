@@ -23,6 +23,9 @@ type wrongFileError struct {
 
 func (e *wrongFileError) Error() string { return "the server sent " + e.what }
 
+// WrongFile returns the error of a check for a download that is not the file asked for.
+func WrongFile(outcome symbol.Outcome, what string) error { return &wrongFileError{outcome, what} }
+
 func checkHead(head []byte) error {
 	if _, err := object.Parse("", head, object.Options{}); errors.Is(err, object.ErrNotObject) {
 		return &wrongFileError{symbol.ParseError, "something that is not an ELF or Mach-O file"}

@@ -93,7 +93,7 @@ func (c *Client) Fetch(ctx context.Context, id symbol.BuildID, artifact, name st
 	path, failures := c.fetcher.Fetch(ctx, request)
 	var attempts []symbol.Attempt
 	for _, failure := range failures {
-		attempts = append(attempts, attemptOf(failure))
+		attempts = append(attempts, AttemptOf(failure, symbol.RoleObject, "do without the server with --no-debuginfod"))
 	}
 	return path, attempts
 }
@@ -159,9 +159,10 @@ func unpadded(id symbol.BuildID) []string {
 	return []string{text}
 }
 
-func attemptOf(failure fetch.Failure) symbol.Attempt {
+// AttemptOf describes a failure under the [Limits]. The last remedy, doWithout, says how not to ask the server.
+func AttemptOf(failure fetch.Failure, role symbol.Role, doWithout string) symbol.Attempt {
 	err := failure.Err
-	attempt := symbol.Attempt{Path: failure.URL, Role: symbol.RoleObject, Outcome: symbol.Unavailable, Detail: err.Error()}
+	attempt := symbol.Attempt{Path: failure.URL, Role: role, Outcome: symbol.Unavailable, Detail: err.Error()}
 	wrong, isWrong := errors.AsType[*wrongFileError](err)
 	switch {
 	case isWrong:
@@ -174,13 +175,13 @@ func attemptOf(failure fetch.Failure) symbol.Attempt {
 	case errors.Is(err, fetch.ErrTooLong):
 		attempt.Remedy = "raise DEBUGINFOD_MAXTIME"
 	case errors.Is(err, fetch.ErrStalled):
-		attempt.Remedy = "raise DEBUGINFOD_TIMEOUT, or do without the server with --no-debuginfod"
+		attempt.Remedy = "raise DEBUGINFOD_TIMEOUT, or " + doWithout
 	case errors.Is(err, fetch.ErrBusy), errors.Is(err, fetch.ErrOverloaded):
 		attempt.Remedy = "try again later"
 	case errors.Is(err, fetch.ErrStorage):
 		attempt.Remedy = "make room in the cache's folder or in TMPDIR"
 	default:
-		attempt.Remedy = "check the server's URL and access to it, or do without it with --no-debuginfod"
+		attempt.Remedy = "check the server's URL and access to it, or " + doWithout
 	}
 	return attempt
 }

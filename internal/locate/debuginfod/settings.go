@@ -29,20 +29,22 @@ type settings struct {
 	elfutilsCache string // may be empty
 }
 
+// Limits returns the limits on a download, which hold for symbol servers too. It has no headers, which may be secrets.
+func Limits(getenv func(string) string) fetch.Settings {
+	return fetch.Settings{
+		Timeout: seconds(getenv("DEBUGINFOD_TIMEOUT"), defaultTimeout),
+		MaxTime: seconds(getenv("DEBUGINFOD_MAXTIME"), defaultMaxTime),
+		MaxSize: cmp.Or(number(getenv("DEBUGINFOD_MAXSIZE"), 0), limit.Decompressed),
+		Retries: min(number(getenv("DEBUGINFOD_RETRY_LIMIT"), defaultRetries), maxRetries),
+		MissAge: defaultMissAge,
+	}
+}
+
 // readSettings fails only over the file of headers, and returns the other settings even then.
 func readSettings(getenv func(string) string) (settings, error) {
-	s := settings{
-		Settings: fetch.Settings{
-			Timeout:    seconds(getenv("DEBUGINFOD_TIMEOUT"), defaultTimeout),
-			MaxTime:    seconds(getenv("DEBUGINFOD_MAXTIME"), defaultMaxTime),
-			MaxSize:    cmp.Or(number(getenv("DEBUGINFOD_MAXSIZE"), 0), limit.Decompressed),
-			Retries:    min(number(getenv("DEBUGINFOD_RETRY_LIMIT"), defaultRetries), maxRetries),
-			MissAge:    defaultMissAge,
-			Headers:    http.Header{},
-			SizeHeader: "X-Debuginfod-Size",
-		},
-		elfutilsCache: elfutilsCache(getenv),
-	}
+	s := settings{Settings: Limits(getenv), elfutilsCache: elfutilsCache(getenv)}
+	s.Headers = http.Header{}
+	s.SizeHeader = "X-Debuginfod-Size"
 	if s.elfutilsCache != "" {
 		control, _ := os.ReadFile(filepath.Join(s.elfutilsCache, "cache_miss_s")) // there may be none
 		s.MissAge = seconds(string(control), defaultMissAge)

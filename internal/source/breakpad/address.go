@@ -3,6 +3,7 @@ package breakpad
 import (
 	"strings"
 
+	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -62,9 +63,6 @@ func (f *symbolFile) fromLinkTime(address uint64) (uint64, bool) {
 	return address, address < lowestFixedBase
 }
 
-// shiftOf returns how much further the code of a mapping is from the base than from the start of the file.
-// That is 0 from GNU ld, and one page from lld, whose segment begins with the first function. It is
-// known if only one of these puts all the code inside the mapping.
 func (f *symbolFile) shiftOf(m *symbol.Mapping) (shift uint64, known bool) {
 	low, high := uint64(1<<64-1), uint64(0)
 	for _, t := range [...]table{f.functions, f.publics, f.unwound()} {
@@ -73,15 +71,5 @@ func (f *symbolFile) shiftOf(m *symbol.Mapping) (shift uint64, known bool) {
 			low, high = min(low, t[0].key), max(high, last.key+max(last.size, 1))
 		}
 	}
-	offset, size := m.Offset-m.StartOffset, m.Limit-m.Start
-	fitting := 0
-	for _, candidate := range [...]uint64{0, 4 << 10, 16 << 10, 64 << 10} {
-		start, aligned := offset+candidate, m.Start|offset|size
-		page := min(candidate, aligned&-aligned) // the largest that the machine can have had
-		// No function lies at the very start of a file, where the headers are.
-		if start <= low && high-start <= size && (candidate == 0 || low-start < page && low > candidate) {
-			shift, fitting = candidate, fitting+1
-		}
-	}
-	return shift, fitting == 1
+	return source.CodeShift(m, low, high)
 }

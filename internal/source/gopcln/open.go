@@ -74,8 +74,11 @@ func findHeader(file *object.File) (header, error) {
 			return readHeader(file, section.Addr)
 		}
 	}
-	// Up to Go 1.25 a C linker merges the section of a position-independent file into this one.
+	// Up to Go 1.25 a C linker merges the section of a position-independent file into .data.rel.ro. A PE file never has one.
 	section := file.Section(".data.rel.ro")
+	if file.IsPE() {
+		section = file.Section(".rdata")
+	}
 	if section == nil {
 		return header{}, errors.New("the section .gopclntab is missing")
 	}

@@ -171,6 +171,9 @@ func compareBool(a, b bool) int {
 
 // plain drops what only the linker needs: a symbol version, or the mark on Go's assembler functions.
 func plain(name string) string {
+	if strings.HasPrefix(name, "?") { // in Microsoft's names, @ ends an identifier
+		return name
+	}
 	if at := strings.IndexByte(name, '@'); at > 0 && name[at:] != "@plt" && !strings.ContainsAny(name[at:], `/ "[]()`) {
 		return name[:at]
 	}

@@ -74,12 +74,13 @@ func Define(set *pflag.FlagSet, tool Tool) *Options {
 	set.Uint64Var(&o.adjust, "adjust-vma", 0, "subtract this `OFFSET` from each address")
 	set.Func("debug-file-directory", "a `FOLDER` of debug files; repeatable", o.addFolder)
 	set.Func("fallback-debug-path", "", o.addFolder)
+	set.Func("gsym-file-directory", "", o.addFolder)
 	set.Func("dwp", "a package of split DWARF `FILE`", o.addFolder)
 
 	// These ask for what we do anyway.
-	toggle(new(bool), true, "use-symbol-table", "", "", "debuginfod")
+	toggle(new(bool), true, "use-symbol-table", "", "", "debuginfod", "dia")
 	set.String("cache-size", "", "")
-	hidden("exe", "untag-addresses", "fallback-debug-path", "use-symbol-table", "cache-size")
+	hidden("exe", "untag-addresses", "fallback-debug-path", "gsym-file-directory", "use-symbol-table", "cache-size")
 	if !llvm {
 		toggle(new(bool), true, "recurse-limit", "R", "", "recursion-limit")
 		toggle(new(bool), true, "no-recurse-limit", "r", "", "no-recursion-limit")

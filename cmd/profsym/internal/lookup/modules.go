@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/profsym/profsym/internal/binaries"
@@ -61,12 +62,14 @@ func (m *module) errors() (messages []string) {
 	if m.err != nil {
 		return []string{m.err.Error()}
 	}
-	for _, a := range m.binary.Attempts() {
+	attempts := m.binary.Attempts()
+	isPDBInUse := func(a symbol.Attempt) bool { return a.Role == symbol.RolePDB && a.Used() }
+	for _, a := range attempts {
 		failed := a.Outcome == symbol.ParseError || a.Outcome == symbol.Unavailable
 		switch {
 		case a.Remedy != "" && (failed || a.Role == symbol.RoleSupplement):
 			messages = append(messages, m.name+": "+a.Remedy)
-		case failed:
+		case failed, a.Role == symbol.RolePDB && a.Outcome == symbol.BuildIDMismatch && !slices.ContainsFunc(attempts, isPDBInUse):
 			messages = append(messages, strings.TrimSuffix(a.Path+": "+string(a.Outcome)+": "+a.Detail, ": "))
 		}
 	}

@@ -25,7 +25,7 @@ func (p printer) json() bool { return p.style == "JSON" }
 
 // name returns a linkage name as it is printed, demangling each once.
 func (p printer) name(linkage string) string {
-	if !p.demangle || !strings.HasPrefix(linkage, "_Z") && !strings.HasPrefix(linkage, "_R") {
+	if !p.demangle || !strings.HasPrefix(linkage, "_Z") && !strings.HasPrefix(linkage, "_R") && !strings.HasPrefix(linkage, "?") {
 		return p.escape(linkage)
 	}
 	return p.module.shown.get(linkage, p.demangled)

@@ -183,8 +183,9 @@ func (s *Server) answerAlike(ctx context.Context, requests []request, emit emitt
 // linked returns the link-time address that a request means.
 func (p printer) linked(r request) uint64 {
 	address := r.address - p.adjust
-	if p.shift && address < p.module.binary.Object().Base() { // llvm-symbolizer shifts only for Windows, so its callers may send link-time addresses
-		address += p.module.binary.Object().Base()
+	// llvm-symbolizer shifts only for Windows, so its other callers may send link-time addresses.
+	if file := p.module.binary.Object(); p.shift && (file == nil || file.IsPE() || address < file.Base()) {
+		address, _ = p.module.binary.LinkAddress(&symbol.Mapping{Space: symbol.ModuleOffset}, address) // 0 has no name
 	}
 	if p.untag && r.source.kind == data { // HWASan tags the addresses of variables
 		address = uint64(int64(address<<8) >> 8)
