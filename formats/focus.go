@@ -47,7 +47,7 @@ func (o WriteOptions) selectStacks(p *model.Profile, inner *model.WriteOptions) 
 		}
 		tell(inner, symbol.Note{
 			Code: "no-match", Text: flag + " matches no function",
-			Remedy: `-f top --rows 0 lists the names; in a regular expression, write \ before each of ( ) [ ] * + ?`,
+			Remedy: `--rows 0 lists the names, whose parameters match only with --demangle full; in a regular expression, write \ before each of ( ) [ ] * + ?`,
 		})
 	}
 	selected := *p

@@ -10,7 +10,6 @@ import (
 
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/formats"
-	"github.com/profsym/profsym/report"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -58,7 +57,7 @@ func (p *pipeline) writeSum(ctx context.Context, inputs []string) {
 	if err != nil {
 		err = fmt.Errorf("writing %s: %w", p.sumOutput.format.Format, cmp.Or(ctx.Err(), err))
 	}
-	p.results.finishSum(p.sumOutput, report.NoteLines(notes), err)
+	p.results.finishSum(p.sumOutput, notes, err)
 }
 
 // flagFor returns what to type in place of a command that other tools have, or "".

@@ -14,6 +14,7 @@ import (
 
 	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/report"
+	"github.com/profsym/profsym/symbol"
 )
 
 // results tells how each task went, and gathers the JSON report and the exit status.
@@ -67,7 +68,7 @@ func (r *results) add(t *task) {
 func (r *results) failed() bool { return errors.Is(r.exit, exitError(exitFailed)) }
 
 // finishSum tells how the one output of --merge or --base went.
-func (r *results) finishSum(to output, notes []string, err error) {
+func (r *results) finishSum(to output, notes []symbol.Note, err error) {
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 	case err != nil:
@@ -78,7 +79,10 @@ func (r *results) finishSum(to output, notes []string, err error) {
 			input.Error = cmp.Or(input.Error, err.Error())
 		}
 	default:
-		r.console.say(append(r.digest.Lines(), notes...)...)
+		r.console.say(append(r.digest.Lines(), report.NoteLines(notes)...)...)
+		for _, input := range r.reports {
+			input.Notes = append(input.Notes, notes...)
+		}
 		r.sayWritten(to)
 	}
 }

@@ -162,6 +162,30 @@ self   self%  total  total%  function  hottest line  binary
 	}
 }
 
+func TestLinesOfTwoCheckoutsCompare(t *testing.T) {
+	s := modeltest.NewStacker()
+	add := func(build symbol.BuildID, function, file string, value int64) {
+		mapping := s.Mapping(model.Mapping{Binary: symbol.Binary{Name: "/bin/app", BuildID: build}})
+		l := model.Location{Mapping: mapping, Frames: []symbol.Frame{{LinkageName: function, File: file, Line: 4}}}
+		s.Values(s.Stacks.Intern([]model.LocationID{s.NewLocation(l)}), s.Task(model.Task{}))[0] += value
+	}
+	add("01", "send", "/v1/net/util.c", -10)
+	add("02", "send", "/v2/net/util.c", 30)
+	add("01", "sync", "/v1/disk/util.c", -20)
+	add("02", "sync", "/v2/disk/util.c", 20)
+	add("02", "pack", "/v2/zip/util.c", 20)
+	for by, suffix := range map[model.Grouping]string{model.ByFile: "", model.ByLine: ":4"} {
+		table := writeWith(t, s.Profile, func(o *model.WriteOptions) { o.By = by })
+		var got []string
+		for _, row := range strings.Split(strings.TrimSpace(table), "\n")[3:] {
+			got = append(got, strings.Fields(row)[0], strings.Fields(row)[4])
+		}
+		if diff := cmp.Diff([]string{"+20", "zip/util.c" + suffix, "+20", "net/util.c" + suffix}, got); diff != "" {
+			t.Errorf("by %s: %s", by, diff)
+		}
+	}
+}
+
 func TestHeadingNamesTheOtherEvents(t *testing.T) {
 	s := modeltest.NewStacker()
 	s.Columns = []model.ValueType{{Name: "cpu", Unit: "nanoseconds"}, {Name: "page-faults", Unit: "count"}}

@@ -103,9 +103,20 @@ func ByFunction(p *model.Profile, options model.WriteOptions) (*Table, error) {
 	}
 	var functionOf []FunctionID
 	b.Functions, functionOf = identities.resolve()
+	var commonNames map[string]string
+	if slices.Contains(binaries.mixed, true) {
+		files, next := newCheckouts(), 0
+		b.eachFrame(func(l *model.Location, frame *symbol.Frame, _ bool) {
+			if frame.LinkageName != "" && frame.File != "" && binaries.mixed[binaries.of(l)] {
+				files.add(functionOf[instances[next]], frame.File)
+			}
+			next++
+		})
+		commonNames = files.commonNames()
+	}
 	next := 0
 	b.eachFrame(func(l *model.Location, frame *symbol.Frame, inline bool) {
-		shown := Frame{Function: functionOf[instances[next]], File: frame.File, Line: frame.Line, Inline: inline}
+		shown := Frame{Function: functionOf[instances[next]], File: cmp.Or(commonNames[frame.File], frame.File), Line: frame.Line, Inline: inline}
 		if frame.LinkageName == "" && frame.File == "" {
 			shown.Address = addressOf(p, l)
 		}

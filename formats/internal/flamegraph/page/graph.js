@@ -28,10 +28,12 @@ function colourOfKind(kind, name, inline, theme) {
 }
 
 // colourOfChange is red for growth and blue for a fall, and strongest for what is new or gone.
+// What stayed the same is close to the background, so the text on it is the page's.
 function colourOfChange({ size, value }, theme) {
   const largerSide = (size + Math.abs(value)) / 2;
   const strength = Math.abs(value) / largerSide;
-  return hsl(value > 0 ? 6 : 212, 92 * Math.sqrt(strength), 89 - 24 * strength, theme);
+  const lightness = theme === "dark" ? 27 + 21 * strength : 89 - 24 * strength;
+  return hsl(value > 0 ? 6 : 212, 92 * Math.sqrt(strength), lightness, theme);
 }
 
 class Graph {
@@ -160,7 +162,7 @@ class Graph {
     }
     if (width < 6 * PADDING) return;
     pen.globalAlpha = faded ? 0.85 : 1;
-    pen.fillStyle = faded ? look.ink : BOX_INK;
+    pen.fillStyle = faded || this.showsChanges ? look.ink : BOX_INK;
     pen.font = box.inline ? look.italic : look.upright;
     const name = fitName(pen, box.fn.name, width - 2 * PADDING);
     pen.fillText(name, left + PADDING, y + ROW / 2);
