@@ -26,6 +26,7 @@ type Options struct {
 	// Where files are looked for, as in search.Options.
 	SymbolPaths      []string
 	Sysroot          string
+	Confined         bool
 	DebuginfodURLs   []string
 	SymbolServerURLs []string
 	CacheDir         string
@@ -122,7 +123,7 @@ func newSources(o Options) (*sources, error) {
 	finder := search.New(search.Options{
 		SymbolPaths: o.SymbolPaths, Sysroot: o.Sysroot, DebuginfodURLs: o.DebuginfodURLs, SymbolServerURLs: o.SymbolServerURLs,
 		CacheDir: o.CacheDir, CacheSize: o.CacheSize, MaxDecompressed: o.MaxDecompressed, Progress: o.Progress, Notify: o.Notify,
-		MemoryLimit: o.MemoryLimit, DeferIndexing: o.DeferIndexing,
+		MemoryLimit: o.MemoryLimit, DeferIndexing: o.DeferIndexing, Confined: o.Confined,
 	})
 	user, err := userspace.New(finder, o.Userspace)
 	if err != nil {

@@ -25,6 +25,9 @@ type Options struct {
 	SymbolPaths []string
 	// Sysroot is the recording machine's root. With it, this machine's own files are not used.
 	Sysroot string
+	// Confined keeps every search to the places named here, for profiles that are not trusted: neither this
+	// machine's own files nor the caches of perf and elfutils are used. A Sysroot of "/" allows the former.
+	Confined bool
 	// DebuginfodURLs are servers to ask last.
 	DebuginfodURLs []string
 	// SymbolServerURLs are symbol stores to ask last for PDB files. Without a URL of either kind there is no network traffic.
@@ -56,9 +59,13 @@ type Finder binaries.Store
 // New returns a finder. It reads no folder and asks no server until a search needs to.
 func New(options Options) *Finder {
 	home, _ := os.UserHomeDir() // without one there is no ~/.debug to search
+	root, getenv := locate.Root(options.Sysroot), os.Getenv
+	if options.Confined {
+		home, root, getenv = "", cmp.Or(root, locate.NoRoot), getenvWithoutHome
+	}
 	config := locate.Config{
 		SymbolPaths:     options.SymbolPaths,
-		Root:            locate.Root(options.Sysroot),
+		Root:            root,
 		Home:            home,
 		Cache:           cache.Cache{Dir: options.CacheDir, MaxSize: cmp.Or(options.CacheSize, cache.DefaultSize)},
 		Progress:        options.Progress,
@@ -66,7 +73,7 @@ func New(options Options) *Finder {
 	}
 	if len(options.DebuginfodURLs) > 0 {
 		config.Server = debuginfod.New(debuginfod.Options{
-			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, CacheSize: options.CacheSize, Getenv: os.Getenv,
+			URLs: options.DebuginfodURLs, CacheDir: options.CacheDir, CacheSize: options.CacheSize, Getenv: getenv,
 			Notify: options.Notify, Progress: options.showDownload,
 		})
 	}
@@ -93,6 +100,14 @@ func (o Options) announceSymbolServer(server string) {
 	if o.Notify != nil {
 		o.Notify("asking the symbol server " + server + " for missing PDB files")
 	}
+}
+
+// getenvWithoutHome hides the variables from which elfutils' cache is found by default.
+func getenvWithoutHome(name string) string {
+	if name == "HOME" || name == "XDG_CACHE_HOME" {
+		return ""
+	}
+	return os.Getenv(name)
 }
 
 // BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/internal/base/owner"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // sourceFlags are the flags that say where symbols come from. Every command takes them.
@@ -136,17 +136,10 @@ func parseProguardMap(text string) profsym.ProguardMap {
 // A byteSize is a flag such as 512M or 2GiB.
 type byteSize int64
 
-func (b *byteSize) Set(text string) error {
-	number, scale := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I"), 1.0
-	if unit := strings.IndexAny(number, "KMGT"); unit > 0 && unit == len(number)-1 {
-		number, scale = number[:unit], math.Pow(1024, float64(1+strings.IndexByte("KMGT", number[unit])))
-	}
-	size, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if valid := size*scale >= 1 && size*scale < 1<<62; err != nil || !valid {
-		return errors.New("want a size such as 500M or 20G")
-	}
-	*b = byteSize(size * scale)
-	return nil
+func (b *byteSize) Set(value string) error {
+	size, err := text.ParseSize(value)
+	*b = byteSize(size)
+	return err
 }
 
 func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }

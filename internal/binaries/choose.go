@@ -18,16 +18,24 @@ import (
 
 // namesakes is the store's entry for a search by name. It says nothing of any request.
 type namesakes struct {
+	name     string
 	files    []locate.Namesake
 	failures []symbol.Attempt
 	ids      []symbol.BuildID // of the other symbol files with the name, if there is no object file
 }
 
-func (n *namesakes) Size() int64  { return 0 }
+// Size is 0 for a miss, like that of a build.
+func (n *namesakes) Size() int64 {
+	if len(n.files) == 0 {
+		return 0
+	}
+	return searchSize(n.name, n.failures)
+}
+
 func (n *namesakes) Close() error { return nil }
 
 func (s *Store) loadNamesakes(ctx context.Context, parts *Lease, query Query) (*namesakes, error) {
-	n := &namesakes{}
+	n := &namesakes{name: query.Name}
 	n.files, n.failures = s.Finder.Namesakes(ctx, parts.Open, query.Query)
 	parts.ExpireIn(locate.MissLifetime)
 	if len(n.files) > 0 {

@@ -49,8 +49,25 @@ type build struct {
 	shift  uint64        // from the layout's addresses to the tables'
 }
 
-// Size is 0, since files and tables are entries of their own.
-func (b *build) Size() int64  { return 0 }
+// Size leaves out files and tables, which are entries of their own, and is 0 for a miss.
+// The rest counts, since one binary may be asked for under any number of names.
+func (b *build) Size() int64 {
+	if b.layout == nil {
+		return 0
+	}
+	return searchSize(b.query.Name, b.attempts)
+}
+
+// searchSize estimates the memory of an entry that records a search.
+func searchSize(name string, attempts []symbol.Attempt) int64 {
+	const perEntry, perAttempt = 1024, 256
+	size := perEntry + 2*len(name)
+	for _, a := range attempts {
+		size += perAttempt + 2*len(a.Path)
+	}
+	return int64(size)
+}
+
 func (b *build) Close() error { return nil }
 
 // loadBuild searches for the files of a query, and borrows their tables.
@@ -140,6 +157,8 @@ func (s *Store) loadNative(ctx context.Context, parts *Lease, shared [2]*object.
 		t.gates = append(t.gates, make(chan struct{}, 1))
 		if cost >= large {
 			t.gates = append(t.gates, s.large)
+		} else {
+			t.gates = append(t.gates, s.costly)
 		}
 	}
 	return t, nil

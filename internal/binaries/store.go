@@ -8,6 +8,7 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -22,6 +23,8 @@ const (
 	// maxLarge is how many large binaries are read at once. Each keeps every processor busy,
 	// so more would only add their memory.
 	maxLarge = 2
+	// minCostly is how many binaries of middling size are read at once, unless there are more processors.
+	minCostly = 4
 )
 
 // Options configures a [Store].
@@ -37,6 +40,7 @@ type Store struct {
 	downloads string      // the cache's folder of them, if there is one
 	cache     cache.Cache // for indexes
 	large     chan struct{}
+	costly    chan struct{} // like large, for binaries of middling size
 	indexing  indexing
 
 	mu           sync.Mutex
@@ -54,6 +58,7 @@ type Store struct {
 func New(options Options) *Store {
 	s := &Store{
 		cache: options.Cache, large: make(chan struct{}, maxLarge), limit: max(options.MemoryLimit, 0),
+		costly:  make(chan struct{}, max(minCostly, runtime.GOMAXPROCS(0))),
 		entries: map[Key]*entry{}, files: map[*object.File]*entry{},
 	}
 	s.indexing.deferred, s.indexing.memoryLimit = options.DeferIndexing, options.MemoryLimit

@@ -12,6 +12,9 @@ import (
 // A Root is a folder that stands for the root of another file system. The empty Root is this machine's.
 type Root string
 
+// NoRoot is a root without files. No folder has this name.
+const NoRoot Root = "\x00"
+
 // maxLinks is how many links Linux follows in one path.
 const maxLinks = 40
 
@@ -20,6 +23,9 @@ const maxLinks = 40
 func (r Root) Resolve(name string) (string, error) {
 	if r == "" {
 		return filepath.FromSlash(name), nil
+	}
+	if r == NoRoot {
+		return name, fs.ErrNotExist
 	}
 	inside, rest := "/", name
 	for links := 0; rest != ""; {
