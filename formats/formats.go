@@ -95,7 +95,7 @@ func (p *Profile) Write(ctx context.Context, w io.Writer, options WriteOptions) 
 	if _, err := p.model.Column(inner); err != nil {
 		return err
 	}
-	if options.selects() && p.format != Pprof {
+	if options.selects() && p.format != Pprof && p.format != OTLP {
 		return errWrittenWhole(p.format)
 	}
 	if _, err := options.selectStacks(p.model, &inner); err != nil {

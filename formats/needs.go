@@ -36,7 +36,7 @@ func (p *Profile) findNeeds(resymbolize bool) {
 	places, needOf := make([]*place, len(m.Mappings)), map[binaryKey]int{}
 	for id := range m.Locations {
 		l := &m.Locations[id]
-		if l.Mapping == model.NoMapping || l.Fixed || !used[id] && !l.Wanted || !resymbolize && symbol.HasLines(l.Frames) {
+		if l.Mapping == model.NoMapping || l.Fixed || !used[id] && !l.Wanted || !resymbolize && !l.Doubtful && symbol.HasLines(l.Frames) {
 			continue
 		}
 		if places[l.Mapping] == nil {
@@ -84,7 +84,7 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 			l := &p.model.Locations[n.locations[j]]
 			frames = symbol.Better(nil, frames)
 			// A trace also records a name that is only confirmed, so that Perfetto's tools do not ask again.
-			lacksName := !symbol.HasName(l.Frames) || p.format == Perfetto && !symbol.HasLines(l.Frames)
+			lacksName := !symbol.HasName(l.Frames) || (p.format == Perfetto || l.Doubtful) && !symbol.HasLines(l.Frames)
 			if symbol.HasLines(frames) || symbol.HasName(frames) && lacksName {
 				l.Frames, l.Resolved = symbol.Better(l.Frames, frames), true
 			}

@@ -88,7 +88,7 @@ func recognize(in *input.Input) (Format, error) {
 	if format := recognizeHead(head); format != "" {
 		return format, nil
 	}
-	unknown := errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace or a sanitizer report")
+	unknown := errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace, OTLP or a sanitizer report")
 	if other := input.RecognizeOther(head); other.Name != "" {
 		unknown = fmt.Errorf("it is %s, not a profile; %s", other.Name, other.Advice)
 		if !IsLog(head) { // any text, even a page, may quote a report further on

@@ -10,6 +10,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/folded"
 	"github.com/profsym/profsym/formats/internal/logs"
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/otlp"
 	"github.com/profsym/profsym/formats/internal/perf"
 	"github.com/profsym/profsym/formats/internal/perfetto"
 	"github.com/profsym/profsym/formats/internal/perfscript"
@@ -60,6 +61,14 @@ func table() []row {
 			recognize: perfetto.Recognize,
 			read:      perfetto.Read,
 			write:     perfetto.Write,
+		},
+		{
+			Info:         Info{Format: OTLP, Endings: []string{".otlp"}},
+			recognize:    otlp.Recognize,
+			read:         otlp.Read,
+			inMemory:     true,
+			write:        otlp.Write,
+			sharedFrames: true,
 		},
 		{
 			Info:      Info{Format: PerfData, Endings: []string{".data"}},

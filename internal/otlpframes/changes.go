@@ -56,7 +56,23 @@ func (p *Plan) Resolve(results []symbol.Result) (*Changes, error) {
 			return nil, fmt.Errorf("%d answers for the %d addresses of %s", len(result.Frames), len(request.Addresses), request.Binary.Name)
 		}
 	}
-	r := resolver{Plan: p, results: results, missing: make([]Missing, len(results))}
+	return p.ResolveBy(func(location int32, exact bool) []symbol.Frame {
+		s := &p.sites[location]
+		all := results[p.targets[s.target].request].Frames
+		switch {
+		case all == nil:
+			return nil
+		case exact:
+			return all[s.exact.address]
+		}
+		return all[s.asSent.address]
+	}), nil
+}
+
+// ResolveBy is Resolve for a caller that has asked in its own way. framesOf returns the answer for a location,
+// at its address or, if exact, at that plus 1.
+func (p *Plan) ResolveBy(framesOf func(location int32, exact bool) []symbol.Frame) *Changes {
+	r := resolver{Plan: p, framesOf: framesOf, missing: make([]Missing, len(p.Requests))}
 	r.changes.Frames = make([][]symbol.Frame, len(p.sites))
 	for i := range p.sites {
 		r.resolve(int32(i))
@@ -68,16 +84,16 @@ func (p *Plan) Resolve(results []symbol.Result) (*Changes, error) {
 			r.changes.Missing = append(r.changes.Missing, missing)
 		}
 	}
-	return &r.changes, nil
+	return &r.changes
 }
 
 // A resolver is one run of Resolve.
 type resolver struct {
 	*Plan
-	results []symbol.Result
-	changes Changes
-	missing []Missing // by request
-	copies  []int32   // by location: its added copy, or 0; nil until there is one
+	framesOf func(location int32, exact bool) []symbol.Frame
+	changes  Changes
+	missing  []Missing // by request
+	copies   []int32   // by location: its added copy, or 0; nil until there is one
 }
 
 func (r *resolver) resolve(location int32) {
@@ -89,8 +105,8 @@ func (r *resolver) resolve(location int32) {
 		return
 	}
 	l := &r.message.Locations[location]
-	asSent := r.answer(l, s, &s.asSent)
-	exact := r.answer(l, s, &s.exact)
+	asSent := r.answer(location, &s.asSent)
+	exact := r.answer(location, &s.exact)
 	r.changes.Frames[location] = asSent
 	if !s.exact.used || exact == nil && asSent == nil {
 		return
@@ -108,15 +124,14 @@ func (r *resolver) resolve(location int32) {
 }
 
 // answer returns the frames for one use of a location, or nil if they are no better than what it came with.
-func (r *resolver) answer(l *Location, s *site, u *use) []symbol.Frame {
+func (r *resolver) answer(location int32, u *use) []symbol.Frame {
 	if !u.used {
 		return nil
 	}
+	l := &r.message.Locations[location]
+	s := &r.sites[location]
 	request := r.targets[s.target].request
-	var frames []symbol.Frame
-	if all := r.results[request].Frames; all != nil {
-		frames = symbol.Better(nil, all[u.address])
-	}
+	frames := symbol.Better(nil, r.framesOf(location, u == &s.exact))
 	if symbol.HasLines(frames) {
 		r.changes.Counts.Lines++
 		if frames[len(frames)-1].LinkageName == "" && l.Function != "" {

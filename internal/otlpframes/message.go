@@ -18,12 +18,18 @@
 // always give one, if only an empty folder.
 package otlpframes
 
+import "github.com/profsym/profsym/symbol"
+
 // The keys of the attributes that a [Message] is filled from.
 const (
 	GNUBuildIDKey = "process.executable.build_id.gnu"
 	GoBuildIDKey  = "process.executable.build_id.go"
 	HTLHashKey    = "process.executable.build_id.htlhash"
 	FrameTypeKey  = "profile.frame.type"
+
+	// AddressSpaceKey is our own attribute of a mapping whose addresses count from the binary's base, as Chrome's do.
+	AddressSpaceKey = "profsym.address_space"
+	moduleOffsets   = "module"
 
 	oldHTLHashKey = "process.executable.build_id.profiling"
 )
@@ -42,9 +48,10 @@ type Mapping struct {
 	GNUBuildID           string
 	GoBuildID            string
 	HTLHash              string
+	AddressSpace         string
 }
 
-// SetAttribute takes one of the mapping's string attributes, and ignores those that are no build ID.
+// SetAttribute takes one of the mapping's string attributes, and ignores those that the rules do not need.
 func (m *Mapping) SetAttribute(key, value string) {
 	switch key {
 	case GNUBuildIDKey:
@@ -53,6 +60,8 @@ func (m *Mapping) SetAttribute(key, value string) {
 		m.GoBuildID = value
 	case HTLHashKey, oldHTLHashKey:
 		m.HTLHash = value
+	case AddressSpaceKey:
+		m.AddressSpace = value
 	}
 }
 
@@ -65,6 +74,12 @@ type Location struct {
 	Type     FrameType
 	// HasLines says that one of its lines has a line number or a file. A name alone does not count.
 	HasLines bool
+}
+
+// IsCode reports whether a location's address is one of machine code, given its target, which may be nil.
+// 0 stands for no address, unless it counts from the start of a module's code.
+func (l *Location) IsCode(t *Target) bool {
+	return l.Type != Interpreted && (l.Address != 0 || t != nil && t.Binary.Kind == symbol.KernelModule && t.Mapping.Start == 0)
 }
 
 // A Stack is an entry of the stack table.

@@ -28,7 +28,7 @@ const none = -1
 
 // A site is what the plan knows of one location.
 type site struct {
-	target   int32 // none if the address cannot be symbolized
+	target   int32 // none if it has no mapping
 	wanted   bool
 	offByOne bool // 1 was taken off its address even where it is no return address
 	isEntry  bool // it is in the kernel's code that enters an interrupt
@@ -66,7 +66,7 @@ func (p *Plan) findTargets() error {
 		if l.Mapping != 0 && uint(l.Mapping) >= uint(len(mappings)) {
 			return fmt.Errorf("location %d refers to mapping %d of %d", i, l.Mapping, len(mappings))
 		}
-		if l.Mapping == 0 || l.Type == Interpreted {
+		if l.Mapping == 0 {
 			continue
 		}
 		slot := 2 * int(l.Mapping)
@@ -78,10 +78,10 @@ func (p *Plan) findTargets() error {
 			known[slot] = int32(len(p.targets))
 		}
 		t := &p.targets[known[slot]-1]
-		if t.Binary.Name == "" && t.Binary.BuildID == "" {
+		s.target = known[slot] - 1
+		if t.Binary.Name == "" && t.Binary.BuildID == "" || !l.IsCode(&t.Target) {
 			continue
 		}
-		s.target = known[slot] - 1
 		s.wanted = !l.HasLines || p.options.Resymbolize || l.Type == Go && t.FromProfiler
 		if t.FromProfiler && t.Binary.Kind.InKernel() {
 			s.offByOne = !l.HasLines // the profiler sends none, so whoever added them has corrected the address
@@ -118,7 +118,7 @@ func (p *Plan) wasInterrupted(location, callee int32) bool {
 	return p.sites[callee].isEntry && !interrupts.CallsHandler(locations[location].Function, locations[callee].Function)
 }
 
-// Target returns a location's target, or nil if its address cannot be symbolized, and whether the plan asks about it.
+// Target returns a location's target, or nil if it has no mapping, and whether the plan asks about it.
 func (p *Plan) Target(location int32) (t *Target, wanted bool) {
 	s := &p.sites[location]
 	if s.target == none {

@@ -49,6 +49,9 @@ func TargetOf(m *Mapping, frameType FrameType, addresses Addresses) Target {
 	if t.FromProfiler || m.Start == 0 && m.Limit == 0 && m.Offset == 0 {
 		t.Mapping.Space = symbol.LinkTime
 	}
+	if m.AddressSpace == moduleOffsets {
+		t.Mapping.Space = symbol.ModuleOffset
+	}
 	if m.Name == "linux-vdso.1.so" {
 		t.Binary.Name = "[vdso]"
 	}

@@ -261,29 +261,6 @@ func (r *reader) readFunctions() error {
 	})
 }
 
-// linkageName is the name to carry on. The producer's own readable name is better than one that we cannot demangle.
-func (f *function) linkageName() string {
-	if f.name == "" || isMangled(f.systemName) {
-		return f.systemName
-	}
-	return f.name
-}
-
-// frame returns the frame at a line of the function.
-func (f *function) frame(line, column int) symbol.Frame {
-	frame := symbol.Frame{LinkageName: f.linkageName(), File: f.file, Line: line, Column: column, StartLine: f.startLine}
-	if scope, ok := strings.CutSuffix(f.name, f.systemName); ok && strings.HasSuffix(scope, "::") {
-		frame.LinkageName = f.systemName
-		frame.Function = f.systemName
-		frame.QualifiedName = f.name
-	}
-	return frame
-}
-
-func isMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
-}
-
 func (r *reader) readLocations() error {
 	r.Locations = make([]model.Location, 0, min(len(r.starts[profileLocation]), mostReserved))
 	return r.each(profileLocation, "location", func(message []byte) error {
@@ -346,8 +323,13 @@ func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame
 		return nil, fmt.Errorf("it has more than %d inlined frames", limit.EntryDepth)
 	}
 	f := &r.functions[at]
-	if f.linkageName() == "" && f.file == "" { // how Go writes a C frame
+	frame := model.FrameNamed(f.name, f.systemName)
+	if frame.LinkageName == "" && f.file == "" { // how Go writes a C frame
 		return frames, nil
 	}
-	return append(frames, f.frame(int(v[lineNumber]), int(v[lineColumn]))), nil
+	frame.File = f.file
+	frame.StartLine = f.startLine
+	frame.Line = int(v[lineNumber])
+	frame.Column = int(v[lineColumn])
+	return append(frames, frame), nil
 }

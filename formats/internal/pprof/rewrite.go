@@ -2,7 +2,6 @@ package pprof
 
 import (
 	"io"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -47,7 +46,7 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		case f.Number == profileMapping:
 			message = withFlags(message[:0], f.Bytes(), &flags[index])
 			out = out.Bytes(profileMapping, message)
-		case f.Number == profileLocation && changed(&p.Locations[index], options):
+		case f.Number == profileLocation && p.Locations[index].IsChanged(options):
 			message = t.appendLines(without(message[:0], f.Bytes(), locationLine), names.Frames(&p.Locations[index]))
 			out = out.Bytes(profileLocation, message)
 		default:
@@ -65,12 +64,6 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 		out = appendRecord(out, profileMapping, &flags[0])
 	}
 	return writeGzip(options.Context, w, append(piecesOf(out), t.pieces()...))
-}
-
-// changed reports whether a location's lines differ from the input's, by symbolizing or at the user's wish.
-func changed(l *model.Location, options model.WriteOptions) bool {
-	return l.Resolved || options.NoInline && len(l.Frames) > 1 ||
-		options.Demangle != "" && slices.ContainsFunc(l.Frames, func(f symbol.Frame) bool { return isMangled(f.LinkageName) })
 }
 
 // addedLocations returns the exact addresses of interrupted frames that the stacks have gained, and IDs for them.

@@ -102,7 +102,7 @@ func (t *tables) function(frame *symbol.Frame) uint64 {
 // pprofWouldRewrite reports whether pprof changes a name that equals its system name. It demangles
 // it, or, if it takes it for C++, removes all that stands in round or angle brackets.
 func pprofWouldRewrite(name string) bool {
-	if isMangled(name) || isMangled(strings.TrimPrefix(name, "_")) {
+	if model.IsMangled(name) || model.IsMangled(strings.TrimPrefix(name, "_")) {
 		return true
 	}
 	return strings.ContainsAny(name, "(<") && (strings.ContainsAny(name, "<>[]") || strings.Contains(name, "::")) &&
