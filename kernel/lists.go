@@ -12,6 +12,7 @@ import (
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/kernel/internal/kallsyms"
 	"github.com/profsym/profsym/kernel/internal/unpack"
 )
@@ -41,7 +42,7 @@ func (j *job) listCandidates() []listCandidate {
 	var lists []listCandidate
 	add := func(o origin, candidates ...candidate) {
 		for _, c := range candidates {
-			if o == saved && strings.HasSuffix(filepath.ToSlash(c.Path), savedFolder+"/kallsyms") {
+			if o == saved && j.isBundled(c.Path) {
 				lists = append(lists, listCandidate{c, bundled})
 			} else {
 				lists = append(lists, listCandidate{c, o})
@@ -90,6 +91,12 @@ func (j *job) listCandidates() []listCandidate {
 	return lists
 }
 
+// isBundled reports whether a list is meant for the recording. An archive that merely lies in a folder may be another's bundle.
+func (j *job) isBundled(path string) bool {
+	holder, _, isMember := archive.Split(path)
+	return strings.HasSuffix(filepath.ToSlash(path), savedFolder+"/kallsyms") && (!isMember || slices.Contains(j.finder.Config().SymbolPaths, holder))
+}
+
 // runningCandidate returns this machine's list, if the recording may be of its kernel.
 func (j *job) runningCandidate() (listCandidate, bool) {
 	c := listCandidate{at(j.machine.kallsyms).usual(), running}
@@ -112,7 +119,11 @@ func (j *job) load(c listCandidate, fits func(kallsyms.Outline) bool) (*kallsyms
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stamp != stamp || l.err == nil && l.table == nil && fits(l.outline) {
-		table, err := readList(j.ctx, c, j.finder.Config().MaxDecompressed)
+		var table *kallsyms.Table
+		err := j.finder.WithFile(j.ctx, c.Path, func(local string) (err error) {
+			table, err = readList(j.ctx, local, c.origin, j.finder.Config().MaxDecompressed)
+			return err
+		})
 		if j.ctx.Err() != nil {
 			return nil, j.ctx.Err()
 		}
@@ -145,6 +156,7 @@ func (s *Symbolizer) listAt(c listCandidate) *list {
 
 // stampOf changes when a saved list does. A pipe cannot be read again, and /proc/kallsyms has no size.
 func stampOf(path string) string {
+	path, _, _ = archive.Split(path)
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return "stream"
@@ -152,12 +164,12 @@ func stampOf(path string) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
-func readList(ctx context.Context, c listCandidate, maxSize int64) (table *kallsyms.Table, err error) {
+func readList(ctx context.Context, path string, o origin, maxSize int64) (table *kallsyms.Table, err error) {
 	var file *os.File
-	if c.origin == given {
-		file, err = os.Open(c.Path)
+	if o == given {
+		file, err = os.Open(path)
 	} else {
-		file, _, err = mmap.OpenRegular(c.Path)
+		file, _, err = mmap.OpenRegular(path)
 	}
 	if err != nil {
 		return nil, err

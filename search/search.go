@@ -20,7 +20,7 @@ import (
 // Options lists the places to search. The zero value is this machine's own files, with no network and no cache.
 // The functions are called concurrently.
 type Options struct {
-	// SymbolPaths are searched first, in order. Each is a file, or a folder that is searched by
+	// SymbolPaths are searched first, in order. Each is a file, or a folder or archive that is searched by
 	// recorded path, base name and build ID.
 	SymbolPaths []string
 	// Sysroot is the recording machine's root. With it, this machine's own files are not used.

@@ -23,13 +23,13 @@ import (
 )
 
 // sceneKinds is how many shares the cases are dealt into.
-const sceneKinds = 10
+const sceneKinds = 11
 
 func allScenes(t *testing.T) map[string][]scene {
 	return map[string][]scene{
 		"perf": perfScenes(t), "pprof": pprofScenes(t), "perfetto": traceScenes(t), "sanitizers and bundles": logAndBundleScenes(t),
 		"DWARF": formScenes(t, false), "split DWARF and dwz": formScenes(t, true), "kernel": kernelScenes(t), "JIT": jitScenes(t),
-		"Mach-O and Go": append(machOScenes(t), goScene(t)), "Breakpad, index and unwinding": otherScenes(t),
+		"Mach-O and Go": append(machOScenes(t), goScene(t)), "Breakpad, index and unwinding": otherScenes(t), "archives": archiveScenes(t),
 	}
 }
 

@@ -49,6 +49,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": scriptStatus, "fields": scriptFields, "stacks": scriptStacks, "total": scriptTotal,
 			"same-lines": scriptSameLines, "make-profile": scriptMakeProfile, "files": scriptFiles, "labels": scriptLabels,
+			"pack": scriptPack,
 		},
 	})
 }

@@ -31,7 +31,7 @@ func (f *sourceFlags) define(set *pflag.FlagSet, withShort bool) {
 		return ""
 	}
 	o := &f.options
-	set.StringArrayVarP(&o.SymbolPaths, "symbol-path", short("s"), nil, "a file, or a folder to search by `PATH`, base name and build ID; repeatable")
+	set.StringArrayVarP(&o.SymbolPaths, "symbol-path", short("s"), nil, "a file, or a folder or archive to search by `PATH`, base name and build ID; repeatable")
 	set.StringVar(&o.Sysroot, "sysroot", "", "the recording machine's root `DIR`; also --symfs")
 	set.StringVar(&o.Sysroot, "symfs", "", "")
 	set.Lookup("symfs").Hidden = true

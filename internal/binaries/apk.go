@@ -16,10 +16,6 @@ import (
 
 // This file serves libraries that were mapped straight out of an APK, where the profile has only the APK's path and an offset.
 
-func isBareAPK(binary symbol.Binary) bool {
-	return binary.BuildID.Unique() == "" && archive.IsAPK(strings.TrimSuffix(binary.Name, host.DeletedMark))
-}
-
 // An apkLibrary is a member of an APK, and the part of a request that lies in it.
 type apkLibrary struct {
 	label   string

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/source/external"
 	"github.com/profsym/profsym/symbol"
@@ -203,7 +204,7 @@ func linkAddresses(layout source.Layout, request symbol.Request) (addresses []ui
 
 // Symbolize answers a request of the kind symbol.UserFile.
 func (p *Programs) Symbolize(ctx context.Context, request symbol.Request) (symbol.Result, error) {
-	if isBareAPK(request.Binary) {
+	if archive.IsBareAPK(request.Binary) {
 		return p.symbolizeAPK(ctx, request)
 	}
 	return p.symbolizeFile(ctx, request)

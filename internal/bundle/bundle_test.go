@@ -35,7 +35,7 @@ func manifest(fields string) entry {
 	return file(manifestName, `{"profsym_bundle": 1, "input": "input/cpu"`+fields+"}")
 }
 
-// archive returns a whole bundle, followed by further members.
+// tarOf returns a whole bundle, followed by further members.
 func tarOf(t testing.TB, entries ...entry) []byte {
 	t.Helper()
 	var out bytes.Buffer

@@ -68,7 +68,7 @@ func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt
 			continue
 		}
 		// The profile's offsets count from the start of an APK, so that is collected whole.
-		if file, _, isMember := archive.Split(a.Path); isMember && archive.IsAPK(file) && isBareAPK(request.Binary) {
+		if file, _, isMember := archive.Split(a.Path); isMember && archive.IsAPK(file) && archive.IsBareAPK(request.Binary) {
 			a.Path = file
 		}
 		member := c.add(a, request)
@@ -88,10 +88,6 @@ func (c *Collection) AddBinary(request symbol.Request, attempts []symbol.Attempt
 		}
 	}
 	c.Manifest.Binaries = append(c.Manifest.Binaries, binary)
-}
-
-func isBareAPK(binary symbol.Binary) bool {
-	return binary.BuildID.Unique() == "" && archive.IsAPK(locate.BaseName(binary.Name))
 }
 
 // MemberOf returns the member that a local file became, or "".
@@ -134,7 +130,7 @@ func memberName(a symbol.Attempt, request symbol.Request) string {
 	if a.Path == object.OwnVDSO {
 		return "vdso.so"
 	}
-	if archive.IsAPK(a.Path) && isBareAPK(request.Binary) {
+	if archive.IsAPK(a.Path) && archive.IsBareAPK(request.Binary) {
 		return locate.BaseName(request.Binary.Name)
 	}
 	// In a container, a process names its map after its inner PID. The input knows only the outer one.

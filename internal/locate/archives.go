@@ -2,8 +2,10 @@ package locate
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -35,7 +37,8 @@ func (f *Finder) archiveAt(path string) knownArchive {
 // listings yields the listings of the archives that pass a test, in order. It reads a few at a time.
 func listings(ctx context.Context, archives []knownArchive, worthIt func(knownArchive) bool) iter.Seq2[knownArchive, *archive.Listing] {
 	return func(yield func(knownArchive, *archive.Listing) bool) {
-		for few := range slices.Chunk(archives, runtime.GOMAXPROCS(0)) {
+		const atOnce = 8 // each may hold hundreds of megabytes of decompressed blocks
+		for few := range slices.Chunk(archives, min(runtime.GOMAXPROCS(0), atOnce)) {
 			found := make([]*archive.Listing, len(few))
 			err := parallel.Each(ctx, len(few), len(few), func(_, i int) error {
 				if worthIt(few[i]) {
@@ -52,18 +55,30 @@ func listings(ctx context.Context, archives []knownArchive, worthIt func(knownAr
 	}
 }
 
-// membersWithID yields the labels of the members that may have an ID.
-// For a dwz file, which no package declares, the packages that were already read go first.
-func (f *Finder) membersWithID(ctx context.Context, id symbol.BuildID, supplement bool) iter.Seq[string] {
+// mayHold returns a test that rules out the packages that declare other build IDs.
+func mayHold(ctx context.Context, id symbol.BuildID) func(knownArchive) bool {
 	const longestGNU = 40 // digits; Go's own IDs are longer, and no package declares them
-	mayHold := func(a knownArchive) bool {
+	key := id.Key()
+	return func(a knownArchive) bool {
 		declared := a.Declared(ctx)
-		return len(declared) == 0 || len(id) > longestGNU || slices.ContainsFunc(declared, func(own symbol.BuildID) bool { return own.Key() == id.Key() })
+		return len(declared) == 0 || len(id) > longestGNU || slices.ContainsFunc(declared, func(own symbol.BuildID) bool { return own.Key() == key })
 	}
-	rounds := []func(knownArchive) bool{mayHold}
-	if supplement {
-		rounds = []func(knownArchive) bool{knownArchive.IsListed, func(knownArchive) bool { return true }}
+}
+
+// mayHoldSupplement returns the tests for a dwz file, which a package need not declare.
+// The archive that holds the debug file goes first, and the query's paths lie in that.
+func mayHoldSupplement(ctx context.Context, query Query) []func(knownArchive) bool {
+	holdsDebugFile := func(a knownArchive) bool {
+		return slices.ContainsFunc(query.Paths, func(path string) bool {
+			holder, _, isMember := archive.Split(path)
+			return isMember && filepath.Clean(holder) == filepath.Clean(a.path)
+		})
 	}
+	return []func(knownArchive) bool{holdsDebugFile, mayHold(ctx, query.BuildID), func(knownArchive) bool { return true }}
+}
+
+// membersWithID yields the labels of the members that may have an ID, from the archives that pass each test in turn.
+func (f *Finder) membersWithID(ctx context.Context, id symbol.BuildID, rounds ...func(knownArchive) bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		archives := f.archivesByContent(ctx)
 		for _, worthIt := range rounds {
@@ -79,10 +94,10 @@ func (f *Finder) membersWithID(ctx context.Context, id symbol.BuildID, supplemen
 }
 
 // membersNamed returns the labels of the members with any of these base names, in the order of the names.
-// A package that declares build IDs names its files after those.
+// A package that declares build IDs holds only debug files, which are found by those.
 func membersNamed(ctx context.Context, archives []knownArchive, givenOnly bool, names []string) []string {
 	labels := make([][]string, len(names))
-	worthIt := func(a knownArchive) bool { return (a.given || !givenOnly) && len(a.Declared(ctx)) == 0 }
+	worthIt := func(a knownArchive) bool { return a.given || !givenOnly && len(a.Declared(ctx)) == 0 }
 	for a, listing := range listings(ctx, archives, worthIt) {
 		for i, name := range names {
 			for _, member := range listing.Named(name) {
@@ -122,7 +137,11 @@ func (s *search) inArchives() (found bool) {
 	if s.id == "" || s.hasEnough() {
 		return false
 	}
-	for label := range s.membersWithID(s.ctx, s.id, s.query.Supplement) {
+	rounds := []func(knownArchive) bool{mayHold(s.ctx, s.id)}
+	if s.query.Supplement {
+		rounds = mayHoldSupplement(s.ctx, s.query)
+	}
+	for label := range s.membersWithID(s.ctx, s.id, rounds...) {
 		found = true
 		s.tryCatalogued(label)
 		if s.hasEnough() {
@@ -136,12 +155,22 @@ func (s *search) inArchives() (found bool) {
 func (s *search) recordUnread() {
 	const enough = 20 // of a build tree's
 	var archives []knownArchive
-	s.withCatalog(s.ctx, func(c *catalog) { archives = c.archives })
+	if s.id != "" {
+		archives = s.archivesByContent(s.ctx)
+	} else {
+		s.withCatalog(s.ctx, func(c *catalog) { archives = c.archives[:c.byEnding] })
+	}
 	abandoned := 0
-	for a, listing := range listings(s.ctx, archives, knownArchive.IsListed) {
+	for a, listing := range listings(s.ctx, archives, mayHold(s.ctx, s.id)) {
 		switch {
 		case listing.Damage != "":
 			s.recordDamage(a, listing)
+		case listing.Nested != "":
+			s.Attempts = append(s.Attempts, symbol.Attempt{
+				Path: a.path, Role: s.Role, Outcome: symbol.Unavailable,
+				Detail: fmt.Sprintf("it holds %.200q, and an archive within an archive is not searched", listing.Nested),
+				Remedy: "give the inner file itself with --symbol-path",
+			})
 		case listing.Abandoned && abandoned < enough:
 			abandoned++
 			s.Attempts = append(s.Attempts, symbol.Attempt{

@@ -232,7 +232,10 @@ func (s *search) inCatalog() {
 		paths = s.withBuildID(s.ctx, s.id)
 	} else {
 		base := BaseName(s.recordedPath())
-		paths = s.Named(s.ctx, BaseName(s.linkName), base, base+".debug")
+		paths = s.Named(s.ctx, base, base+".debug")
+		if s.linkName != "" { // by itself, or the binary as a plain file would keep archives from being read
+			paths = append(s.Named(s.ctx, BaseName(s.linkName)), paths...)
+		}
 	}
 	for _, path := range paths {
 		if s.complete() {

@@ -62,7 +62,7 @@ func (f *Finder) FindSymbolFile(
 		query.ID == "" || try(false, f.withBuildID(ctx, query.ID)...) {
 		return trial.Attempts
 	}
-	for label := range f.membersWithID(ctx, query.ID, false) {
+	for label := range f.membersWithID(ctx, query.ID, mayHold(ctx, query.ID)) {
 		if try(false, label) {
 			break
 		}

@@ -12,11 +12,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/profsym/profsym/internal/base/filestamp"
 	"github.com/profsym/profsym/internal/base/mmap"
@@ -26,6 +25,9 @@ import (
 
 // listingVersion is part of each cache key. Raise it when listings change, or another format of symbol file is identified.
 const listingVersion = "1"
+
+// smallFile is the size up to which a file without members is read as quickly as its listing would be.
+const smallFile = 64 << 10
 
 // Options configures a [Set].
 type Options struct {
@@ -44,6 +46,7 @@ type Set struct {
 
 	mu       sync.Mutex
 	archives map[string]*Archive // by cleaned path
+	waiting  []*Archive          // those with a cursor, the least recently used first
 }
 
 // NewSet returns an empty set.
@@ -77,6 +80,7 @@ func (s *Set) Flush() error {
 	s.mu.Lock()
 	archives := s.archives
 	s.archives = map[string]*Archive{}
+	s.waiting = nil
 	s.mu.Unlock()
 	for _, a := range archives {
 		a.close()
@@ -86,16 +90,16 @@ func (s *Set) Flush() error {
 
 // An Archive is one version of a file. It is safe for concurrent use.
 type Archive struct {
-	set    *Set
-	path   string
-	stamp  filestamp.Stamp
-	given  bool
-	key    string
-	listed atomic.Bool
+	set   *Set
+	path  string
+	stamp filestamp.Stamp
+	given bool
+	key   string
 
 	busy    chan struct{} // a lock that a context can give up on; it guards the rest
 	listing *Listing
-	cursor  *cursor // of a stream that cannot seek, once a member has been unpacked from it
+	retryAt time.Time // set if the system failed while the listing was made
+	cursor  *cursor   // of a stream that cannot seek, once a member has been unpacked from it
 }
 
 func (a *Archive) lock(ctx context.Context) error {
@@ -120,95 +124,14 @@ func (a *Archive) close() {
 	}
 }
 
-// A Listing is what is known of an archive. It does not change.
-type Listing struct {
-	Members []Member // those that may be symbol files, in the archive's order
-	Damage  string   // why the archive could not be read to its end
-	// Abandoned is set for a tar archive in a folder that was not read on, since it starts with no symbol file.
-	Abandoned bool
-	Declared  []symbol.BuildID // from the Build-Ids field of a Debian package
-	Complete  bool             // if not, only Declared has been read
-	Payload   extent           // the stream that the members lie in, unless each is compressed by itself
-
-	byName map[string]int
-	byBase map[string][]int // by base name, and by "*" and the extension
-	byID   map[string][]int
-}
-
-// A Member is a file in an archive.
-type Member struct {
-	Name   string // cleaned, with slashes, and without one in front
-	IDs    []symbol.BuildID
-	Size   int64  // unknownSize for the content of a single compressed file
-	CRC    uint32 // of the content, if its size is known
-	Offset int64  // in the payload
-	Own    extent // where it lies in a file without a payload
-}
-
-const unknownSize = -1
-
-func (l *Listing) index() {
-	l.byName = map[string]int{}
-	l.byBase = map[string][]int{}
-	l.byID = map[string][]int{}
-	for i, m := range l.Members {
-		l.byName[m.Name] = i
-		for _, name := range []string{path.Base(m.Name), "*" + path.Ext(m.Name)} {
-			l.byBase[name] = append(l.byBase[name], i)
-		}
-		for _, id := range m.IDs {
-			l.byID[id.Key()] = append(l.byID[id.Key()], i)
-		}
-	}
-}
-
-// WithID returns the members that may have an ID.
-func (l *Listing) WithID(id symbol.BuildID) []Member { return l.at(l.byID[id.Key()]) }
-
-// Named returns the members with a base name. "*.dwp" stands for any name with that extension.
-func (l *Listing) Named(name string) []Member { return l.at(l.byBase[name]) }
-
-func (l *Listing) at(indexes []int) (members []Member) {
-	for _, i := range indexes {
-		members = append(members, l.Members[i])
-	}
-	return members
-}
-
-// Err returns the damage, or nil.
-func (l *Listing) Err() error {
-	if l.Damage == "" {
-		return nil
-	}
-	return errors.New(l.Damage)
-}
-
-// MappedAt returns the member whose bytes lie at an offset of a zip archive as they are, and the offset of its start.
-func (l *Listing) MappedAt(offset uint64) (member Member, start uint64, ok bool) {
-	for _, m := range l.Members {
-		start := uint64(m.Own.Offset)
-		if m.Own.Method == "" && offset-start < uint64(m.Own.Size) {
-			return m, start, true
-		}
-	}
-	return Member{}, 0, false
-}
-
 // List returns the archive's listing, which is made once and kept in the cache. It is empty if the context ends.
 func (a *Archive) List(ctx context.Context) *Listing {
-	listing := a.load(ctx, true)
-	if listing.Complete {
-		a.listed.Store(true)
-	}
-	return listing
+	return a.load(ctx, true)
 }
-
-// IsListed reports whether List has answered.
-func (a *Archive) IsListed() bool { return a.listed.Load() }
 
 // Declared returns the build IDs that a package says it holds, which is cheap to learn. A dwz file's is not among them.
 func (a *Archive) Declared(ctx context.Context) []symbol.BuildID {
-	if !isDebianName(a.path) {
+	if !isPackageName(a.path) {
 		return nil
 	}
 	return a.load(ctx, false).Declared
@@ -219,8 +142,9 @@ func (a *Archive) load(ctx context.Context, complete bool) *Listing {
 		return &Listing{}
 	}
 	defer a.unlock()
-	if a.listing == nil {
+	if a.listing == nil || !a.retryAt.IsZero() && time.Now().After(a.retryAt) {
 		a.listing = a.cachedListing()
+		a.retryAt = time.Time{}
 	}
 	if a.listing != nil && (a.listing.Complete || !complete) {
 		return a.listing
@@ -231,13 +155,19 @@ func (a *Archive) load(ctx context.Context, complete bool) *Listing {
 	}
 	listing.index()
 	a.listing = listing
-	var system *fs.PathError
-	// A failure of the system may pass, and a single file's head is as quick to read as its listing.
-	if !errors.As(err, &system) && (listing.Payload.Size > 0 || len(listing.Members) > 0 || a.stamp.Size > 1<<16) {
+	switch {
+	case isSystemFailure(err):
+		a.retryAt = time.Now().Add(time.Minute)
+	case listing.Payload.Size > 0 || len(listing.Members) > 0 || a.stamp.Size > smallFile:
 		c := a.set.options.Cache
 		_ = c.Write(c.Path(a.key, cache.Listing), func(w io.Writer) error { return json.NewEncoder(w).Encode(listing) }) // it only saves time
 	}
 	return listing
+}
+
+// isSystemFailure tells an error that may pass, such as a full disk, from damage to an archive.
+func isSystemFailure(err error) bool {
+	return errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError))
 }
 
 // cachedListing returns nil unless the cache has a sound one.
@@ -253,7 +183,7 @@ func (a *Archive) cachedListing() *Listing {
 	}
 	defer file.Close()
 	listing := &Listing{}
-	if json.NewDecoder(file).Decode(listing) != nil {
+	if json.NewDecoder(file).Decode(listing) != nil || !listing.isSound() {
 		return nil
 	}
 	cache.Touch(path)

@@ -31,8 +31,8 @@ type cpioReader struct {
 	files     []cpioEntry
 }
 
-func (s *scanner) scanCpio(content *counter, main rpmHeader) error {
-	r := cpioReader{content: content, fileTable: func() ([]cpioEntry, error) { return s.readFileTable(main) }}
+func (s *scanner) scanCpio(content *counter, tags rpmTags) error {
+	r := cpioReader{content: content, fileTable: func() ([]cpioEntry, error) { return s.readFileTable(tags) }}
 	earlierLinks := map[uint64][]string{}
 	for {
 		entry, err := r.next()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 
@@ -22,6 +23,21 @@ type cursor struct {
 
 	aside   *spool.File     // nil for a cursor that drops what it passes
 	asideAt map[int64]int64 // by a member's offset in the payload, its offset in aside
+}
+
+// maxCursors bounds the cursors that wait, since each holds an open file and a decompressor's window.
+const maxCursors = 8
+
+// keepCursor notes that an archive's cursor was used, and closes the one that has waited longest.
+func (s *Set) keepCursor(a *Archive) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting = slices.DeleteFunc(s.waiting, func(other *Archive) bool { return other == a })
+	s.waiting = append(s.waiting, a)
+	if len(s.waiting) > maxCursors {
+		s.waiting[0].close()
+		s.waiting = slices.Delete(s.waiting, 0, 1)
+	}
 }
 
 func (a *Archive) newCursor(payload extent, setsAside bool) (*cursor, error) {
@@ -53,6 +69,7 @@ func (c *cursor) close() {
 }
 
 func (a *Archive) copyFromCursor(ctx context.Context, w io.Writer, listing *Listing, m Member) (err error) {
+	a.set.keepCursor(a)
 	c := a.cursor
 	if c != nil {
 		if at, found := c.asideAt[m.Offset]; found {

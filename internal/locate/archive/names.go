@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/internal/base/compression"
+	"github.com/profsym/profsym/internal/locate/host"
+	"github.com/profsym/profsym/symbol"
 )
 
 // separator ends in a slash, so that a label has the base name and folders of its member.
@@ -26,6 +28,10 @@ func Split(label string) (archive, member string, ok bool) {
 		}
 		archive = label[:from+at]
 		from += at + len(separator)
+		// A folder with such a name wins. A path that was confined to a sysroot passes through it, and not through the archive.
+		if _, err := os.Lstat(archive + "!"); err == nil {
+			continue
+		}
 		if info, err := os.Stat(archive); err == nil && info.Mode().IsRegular() {
 			return archive, cleanName(slashed[from:]), true
 		}
@@ -47,10 +53,21 @@ func nameContains(file string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 }
 
-func isDebianName(file string) bool { return hasEnding(file, ".deb", ".ddeb", ".udeb") }
+func isPackageName(file string) bool { return hasEnding(file, ".deb", ".ddeb", ".udeb", ".rpm") }
+
+// isJITFile tells perf maps and jitdumps.
+func isJITFile(name string) bool {
+	base := path.Base(name)
+	return strings.HasPrefix(base, "perf-") && hasEnding(base, ".map") || strings.HasPrefix(base, "jit-") && hasEnding(base, ".dump")
+}
 
 // IsAPK reports whether a path is named like an Android package.
 func IsAPK(file string) bool { return hasEnding(file, ".apk") }
+
+// IsBareAPK reports whether a profile has only the path of an APK for a library that was mapped out of it.
+func IsBareAPK(binary symbol.Binary) bool {
+	return binary.BuildID.Unique() == "" && IsAPK(strings.TrimSuffix(binary.Name, host.DeletedMark))
+}
 
 // HasName reports whether a file in a folder is named like an archive or a compressed file that may hold symbols.
 func HasName(file string) bool {
@@ -58,7 +75,7 @@ func HasName(file string) bool {
 	if compressed {
 		return !isKernelFile(file)
 	}
-	return isDebianName(file) || hasEnding(file, ".rpm", ".tar", ".tgz", ".txz", ".tzst", ".tbz", ".tbz2", ".zip", ".apk", ".aab", ".aar")
+	return isPackageName(file) || hasEnding(file, ".tar", ".tgz", ".txz", ".tzst", ".tbz", ".tbz2", ".zip", ".apk", ".aab", ".aar")
 }
 
 // HasContent reports whether a file in a folder, which begins with head, is an archive in spite of its name.

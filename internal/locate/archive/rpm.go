@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/profsym/profsym/symbol"
 )
 
 // An RPM package is a lead, a signature header, the main header, and a compressed cpio archive.
@@ -40,8 +42,16 @@ func (s *scanner) scanRPM() error {
 	if err != nil {
 		return err
 	}
-	payload := detectExtent(s.file, main.end, s.stamp.Size-main.end)
-	return s.scanPayload(payload, true, func(content *counter) error { return s.scanCpio(content, main) })
+	tags, err := s.readRPMTags(main)
+	if err != nil {
+		return err
+	}
+	s.listing.Declared = tags.debugIDs()
+	s.listing.Payload = detectExtent(s.file, main.end, s.stamp.Size-main.end)
+	if !s.listing.Complete {
+		return nil
+	}
+	return s.scanPayload(s.listing.Payload, true, func(content *counter) error { return s.scanCpio(content, tags) })
 }
 
 func (s *scanner) readRPMHeader(offset int64) (rpmHeader, error) {
@@ -63,6 +73,12 @@ func (s *scanner) readRPMHeader(offset int64) (rpmHeader, error) {
 
 // rpmTags has a header's index and data.
 type rpmTags struct{ index, data []byte }
+
+func (s *scanner) readRPMTags(h rpmHeader) (rpmTags, error) {
+	raw := make([]byte, h.end-h.index)
+	_, err := s.file.ReadAt(raw, h.index)
+	return rpmTags{index: raw[:h.data-h.index], data: raw[h.data-h.index:]}, err
+}
 
 // find returns the data from a tag's value on, and how many values it has.
 func (t rpmTags) find(tag uint32) (data []byte, count int) {
@@ -93,13 +109,25 @@ func (t rpmTags) strings(tag uint32) []string {
 	return values[:len(values)-1]
 }
 
-// readFileTable returns the files as the main header lists them, for a payload whose entries have only an index.
-func (s *scanner) readFileTable(h rpmHeader) ([]cpioEntry, error) {
-	raw := make([]byte, h.end-h.index)
-	if _, err := s.file.ReadAt(raw, h.index); err != nil {
-		return nil, err
+// debugIDs returns the build IDs that a debuginfo package has links for, as /usr/lib/debug/.build-id/ab/cdef.debug.
+func (t rpmTags) debugIDs() (ids []symbol.BuildID) {
+	folders := t.strings(tagDirNames)
+	folderOf := t.numbers(tagDirIndexes, 4)
+	for i, name := range t.strings(tagBaseNames) {
+		if i >= len(folderOf) || folderOf[i] >= uint64(len(folders)) {
+			return nil
+		}
+		first, isLink := strings.CutPrefix(folders[folderOf[i]], "/usr/lib/debug/.build-id/")
+		rest, isDebug := strings.CutSuffix(name, ".debug")
+		if isLink && isDebug && len(first) == len("ab/") {
+			ids = append(ids, symbol.ParseBuildID(first[:2]+rest))
+		}
 	}
-	tags := rpmTags{index: raw[:h.data-h.index], data: raw[h.data-h.index:]}
+	return ids
+}
+
+// readFileTable returns the files as the main header lists them, for a payload whose entries have only an index.
+func (s *scanner) readFileTable(tags rpmTags) ([]cpioEntry, error) {
 	names := tags.strings(tagBaseNames)
 	folders := tags.strings(tagDirNames)
 	folderOf := tags.numbers(tagDirIndexes, 4)

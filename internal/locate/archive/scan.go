@@ -10,15 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/limit"
 	"github.com/profsym/profsym/internal/object"
-	"github.com/profsym/profsym/symbol"
 )
 
 const (
@@ -76,9 +72,6 @@ type scanner struct {
 	head      [object.HeadSize]byte
 }
 
-// A link is a further name for a member. Both names count from the archive's top.
-type link struct{ name, target string }
-
 // scan returns a listing also with an error, which is then its damage.
 func (a *Archive) scan(ctx context.Context, complete bool) (*Listing, error) {
 	s := &scanner{Archive: a, ctx: ctx, listing: Listing{Complete: complete}}
@@ -111,10 +104,10 @@ func (s *scanner) scanFile() (err error) {
 	switch format := formatOf(s.head[:n]); {
 	case format == debFormat:
 		return s.scanDeb()
-	case !s.listing.Complete, isKernelFile(s.path) && format == compressedFormat:
-		return nil
 	case format == rpmFormat:
 		return s.scanRPM()
+	case !s.listing.Complete, isKernelFile(s.path) && format == compressedFormat:
+		return nil
 	case format == zipFormat:
 		return s.scanZip()
 	case format == tarFormat:
@@ -122,7 +115,7 @@ func (s *scanner) scanFile() (err error) {
 	case format == compressedFormat:
 		return s.scanCompressed(whole)
 	case bytes.HasPrefix(s.head[:n], []byte("7z\xbc\xaf")):
-		return errors.New("it is a 7z archive, which profsym does not read; unpack it with 7z x")
+		return errors.New("it is a 7z archive, which profsym does not read; use zip or tar")
 	case HasName(s.path) && len(s.set.options.Identify(s.path, s.head[:n])) == 0:
 		return errors.New("it is named like an archive or a compressed file, but does not begin like one")
 	}
@@ -167,6 +160,13 @@ func (s *scanner) count(entries int, names ...string) error {
 	return s.ctx.Err()
 }
 
+// noteUnreadable makes the first member that cannot be read the listing's damage.
+func (s *scanner) noteUnreadable(name string, why error) {
+	if s.listing.Damage == "" {
+		s.listing.Damage = fmt.Sprintf("its member %.200q cannot be read: %v", name, why)
+	}
+}
+
 func (s *scanner) addMember(member Member) error {
 	s.listing.Members = append(s.listing.Members, member)
 	return s.count(0, member.Name)
@@ -186,90 +186,6 @@ func (s *scanner) addStreamed(name string, offset, size int64, content io.Reader
 	}
 	member.CRC = sum.Sum32()
 	return s.addMember(member)
-}
-
-// addLink notes a link whose target counts from the archive's top.
-func (s *scanner) addLink(name, target string) error {
-	name = cleanName(name)
-	if strings.Contains(name, ".build-id/") { // members are found by their own IDs
-		return nil
-	}
-	s.links = append(s.links, link{name, cleanName(target)})
-	return s.count(0, name, target)
-}
-
-func (s *scanner) addSymlink(name, target string) error {
-	if !path.IsAbs(target) {
-		target = path.Dir(name) + "/" + target
-	}
-	return s.addLink(name, target)
-}
-
-// identify learns a member's IDs, and reports whether it may be a symbol file. Most tell within their head.
-func (s *scanner) identify(member *Member, content io.Reader) (wanted bool, err error) {
-	head := bytes.NewBuffer(s.head[:0])
-	if _, err := io.Copy(struct{ io.Writer }{head}, io.LimitReader(content, object.HeadSize)); err != nil {
-		return false, err
-	}
-	member.IDs = s.set.options.Identify("", head.Bytes())
-	if len(member.IDs) > 0 || !needsWholeFile(head.Bytes()) {
-		return len(member.IDs) > 0 || isKernelFile(member.Name), nil
-	}
-	copied, err := os.CreateTemp("", "profsym-")
-	if err != nil {
-		return false, err
-	}
-	defer os.Remove(copied.Name())
-	_, err = io.Copy(copied, io.MultiReader(bytes.NewReader(head.Bytes()), content))
-	if err := errors.Join(err, copied.Close()); err != nil {
-		return false, err
-	}
-	member.IDs = s.set.options.Identify(copied.Name(), head.Bytes())
-	return true, nil
-}
-
-// needsWholeFile tells the symbol files whose ID may lie anywhere: object files, PDB and GSYM.
-func needsWholeFile(head []byte) bool {
-	const javaClass = "\xca\xfe\xba\xbe\x00\x00\x00" // then its version, from 45; a universal file has its few slices there
-	if len(head) < 8 || string(head[:7]) == javaClass && head[7] >= 45 {
-		return false
-	}
-	return object.HasMagic(head) || slices.ContainsFunc([]string{"Microsoft C/C++ ", "GSYM", "MYSG"}, func(magic string) bool {
-		return bytes.HasPrefix(head, []byte(magic))
-	})
-}
-
-// resolveNames keeps the last member of each name, as unpacking would, and adds a member without IDs for each link to one.
-func (s *scanner) resolveNames() {
-	last := map[string]int{}
-	for i, m := range s.listing.Members {
-		last[m.Name] = i
-	}
-	var members []Member
-	for i, m := range s.listing.Members {
-		if last[m.Name] == i {
-			members = append(members, m)
-		}
-	}
-	targets := map[string]string{}
-	for _, l := range s.links {
-		targets[l.name] = l.target
-	}
-	for _, l := range s.links {
-		for range maxLinks {
-			if next, isLink := targets[l.target]; isLink {
-				l.target = next
-			}
-		}
-		at, found := last[l.target]
-		if _, taken := last[l.name]; found && !taken {
-			alias := s.listing.Members[at]
-			alias.Name, alias.IDs = l.name, []symbol.BuildID(nil)
-			members = append(members, alias)
-			last[l.name] = at
-		}
-	}
-	s.listing.Members = members
 }
 
 // growth returns the bound on what so many compressed bytes may grow to.

@@ -59,13 +59,18 @@ func (s *scanner) addTarEntry(header *tar.Header, offset int64, content io.Reade
 	if err := s.count(1); err != nil {
 		return err
 	}
-	sparse := header.PAXRecords["GNU.sparse.major"] != "" || header.PAXRecords["GNU.sparse.size"] != ""
+	sparse := header.Typeflag == tar.TypeGNUSparse || header.PAXRecords["GNU.sparse.major"] != "" || header.PAXRecords["GNU.sparse.size"] != ""
 	switch {
 	case header.Typeflag == tar.TypeSymlink:
 		return s.addSymlink(header.Name, header.Linkname)
 	case header.Typeflag == tar.TypeLink:
 		return s.addLink(header.Name, header.Linkname)
-	case header.Typeflag == tar.TypeReg && !sparse: // a sparse file is not one run of the payload
+	case sparse: // it is not one run of the payload
+		n, _ := io.ReadFull(content, s.head[:]) // a failure comes again at the next entry
+		if needsWholeFile(s.head[:n]) {
+			s.noteUnreadable(header.Name, errors.New("it is stored as a sparse file; pack it without --sparse"))
+		}
+	case header.Typeflag == tar.TypeReg:
 		return s.addStreamed(header.Name, offset, header.Size, content)
 	}
 	return nil

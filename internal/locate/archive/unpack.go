@@ -33,7 +33,15 @@ func (s *Set) WithFile(ctx context.Context, label string, use func(local string)
 		return &fs.PathError{Op: "open", Path: label, Err: fs.ErrNotExist}
 	}
 	defer s.scratch.hold()()
-	local, err := a.unpack(ctx, listing, listing.Members[at])
+	err := a.withMember(ctx, listing, listing.Members[at], use)
+	if errors.Is(err, fs.ErrNotExist) { // another process has trimmed the cache before use could open the file
+		return a.withMember(ctx, listing, listing.Members[at], use)
+	}
+	return err
+}
+
+func (a *Archive) withMember(ctx context.Context, listing *Listing, m Member, use func(local string) error) error {
+	local, err := a.unpack(ctx, listing, m)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -76,9 +84,7 @@ func (a *Archive) unpack(ctx context.Context, listing *Listing, m Member) (strin
 	a.set.options.Progress("unpacking " + path.Base(m.Name) + " from " + filepath.Base(a.path))
 	if store := a.set.options.Cache; store.Dir != "" && m.Size <= store.Limit() {
 		local, err := a.unpackInto(ctx, store, listing, m)
-		var system *fs.PathError
-		var rename *os.LinkError
-		if !errors.As(err, &system) && !errors.As(err, &rename) {
+		if !isSystemFailure(err) {
 			return local, err
 		}
 	}

@@ -31,12 +31,11 @@ func (s *scanner) scanZip() error {
 			continue
 		}
 		read, err := s.addZipEntry(file)
-		var system *fs.PathError
-		if errors.As(err, &system) || errors.Is(err, errTooMany) || s.ctx.Err() != nil {
+		if isSystemFailure(err) || errors.Is(err, errTooMany) || s.ctx.Err() != nil {
 			return err
 		}
-		if err != nil && s.listing.Damage == "" {
-			s.listing.Damage = fmt.Sprintf("its member %.200q cannot be read: %v", file.Name, err)
+		if err != nil {
+			s.noteUnreadable(file.Name, err)
 		}
 		total += uint64(read)
 		if err := growth.Check(total); err != nil {

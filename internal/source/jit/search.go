@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/locate/host"
 	"github.com/profsym/profsym/symbol"
 )
@@ -208,7 +209,8 @@ func (s *search) try(path string, check check) bool {
 		return false
 	}
 	s.tried[path] = true
-	info, err := os.Stat(path)
+	holder, _, _ := archive.Split(path)
+	info, err := os.Stat(holder)
 	if err != nil {
 		s.fail(path, err)
 		return false
@@ -217,7 +219,7 @@ func (s *search) try(path string, check check) bool {
 	attempt.Path, attempt.Role = path, symbol.RoleJIT
 	if !attempt.Used() {
 		attempt.Remedy = fmt.Sprintf("if it is the recorded process's file, pass --symbol-path %s", path)
-	} else if err := s.read(path); err != nil {
+	} else if err := s.finder.WithFile(s.ctx, path, s.read); err != nil {
 		s.fail(path, err)
 		return false
 	}
