@@ -80,6 +80,7 @@ func joinAcrossBuilds(members []*instance, sets disjointSets) {
 			sets.join(i, owner)
 		}
 	}
+	joinUnplacedOverloads(members, files, sets)
 	// One build may lack debug info.
 	withFile := soleMembers[bool]{}
 	for i := range members {
@@ -90,6 +91,35 @@ func joinAcrossBuilds(members []*instance, sets disjointSets) {
 			if files[i] == "" && !isCxx(in) {
 				sets.join(i, owner)
 			}
+		}
+	}
+}
+
+// joinUnplacedOverloads adds up a file's overloads if one of them has no symbol and is missing from another build:
+// it may be any of those that are called there, and apart it would seem to have come or gone.
+func joinUnplacedOverloads(members []*instance, files []string, sets disjointSets) {
+	type setInBuild struct {
+		set   int
+		build buildID
+	}
+	present := map[setInBuild]bool{}
+	builds := map[string][]buildID{}
+	for i, in := range members {
+		present[setInBuild{sets.find(i), in.build}] = true
+		if !slices.Contains(builds[files[i]], in.build) {
+			builds[files[i]] = append(builds[files[i]], in.build)
+		}
+	}
+	unplaced := map[string]int{}
+	for i, in := range members {
+		lacksIt := func(build buildID) bool { return !present[setInBuild{sets.find(i), build}] }
+		if files[i] != "" && !isMangled(in.symbol) && slices.ContainsFunc(builds[files[i]], lacksIt) {
+			unplaced[files[i]] = i
+		}
+	}
+	for i := range members {
+		if other, found := unplaced[files[i]]; found {
+			sets.join(i, other)
 		}
 	}
 }
