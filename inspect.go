@@ -51,7 +51,7 @@ func (s *Symbolizer) Inspect(ctx context.Context, p *Profile) (*report.Inspectio
 func statusOf(u symbol.Usage) (report.Status, string) {
 	lines := slices.IndexFunc(u.Attempts, func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
 	switch names := slices.IndexFunc(u.Attempts, symbol.Attempt.Used); {
-	case u.WithLines+u.Addressless == u.Frames, u.Binary.Kind == symbol.KernelJIT:
+	case u.WithLines+u.Addressless == u.Frames && len(u.Attempts) == 0, u.Binary.Kind == symbol.KernelJIT:
 		return report.NotNeeded, ""
 	case lines >= 0:
 		return report.FoundLines, u.Attempts[lines].Path

@@ -69,7 +69,7 @@ func parseCPUs(text string) (model.CPURange, error) {
 func (p *Profile) finishFilter(filter *model.Filter) {
 	const nothingSelected = "nothing-selected"
 	m := p.model
-	if p.format != Pprof { // its reader does all by itself, since it writes its samples again as they came
+	if p.format != Pprof && p.format != OTLP { // their readers do all by themselves, since they write their samples again as they came
 		p.selectProcessesAndCPUs(filter)
 	}
 	isTold := slices.ContainsFunc(m.Notes, func(note model.Note) bool { return note.Code == nothingSelected })

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/otlpframes"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -80,6 +81,7 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 			return fmt.Errorf("%s: %d answers for the %d addresses of %s", p.name, len(result.Frames), len(n.locations), n.key.binary.Name)
 		}
 		n.attempts = result.Attempts
+		isAtHand := otlpframes.IsComplete(result)
 		for j, frames := range result.Frames {
 			l := &p.model.Locations[n.locations[j]]
 			frames = symbol.Better(nil, frames)
@@ -87,6 +89,8 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 			lacksName := !symbol.HasName(l.Frames) || (p.format == Perfetto || l.Doubtful) && !symbol.HasLines(l.Frames)
 			if symbol.HasLines(frames) || symbol.HasName(frames) && lacksName {
 				l.Frames, l.Resolved = symbol.Better(l.Frames, frames), true
+			} else if l.Doubtful && isAtHand && frames == nil && symbol.HasLines(l.Frames) {
+				l.Frames, l.Resolved = nil, true
 			}
 		}
 	}

@@ -168,7 +168,7 @@ func stem(input string) string {
 	if plain, _ := compression.TrimEnding(name); plain != "" {
 		name = plain
 	}
-	endings := []string{".tgz", ".tar", ".bundle", ".pb", ".pprof", ".prof"} // these may follow a format's, as in perf.data.pb
+	endings := []string{".tgz", ".tar", ".bundle", ".pb", ".pprof", ".prof", ".zstd", ".binpb", ".jsonl", ".json"} // these may follow a format's, as in perf.data.pb
 	for _, info := range formats.List() {
 		endings = append(endings, info.Endings...)
 	}

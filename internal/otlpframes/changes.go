@@ -2,6 +2,7 @@ package otlpframes
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/symbol"
 )
@@ -11,7 +12,8 @@ import (
 type Changes struct {
 	// Added are to be appended to the location table, in this order.
 	Added []Added
-	// Frames has, for each location of the message, what replaces its lines, innermost first. Nil leaves them.
+	// Frames has, for each location of the message, what replaces its lines, innermost first. Nil leaves them,
+	// and an empty slice removes them, which only a result that [IsComplete] leads to.
 	// A frame's LinkageName is its function's system name, and StartLine its start line.
 	Frames [][]symbol.Frame
 	// Moves are the stack entries that must point to an added location.
@@ -35,7 +37,7 @@ type Move struct{ Stack, Depth, Location int32 }
 type Counts struct {
 	Lines      int // got files and lines
 	Names      int // got only a name
-	Unresolved int // were asked about, and stay as they came
+	Unresolved int // were asked about in vain
 	Kept       int // were not asked about: they had lines, were interpreted or had no mapping
 }
 
@@ -56,22 +58,37 @@ func (p *Plan) Resolve(results []symbol.Result) (*Changes, error) {
 			return nil, fmt.Errorf("%d answers for the %d addresses of %s", len(result.Frames), len(request.Addresses), request.Binary.Name)
 		}
 	}
-	return p.ResolveBy(func(location int32, exact bool) []symbol.Frame {
+	complete := make([]bool, len(results))
+	for i, result := range results {
+		complete[i] = IsComplete(result)
+	}
+	return p.ResolveBy(func(location int32, exact bool) (frames []symbol.Frame, isAtHand bool) {
 		s := &p.sites[location]
-		all := results[p.targets[s.target].request].Frames
+		request := p.targets[s.target].request
+		all := results[request].Frames
 		switch {
 		case all == nil:
-			return nil
+			return nil, false
 		case exact:
-			return all[s.exact.address]
+			return all[s.exact.address], complete[request]
 		}
-		return all[s.asSent.address]
+		return all[s.asSent.address], complete[request]
 	}), nil
 }
 
-// ResolveBy is Resolve for a caller that has asked in its own way. framesOf returns the answer for a location,
-// at its address or, if exact, at that plus 1.
-func (p *Plan) ResolveBy(framesOf func(location int32, exact bool) []symbol.Frame) *Changes {
+// IsComplete reports whether a result is all that a binary with lines says: one of its attempts is [symbol.OK].
+// So a caller that has answers for only some addresses leaves the attempts out.
+func IsComplete(result symbol.Result) bool {
+	return slices.ContainsFunc(result.Attempts, func(a symbol.Attempt) bool { return a.Outcome == symbol.OK }) &&
+		slices.ContainsFunc(result.Frames, symbol.HasLines)
+}
+
+// An Answer returns the frames for a location, at its address or, if exact, at that plus 1.
+// isAtHand says that its binary was asked, so that no frames mean that no function lies there.
+type Answer func(location int32, exact bool) (frames []symbol.Frame, isAtHand bool)
+
+// ResolveBy is Resolve for a caller that has asked in its own way.
+func (p *Plan) ResolveBy(framesOf Answer) *Changes {
 	r := resolver{Plan: p, framesOf: framesOf, missing: make([]Missing, len(p.Requests))}
 	r.changes.Frames = make([][]symbol.Frame, len(p.sites))
 	for i := range p.sites {
@@ -90,7 +107,7 @@ func (p *Plan) ResolveBy(framesOf func(location int32, exact bool) []symbol.Fram
 // A resolver is one run of Resolve.
 type resolver struct {
 	*Plan
-	framesOf func(location int32, exact bool) []symbol.Frame
+	framesOf Answer
 	changes  Changes
 	missing  []Missing // by request
 	copies   []int32   // by location: its added copy, or 0; nil until there is one
@@ -131,7 +148,8 @@ func (r *resolver) answer(location int32, u *use) []symbol.Frame {
 	l := &r.message.Locations[location]
 	s := &r.sites[location]
 	request := r.targets[s.target].request
-	frames := symbol.Better(nil, r.framesOf(location, u == &s.exact))
+	frames, isAtHand := r.framesOf(location, u == &s.exact)
+	frames = symbol.Better(nil, frames)
 	if symbol.HasLines(frames) {
 		r.changes.Counts.Lines++
 		if frames[len(frames)-1].LinkageName == "" && l.Function != "" {
@@ -146,6 +164,9 @@ func (r *resolver) answer(location int32, u *use) []symbol.Frame {
 		return frames
 	}
 	r.changes.Counts.Unresolved++
+	if isAtHand && frames == nil && l.HasLines && l.Type == Go && r.targets[s.target].FromProfiler {
+		return []symbol.Frame{} // they are those of another address
+	}
 	return nil
 }
 

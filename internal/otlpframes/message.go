@@ -10,7 +10,8 @@
 //     whose kernel addresses count from _text or a module's .text. Other producers send run-time addresses, as in pprof.
 //   - That profiler takes 1 off every kernel address, which is wrong for a leaf and for a frame that was interrupted.
 //     One location may also be a caller, so those stack entries get a new location.
-//   - Its Go frames come without inlined calls and with doubtful lines, so their lines are replaced.
+//   - Its Go frames come without inlined calls and with doubtful lines, so the binary's answer replaces
+//     them, even where that is that no function lies there.
 //   - Interpreter frames, other frames that have lines, and frames whose binary is missing stay as they came.
 //
 // A request carries the sender's name for a binary, and no host or process. The store resolves a name inside the

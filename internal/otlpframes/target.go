@@ -23,6 +23,8 @@ type Target struct {
 	Anchor string
 	// FromProfiler says that the mapping follows the conventions of OpenTelemetry's eBPF profiler.
 	FromProfiler bool
+	// ByHash says that Binary.BuildID is an htlhash.
+	ByHash bool
 }
 
 // Env returns all that the target tells of the recording machine.
@@ -45,7 +47,11 @@ func TargetOf(m *Mapping, frameType FrameType, addresses Addresses) Target {
 		t.placeInKernel()
 		return t
 	}
-	t.Binary.BuildID = cmp.Or(parseBuildID(m.GNUBuildID), goBuildID(m.GoBuildID), parseBuildID(m.HTLHash))
+	t.Binary.BuildID = cmp.Or(parseBuildID(m.GNUBuildID), goBuildID(m.GoBuildID))
+	if t.Binary.BuildID == "" {
+		t.Binary.BuildID = parseBuildID(m.HTLHash)
+		t.ByHash = t.Binary.BuildID != ""
+	}
 	if t.FromProfiler || m.Start == 0 && m.Limit == 0 && m.Offset == 0 {
 		t.Mapping.Space = symbol.LinkTime
 	}

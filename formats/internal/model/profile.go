@@ -113,8 +113,8 @@ type Location struct {
 
 	Resolved bool // Frames came from symbolizing, not from the input
 	Fixed    bool // Address means nothing, so Frames is all there will be
-	// Doubtful says that the input's Frames may be wrong, so they are asked for even if they have lines,
-	// and a name alone yields to another.
+	// Doubtful says that the input's Frames may be wrong, so a name yields to another name,
+	// and lines to whatever a binary with lines says of the address.
 	Doubtful bool
 	// Wanted has the location symbolized although no stack holds it: a candidate for Settle,
 	// or a source location outside any stack.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/formats/internal/view"
 	"github.com/profsym/profsym/internal/otlpframes"
 	"github.com/profsym/profsym/symbol"
 )
@@ -16,6 +17,7 @@ type code struct {
 	functions map[functionKey]int // indices into frames
 	frames    []symbol.Frame      // without a line
 	locations map[string]model.LocationID
+	hashed    map[model.MappingID]bool // the mappings that only an htlhash identifies
 	key       []byte
 	entries   []model.LocationID
 
@@ -45,7 +47,10 @@ type functionKey struct {
 }
 
 func newCode(b *model.Builder) code {
-	return code{b: b, envs: map[kernelKey]int{{}: 0}, functions: map[functionKey]int{}, locations: map[string]model.LocationID{}}
+	return code{
+		b: b, envs: map[kernelKey]int{{}: 0}, functions: map[functionKey]int{}, locations: map[string]model.LocationID{},
+		hashed: map[model.MappingID]bool{},
+	}
 }
 
 func (c *code) begin(m *message) (err error) {
@@ -162,6 +167,7 @@ func (c *code) mapping(t *otlpframes.Target) model.MappingID {
 		}
 		id = c.b.Mapping(m)
 		c.mappingIDs[t] = id
+		c.hashed[id] = t.ByHash
 	}
 	return id
 }
@@ -176,4 +182,41 @@ func (c *code) env(env symbol.Environment) int {
 		c.b.Envs = append(c.b.Envs, env)
 	}
 	return index
+}
+
+func (c *code) finish() {
+	p, hashed := c.b.Profile, c.hashed
+	if len(p.Envs) == 2 { // one kernel, so one kind of machine
+		p.Envs = p.Envs[1:]
+		for i := range p.Mappings {
+			p.Mappings[i].Env = 0
+		}
+	}
+	p.Settle = func() { noteHashed(p, hashed) }
+}
+
+// noteHashed explains the binaries that were not found by their htlhash, since a debug file alone cannot help them.
+func noteHashed(p *model.Profile, hashed map[model.MappingID]bool) {
+	found := map[symbol.Binary]bool{}
+	for i := range p.Locations {
+		if l := &p.Locations[i]; !l.Fixed && hashed[l.Mapping] {
+			binary := p.Mappings[l.Mapping].Binary
+			found[binary] = found[binary] || symbol.HasName(l.Frames)
+		}
+	}
+	var names []string
+	for binary, isFound := range found {
+		if !isFound {
+			names = append(names, binary.Name)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	slices.Sort(names)
+	p.Notes = append(p.Notes, model.Note{
+		Code: "htlhash-only", Count: int64(len(names)),
+		Text:   "known only by a hash of the deployed file, which a debug file does not share: " + view.Listed(slices.Compact(names), ", "),
+		Remedy: "give the deployed file too, or run profsym index on it once; link with --build-id to need only the debug file",
+	})
 }

@@ -217,6 +217,7 @@ func (r *reader) finish() {
 		r.Start = time.Unix(0, int64(r.start))
 	}
 	r.Duration = time.Duration(r.end - r.start)
+	r.code.finish()
 	for i := range r.Envs {
 		r.Envs[i].Start = r.Start
 	}

@@ -3,11 +3,13 @@ package otlp
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/compression"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // A framing is how a file separates its messages.
@@ -20,17 +22,15 @@ const (
 	jsonLines
 )
 
-const (
-	lengthSize    = 4
-	byteOrderMark = "\ufeff"
-)
+const lengthSize = 4
 
 // Recognize reports whether a file that begins with head is OTLP, of any layout, so that Read can name an old one.
 func Recognize(head []byte) bool { return framingOf(head) != notOTLP }
 
 func framingOf(head []byte) framing {
+	asText, _ := io.ReadAll(text.Reader(bytes.NewReader(head))) // it may end inside a character
 	switch {
-	case beginsJSON(bytes.TrimPrefix(head, []byte(byteOrderMark))):
+	case beginsJSON(asText):
 		return jsonLines
 	case beginsProtobuf(head):
 		return bare

@@ -89,15 +89,15 @@ func (r *rewriter) rewrite(data []byte, e encoding) (err error) {
 }
 
 // answer returns what symbolizing has found for a location.
-func (r *rewriter) answer(location int32, exact bool) []symbol.Frame {
+func (r *rewriter) answer(location int32, exact bool) (frames []symbol.Frame, isResolved bool) {
 	id := r.ids.locations[location].asSent
 	if exact {
 		id = r.ids.locations[location].exact
 	}
 	if id == unused || !r.profile.Locations[id].Resolved {
-		return nil
+		return nil, false
 	}
-	return r.profile.Locations[id].Frames
+	return r.profile.Locations[id].Frames, true
 }
 
 // newFrames returns what replaces a location's lines, or nil.

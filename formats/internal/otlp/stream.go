@@ -14,6 +14,7 @@ import (
 
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // maxMessage bounds one message. A Collector takes 20 MiB unless it is told otherwise.
@@ -43,9 +44,6 @@ func (s *stream) each(ctx context.Context, visit func(data []byte, e encoding) e
 	in := bufio.NewReaderSize(io.NewSectionReader(s.content, 0, s.size), 64<<10)
 	head, _ := in.Peek(headSize) // a failure comes again at the first read
 	r := messageReader{in: in, framing: framingOf(head), left: s.size, growth: limit.Growth{Max: s.maxDecompressed, Free: limit.InMemory}}
-	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
-		_, _ = in.Discard(len(byteOrderMark))
-	}
 	defer r.close()
 	for number := 1; ctx.Err() == nil; number++ {
 		data, e, err := r.next()
@@ -111,10 +109,11 @@ func (r *messageReader) next() (data []byte, e encoding, err error) {
 
 // nextJSON does not go by lines, so it also reads a request that was indented.
 func (r *messageReader) nextJSON() ([]byte, error) {
-	r.window = io.LimitedReader{R: r.in, N: maxMessage}
 	if r.decoder == nil {
+		r.window.R = text.Reader(r.in)
 		r.decoder = json.NewDecoder(&r.window)
 	}
+	r.window.N = maxMessage
 	err := r.decoder.Decode(&r.raw)
 	switch {
 	case err != nil && r.window.N == 0:

@@ -65,6 +65,7 @@ func (t *tasks) beginResource(m *message, resource []byte) {
 			host.name = label.Text
 		case archKey:
 			host.arch = unameArch(label.Text)
+			continue
 		case releaseKey:
 			host.release = label.Text
 			continue

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -223,9 +224,15 @@ func (e *encoder) mapping(m *model.Mapping) record {
 		if kernel.Anchor != "" && kernel.AnchorAddress != 0 {
 			name += kernel.Anchor
 			start = kernel.AnchorAddress
+		} else if kernel.Anchor != "" && start == 0 && limit == 0 { // addresses that count from the anchor, as in OTLP
+			name += kernel.Anchor
+			limit = math.MaxUint32 // without one, the start would pass for hidden
 		}
 	case m.Binary.Kind == symbol.KernelModule:
 		offset = 0
+		if start == 0 && limit == 0 && !model.IsModuleFile(name) { // only its name can tell that it is a module
+			name = strings.Trim(name, "[]") + ".ko"
+		}
 	case m.JITDump != "":
 		name = jitDumpName
 	case m.Space == symbol.LinkTime, m.Space == symbol.ModuleOffset: // a comment tells the two apart
