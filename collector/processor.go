@@ -1,0 +1,123 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/pdata/pprofile"
+	"go.opentelemetry.io/collector/processor"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/profsym/profsym"
+	"github.com/profsym/profsym/collector/internal/answers"
+	"github.com/profsym/profsym/collector/internal/dictionary"
+	"github.com/profsym/profsym/internal/otlpframes"
+)
+
+// A profsymProcessor is safe for concurrent use once it has started.
+type profsymProcessor struct {
+	config   *Config
+	settings processor.Settings
+
+	frameOptions otlpframes.Options
+	symbolizer   *profsym.Symbolizer
+	answers      *answers.Cache
+	metrics      *metrics
+	stopLogging  func()
+	workspaces   sync.Pool // of *workspace
+}
+
+// A workspace is the memory that one batch needs, kept for the next.
+type workspace struct {
+	reader dictionary.Reader
+	batch  answers.Batch
+	writer dictionary.Writer
+}
+
+func (p *profsymProcessor) start(context.Context, component.Host) (err error) {
+	c := p.config
+	p.frameOptions, err = c.frameOptions()
+	if err != nil {
+		return err
+	}
+	if c.CacheDir != "" {
+		if err := os.MkdirAll(c.CacheDir, 0o700); err != nil {
+			return fmt.Errorf("cache_dir: %w", err)
+		}
+	}
+	if len(c.SymbolPaths) == 0 && c.Sysroot == "" && len(c.DebuginfodURLs) == 0 && c.CacheDir == "" {
+		p.settings.Logger.Warn("There is no place to find symbols in: set symbol_paths or debuginfod_urls")
+	}
+	// Answers are on Go's heap, where garbage may take as much again, so their share is set aside twice.
+	answerLimit := int64(c.MemoryLimit) / 8
+	options := profsym.Options{
+		SymbolPaths: c.SymbolPaths, Sysroot: c.Sysroot, Confined: true,
+		CacheDir: c.CacheDir, CacheSize: int64(c.CacheSize), MemoryLimit: int64(c.MemoryLimit) - 2*answerLimit,
+	}
+	for _, address := range c.DebuginfodURLs {
+		options.DebuginfodURLs = append(options.DebuginfodURLs, string(address))
+	}
+	p.symbolizer, err = profsym.New(options)
+	if err != nil {
+		return err
+	}
+	p.answers = answers.New(p.symbolizer, answerLimit, c.Wait)
+	p.workspaces.New = func() any { return &workspace{} }
+	p.stopLogging = logMissing(p.settings.Logger, p.answers)
+	p.metrics, err = newMetrics(p.settings, p.symbolizer, p.answers)
+	return err
+}
+
+func (p *profsymProcessor) shutdown(ctx context.Context) error {
+	if p.answers == nil {
+		return nil
+	}
+	p.stopLogging()
+	closed := make(chan error, 1)
+	go func() {
+		p.answers.Close()
+		closed <- errors.Join(p.metrics.close(), p.symbolizer.Close()) // which waits for an index that is being built
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// process fails only for a batch that is malformed, and then has not changed it.
+func (p *profsymProcessor) process(ctx context.Context, profiles pprofile.Profiles) (pprofile.Profiles, error) {
+	w := p.workspaces.Get().(*workspace)
+	defer p.workspaces.Put(w)
+	message, err := w.reader.Read(profiles)
+	if err != nil {
+		return profiles, malformed(err)
+	}
+	plan, err := otlpframes.NewPlan(message, p.frameOptions)
+	if err != nil {
+		return profiles, malformed(err)
+	}
+	wait := p.answers.Fill(ctx, &w.batch, plan.Requests)
+	changes, err := plan.Resolve(w.batch.Results())
+	if err != nil {
+		return profiles, err
+	}
+	w.writer.Apply(profiles.Dictionary(), changes, &w.batch)
+	for _, missing := range changes.Missing {
+		w.batch.NoteMissing(missing.Request, missing.Weight)
+	}
+	p.metrics.record(ctx, changes.Counts, wait)
+	return profiles, nil
+}
+
+// malformed makes the OTLP receiver answer InvalidArgument or 400, which no sender retries.
+func malformed(err error) error {
+	return consumererror.NewPermanent(status.Error(codes.InvalidArgument, "malformed profiles: "+err.Error()))
+}
