@@ -73,7 +73,9 @@ func (f *file) readSections(container *msf, debugHeader binread.Cursor) error {
 	if omap := optional(omapToSource); omap.size > 0 {
 		f.omap = omap.read(0, omap.size)
 		f.size.Add(omap.heapSize(f.omap))
-		headers = optional(originalSectionHeaders)
+		if original := optional(originalSectionHeaders); original.size > 0 { // Syzygy leaves them in the usual place
+			headers = original
+		}
 	}
 	const headerSize = 40 // IMAGE_SECTION_HEADER
 	for c := headers.cursor(); c.Len() >= headerSize; {
@@ -99,7 +101,7 @@ func (f *file) readModules(container *msf, c binread.Cursor) error {
 		c11Size := uint64(c.U32())
 		linesSize := uint64(c.U32())
 		c.Skip(16)
-		c.CString() // ModuleName
+		name := binread.View(c.CString())
 		c.CString() // ObjFileName
 		align(&c)
 		if taken[number] { // or a small file could have one large stream read for each of many modules
@@ -108,7 +110,7 @@ func (f *file) readModules(container *msf, c binread.Cursor) error {
 		}
 		taken[number] = true
 		f.modules = append(f.modules, module{
-			stream: container.stream(uint32(number)), symbolsSize: symbolsSize, linesAt: symbolsSize + c11Size, linesSize: linesSize,
+			name: name, stream: container.stream(uint32(number)), symbolsSize: symbolsSize, linesAt: symbolsSize + c11Size, linesSize: linesSize,
 		})
 	}
 	f.size.Add(int64(len(f.modules)) * int64(unsafe.Sizeof(module{})))

@@ -89,7 +89,7 @@ func (w *worker) addSite(m *module, s site, queries []query) (found bool) {
 				continue
 			}
 			if callee == nil {
-				callee = w.inlinee(s.inlinee)
+				callee = w.inlinee(w.globalID(m, s.inlinee))
 			}
 			inner := frame{function: callee, caller: w.answers[q.index].innermost}
 			if s.isDeclared { // without a declaration, the annotations count from nothing

@@ -144,15 +144,18 @@ func (w *worker) functionOf(m *module, record codeRecord) function {
 	case symThunk32: // its name may be decorated
 		return function{linkageName: demangle.Undecorate(record.name, false)}
 	}
-	named := function{linkageName: record.name, name: record.name}
-	// Of several publics at one address, which the linker folded, nothing says which is this procedure's.
-	if record.isGlobal() {
-		public := w.publics.atOrBelow(record.start)
-		if public.address == record.start && public.isAlone && demangle.MayBeMangled(public.name) {
-			named.linkageName = public.name
-		}
+	name := demangle.Undecorate(record.name, false) // the assembler's are decorated
+	if !record.isGlobal() {
+		return function{linkageName: name, name: name}
 	}
-	return named
+	switch public := w.publics.atOrBelow(record.start); {
+	case public.address != record.start || !public.isAlone: // nothing says which of those that the linker folded is this procedure's
+	case demangle.MayBeMangled(public.name):
+		return function{linkageName: public.name, name: name}
+	case w.isI386 && public.name == demangle.Undecorate(record.name, true):
+		name = public.name
+	}
+	return function{linkageName: name, name: name}
 }
 
 // trampolineTo names a jump that the linker made, as in an incremental link, after its target.

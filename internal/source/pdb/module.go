@@ -27,13 +27,16 @@ const (
 
 // The kinds of C13 subsection.
 const (
-	debugLines         = 0xf2
-	debugFileChecksums = 0xf4
-	debugInlineeLines  = 0xf6
+	debugLines             = 0xf2
+	debugFileChecksums     = 0xf4
+	debugInlineeLines      = 0xf6
+	debugCrossScopeImports = 0xf7
+	debugCrossScopeExports = 0xf8
 )
 
 // A module is the debug info of one object file. It is indexed when an address first falls into it.
 type module struct {
+	name                            string
 	stream                          stream
 	symbolsSize, linesAt, linesSize uint64
 
@@ -43,7 +46,9 @@ type module struct {
 	c13        []byte
 	lineTables spans.Table // each value is the offset in c13 of a DEBUG_S_LINES subsection's length
 	checksums  []byte
-	inlinees   map[uint32]declaration // by index in the IPI stream
+	inlinees   map[uint32]declaration // by ID, as its inline sites have it
+	imports    []importList
+	exports    []byte
 }
 
 // A declaration is where an inlined function begins.
@@ -191,6 +196,10 @@ func (f *file) indexSubsections(m *module) error {
 			m.checksums = body.Rest()
 		case debugInlineeLines:
 			m.readInlinees(body)
+		case debugCrossScopeImports:
+			m.readImports(body)
+		case debugCrossScopeExports:
+			m.exports = body.Rest()
 		}
 	}
 	m.lineTables = spans.Flatten(list)
@@ -218,10 +227,15 @@ func (m *module) readInlinees(c binread.Cursor) {
 // fileName returns the file with an offset into a module's checksums, or "".
 func (f *file) fileName(m *module, offset uint32) string {
 	c := binread.At(m.checksums, uint64(offset), false)
-	nameAt := uint64(c.U32())
+	nameAt := c.U32()
 	if c.Failed() {
 		return ""
 	}
-	name := f.fileNames[min(nameAt, uint64(len(f.fileNames))):]
+	return f.name(nameAt)
+}
+
+// name returns the string at an offset in the /names stream, or "".
+func (f *file) name(offset uint32) string {
+	name := f.fileNames[min(uint64(offset), uint64(len(f.fileNames))):]
 	return binread.View(binread.StringAt(name[:min(len(name), maxName)], 0))
 }

@@ -115,6 +115,7 @@ type file struct {
 	sections      []section
 	omap          []byte // from the image's addresses to the file's; empty if they are the same
 	modules       []module
+	modulesByName func() map[string]int
 	contributions spans.Table // of code; each value is an index into modules
 	publics       publics
 	types, ids    typeStream
@@ -150,6 +151,7 @@ func (f *file) read(data []byte) error {
 	if err := f.readInfo(container); err != nil {
 		return err
 	}
+	f.modulesByName = sync.OnceValue(f.indexModules)
 	f.types.open(container, tpiStream, &f.size)
 	f.ids.open(container, ipiStream, &f.size)
 	return f.readDBI(container)
