@@ -30,7 +30,7 @@ func (b *bench) tables() []table {
 			}
 		}
 	}
-	cold.rows = append(cold.rows, b.lookupRow(ceph(), 100000, false, "--no-demangle"))
+	cold.rows = append(cold.rows, b.lookupRow(ceph(), 100000, false, "--no-demangle"), b.pdbRow(1000), b.pdbRow(100000))
 	framePointers := row{"frame pointers", b.converting(b.framePointerCapture, framePointerSamples)}
 	copiedStacks := row{"DWARF stacks", b.converting(b.dwarfCapture, dwarfSamples)}
 	return []table{

@@ -23,13 +23,14 @@ import (
 )
 
 // sceneKinds is how many shares the cases are dealt into.
-const sceneKinds = 11
+const sceneKinds = 12
 
 func allScenes(t *testing.T) map[string][]scene {
 	return map[string][]scene{
 		"perf": perfScenes(t), "pprof": pprofScenes(t), "perfetto": traceScenes(t), "sanitizers and bundles": logAndBundleScenes(t),
 		"DWARF": formScenes(t, false), "split DWARF and dwz": formScenes(t, true), "kernel": kernelScenes(t), "JIT": jitScenes(t),
 		"Mach-O and Go": append(machOScenes(t), goScene(t)), "Breakpad, index and unwinding": otherScenes(t), "archives": archiveScenes(t),
+		"Windows and GSYM": windowsAndGSYMScenes(t),
 	}
 }
 
@@ -210,6 +211,27 @@ func machOScenes(t *testing.T) (scenes []scene) {
 	for _, names := range [][]string{{"macho/shapes", "macho/shapes.dSYM"}, {"macho/shapes-stripped"}} {
 		f := fixtures(t, names...)
 		scenes = append(scenes, scene{f.with("requests", requests), slices.Sorted(maps.Keys(f)), lookups(path.Base(names[0]) + " --default-arch x86_64"), "area"})
+	}
+	return scenes
+}
+
+func windowsAndGSYMScenes(t *testing.T) (scenes []scene) {
+	for _, names := range [][]string{
+		{"windows/x86_64/ledger.dll", "windows/x86_64/ledger.pdb"}, {"windows/aarch64/ledger.dll", "windows/aarch64/ledger.pdb"},
+		{"windows/publics/ledger.dll", "windows/publics/ledger.pdb"}, {"windows/x86_64/dwarf.dll"},
+	} {
+		const base = 0x180000000
+		image := path.Base(names[0])
+		addresses, requests := across(base+0x1000, 0x180)
+		input := profileOf(t, profile.Mapping{File: `C:\demo\` + image, Start: base, Limit: base + 0x10000}, addresses)
+		f := fixtures(t, names...)
+		commands := slices.Concat(everyOutput("input", "-s ."), lookups(image)[:3], lookups(image)[:3])
+		scenes = append(scenes, scene{f.with("input", input).with("requests", requests), slices.Sorted(maps.Keys(f)), commands, "audit"})
+	}
+	for _, arch := range []string{"x86_64", "s390x"} {
+		gsym := binaryScene(t, fixtures(t, "gsym/"+arch+"/ledger", "gsym/"+arch+"/ledger.gsym"), "ledger", "audit")
+		gsym.victims = []string{"ledger.gsym"}
+		scenes = append(scenes, gsym)
 	}
 	return scenes
 }

@@ -239,8 +239,13 @@ func (p *microsoftParser) scope() string {
 	case p.peek() != '?' || p.peekAt(1) == '$':
 		return p.typeName()
 	case p.peekAt(1) == 'A':
-		p.upTo('@')
-		return p.remember(start, "`anonymous namespace'")
+		const anonymous = "`anonymous namespace'"
+		// MSVC refers back to it. Clang does not count it, and writes its hash in upper case.
+		hash := p.upTo('@')
+		if strings.ContainsAny(strings.TrimPrefix(hash, "?A"), "ABCDEF") {
+			return anonymous
+		}
+		return p.remember(start, anonymous)
 	}
 	p.expect('?')
 	block := p.number()

@@ -4,6 +4,7 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"debug/macho"
+	"debug/pe"
 	"sort"
 	"strings"
 
@@ -28,6 +29,10 @@ func must[T any](value T, err error) T {
 
 func readDWARF(path string) *dwarf.Data {
 	if file, err := elf.Open(path); err == nil {
+		defer file.Close()
+		return must(file.DWARF())
+	}
+	if file, err := pe.Open(path); err == nil {
 		defer file.Close()
 		return must(file.DWARF())
 	}

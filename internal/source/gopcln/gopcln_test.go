@@ -78,6 +78,7 @@ func TestStrippedProgramAgreesWithTheDWARFOfItsTwin(t *testing.T) {
 			{name: "plain"},
 			{name: "32-bit", arch: "386"},
 			{name: "Mach-O arm64", system: "darwin", arch: "arm64"},
+			{name: "PE", system: "windows", arch: "amd64"},
 			{name: "bfd", cgo: true, linker: "bfd"},
 			{name: "lld PIE", cgo: true, linker: "lld", mode: "pie"},
 			{name: "bfd PIE", cgo: true, linker: "bfd", mode: "pie", thorough: true},
@@ -85,6 +86,7 @@ func TestStrippedProgramAgreesWithTheDWARFOfItsTwin(t *testing.T) {
 			{name: "PIE", mode: "pie", thorough: true},
 			{name: "arm64", arch: "arm64", thorough: true},
 			{name: "big-endian", arch: "s390x", thorough: true},
+			{name: "PE 32-bit", system: "windows", arch: "386", thorough: true},
 			{name: "Mach-O amd64", system: "darwin", arch: "amd64", thorough: true},
 		} {
 			if thorough || !v.thorough {

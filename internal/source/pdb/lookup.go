@@ -164,7 +164,7 @@ func (w *worker) trampolineTo(target uint64) function {
 	if index, ok := w.contributions.Find(target); ok {
 		m := w.module(int(index))
 		if offset, ok := m.code.Find(target); ok {
-			name = w.codeRecordAt(m, offset).name
+			name = demangle.Undecorate(w.codeRecordAt(m, offset).name, false)
 		}
 	}
 	if public := w.publics.atOrBelow(target); public.address == target {

@@ -1,0 +1,2 @@
+sink = amount * 3;
+amount += sink / 7;
