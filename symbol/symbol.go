@@ -155,6 +155,11 @@ type Frame struct {
 	StartFile     string // where the function is declared; without debug info, what the symbol table says of a local one
 	StartLine     int
 	Offset        uint64 // outermost frame only: the address's distance from the start of its symbol
+
+	// Disambiguator tells apart functions of one name for which debug info has no linkage name. Its value means nothing else.
+	// With a StartLine, it differs between declarations on that line. Without one, it differs between functions,
+	// but also between the compilation units that have the same function. It is 0 if unknown or not needed.
+	Disambiguator uint32
 }
 
 // HasName reports whether frames name a function.

@@ -64,13 +64,13 @@ func checkCost(t *testing.T, mangled string) {
 		return
 	}
 	// The library allocates at each step of its walks.
-	allocations := testing.AllocsPerRun(1, func() { byLibrary(mangled, "", LLVM) })
+	allocations := testing.AllocsPerRun(1, func() { byLibrary(p.forLibrary(), "", LLVM) })
 	if int64(allocations) > 5*(p.work+int64(len(mangled))) {
 		t.Errorf("%q takes %.0f allocations for a work of %d", mangled, allocations, p.work)
 	}
 	// Its complaint about one more parameter gives away the size of its table of substitutions.
-	want := strconv.Itoa(len(p.substitutions))
-	_, err := library.ToAST(mangled + "SZZZZ_")
+	want := strconv.Itoa(len(p.substitutions) + len(p.extras))
+	_, err := library.ToAST(p.forLibrary() + "SZZZZ_")
 	match := tableSize.FindStringSubmatch(fmt.Sprint(err))
 	if tree.kind == kindEncoding && match != nil && match[1] != want {
 		t.Errorf("%q has %s substitutions in the library and %s here", mangled, match[1], want)

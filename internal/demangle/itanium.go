@@ -32,7 +32,7 @@ func itanium(mangled string, style Style) (string, bool) {
 	if w.parser.work > maxWork {
 		return "", false
 	}
-	return byLibrary(mangled, suffix, style)
+	return byLibrary(w.parser.forLibrary(), suffix, style)
 }
 
 // print is the fast path.

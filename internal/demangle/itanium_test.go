@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +24,7 @@ func compareFastPath(t *testing.T, w *workspace, mangled string, style Style) bo
 	if !ok {
 		return false
 	}
-	want, _ := byLibrary(mangled, suffix, style)
+	want, _ := byLibrary(w.parser.forLibrary(), suffix, style)
 	if got != want {
 		t.Errorf("%q in style %d is\n%s, want\n%s", mangled, style, got, want)
 	}
@@ -40,7 +42,7 @@ func compareAll(t *testing.T, names []string, styles ...Style) {
 				continue
 			}
 			_, suffix := w.parser.parse(mangled, style)
-			want, wantOK := byLibrary(mangled, suffix, style)
+			want, wantOK := byLibrary(w.parser.forLibrary(), suffix, style)
 			got, ok := itanium(mangled, style)
 			if ok != wantOK || ok && got != want {
 				t.Errorf("%q in style %d is\n%s, want\n%s", mangled, style, got, want)
@@ -54,7 +56,9 @@ func compareAll(t *testing.T, names []string, styles ...Style) {
 
 func TestFixtureEqualsLibrary(t *testing.T) { compareAll(t, fixtureNames(t), styles...) }
 
-func TestInstalledLibrariesEqualLibrary(t *testing.T) {
+func TestInstalledLibrariesEqualLibrary(t *testing.T) { compareAll(t, installedNames(t), Short, LLVM) }
+
+func installedNames(t *testing.T) []string {
 	// LLVM's own programs link to libLLVM and libstdc++.
 	program, err := filepath.EvalSymlinks(testenv.Tool(t, "llvm-nm-22", "llvm-nm"))
 	if err != nil {
@@ -83,7 +87,69 @@ func TestInstalledLibrariesEqualLibrary(t *testing.T) {
 	if len(names) == 0 {
 		testenv.Missing(t, program+" is linked statically")
 	}
-	compareAll(t, names, Short, LLVM)
+	return names
+}
+
+// The library cannot be the judge of these: see respell.go.
+func TestUnresolvedNamesEqualLLVM(t *testing.T) {
+	hasScope := regexp.MustCompile(`sr(N|[1-9])`)
+	names := slices.DeleteFunc(slices.Concat(fixtureNames(t), installedNames(t)), func(name string) bool { return !hasScope.MatchString(name) })
+	filter := exec.Command(testenv.Tool(t, "llvm-cxxfilt-22"))
+	filter.Stdin = strings.NewReader(strings.Join(names, "\n"))
+	out, err := filter.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	withoutParentheses := strings.NewReplacer("(", "", ")", "").Replace // the library puts fewer around operands
+	compared := 0
+	for i, want := range lines(out) {
+		if want == names[i] { // LLVM fails on most of GCC's
+			continue
+		}
+		compared++
+		if got := Name(names[i], LLVM); withoutParentheses(got) != withoutParentheses(want) {
+			t.Errorf("%q is\n%s, want\n%s", names[i], got, want)
+		}
+	}
+	if compared == 0 {
+		t.Error("no name has an unresolved scope")
+	}
+}
+
+// These are the names that GCC 12 and Clang 22 give functions with the parameters (T, A*, A*, B*, B*), for T = B.
+func TestSubstitutionsAfterUnresolvedNames(t *testing.T) {
+	for signature, names := range map[string][]string{
+		"If<Is<B>::value && n::Is<B>::value>::type both<B>": {
+			"_Z4bothI1BEN2IfIXaasr2IsIT_E5valuesrN1n2IsIS3_EE5valueEE4typeES3_P1ASB_PS0_SC_",
+			"_Z4bothI1BEN2IfIXaasr2IsIT_EE5valuesr1n2IsIS2_EE5valueEE4typeES2_P1AS6_PS0_S7_",
+		},
+		"If<B::In::value>::type param<B>": {
+			"_Z5paramI1BEN2IfIXsrNT_2InE5valueEE4typeES2_P1AS7_PS0_S8_",
+			"_Z5paramI1BEN2IfIXsrNT_2InE5valueEE4typeES2_P1AS6_PS0_S7_",
+		},
+		"If<Is<B>::value>::type global<B>": {
+			"_Z6globalI1BEN2IfIXsr2IsIT_E5valueEE4typeES3_P1AS8_PS0_S9_",
+			"_Z6globalI1BEN2IfIXsr2IsIT_EE5valueEE4typeES2_P1AS6_PS0_S7_",
+		},
+		"If<Is<B>::In::value>::type nested<B>": {
+			"_Z6nestedI1BEN2IfIXsrN2IsIT_E2InE5valueEE4typeES3_P1AS9_PS0_SA_",
+			"_Z6nestedI1BEN2IfIXsr2IsIT_E2InE5valueEE4typeES2_P1AS6_PS0_S7_",
+		},
+		"If<n::Is<B>::value>::type spaced<B>": {
+			"_Z6spacedI1BEN2IfIXsrN1n2IsIT_EE5valueEE4typeES4_P1AS9_PS0_SA_",
+			"_Z6spacedI1BEN2IfIXsr1n2IsIT_EE5valueEE4typeES2_P1AS6_PS0_S7_",
+		},
+		"If<n::Is<B>::value>::type n::inside<B>": {
+			"_ZN1n6insideI1BEEN2IfIXsrNS_2IsIT_EE5valueEE4typeES4_P1AS9_PS1_SA_",
+			"_ZN1n6insideI1BEEN2IfIXsr1n2IsIT_EE5valueEE4typeES3_P1AS7_PS1_S8_",
+		},
+	} {
+		for _, mangled := range names {
+			if got, want := Name(mangled, LLVM), signature+"(B, A*, A*, B*, B*)"; got != want {
+				t.Errorf("%s is %q, want %q", mangled, got, want)
+			}
+		}
+	}
 }
 
 // rareNames have productions that the fixture lacks.
@@ -100,7 +166,9 @@ var rareNames = []string{
 
 func TestRareNamesReachLibrary(t *testing.T) {
 	for _, mangled := range rareNames {
-		want, ok := byLibrary(mangled, "", Full)
+		var p parser
+		p.parse(mangled, Full)
+		want, ok := byLibrary(p.forLibrary(), "", Full)
 		if got := Name(mangled, Full); got != want || !ok {
 			t.Errorf("%s is %q, want %q", mangled, got, want)
 		}

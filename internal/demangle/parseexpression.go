@@ -236,45 +236,62 @@ func (p *parser) member() {
 	p.optionalTemplateArgs()
 }
 
-// scopedUnresolvedName reads what follows the sr.
+// scopedUnresolvedName reads what follows the sr. By the ABI, a list of qualifiers adds no candidates for
+// substitution. GCC writes a type in its place, which does.
 func (p *parser) scopedUnresolvedName() {
 	mark := p.mark()
-	if c := p.peek(); c == 'T' || c == 'D' || c == 'S' {
+	switch c := p.peek(); {
+	case c == 'T' || c == 'D' || c == 'S':
 		p.typ()
-		p.baseUnresolvedName()
-		p.reduce(mark, kindScoped, "")
-		if p.peek() == 'I' {
-			p.templateArgs()
-			p.remember()
-		}
-		return
+	case p.scopesAreTypes || c == 'N' && !p.atUnresolvedType():
+		p.insert("N") // the library reads a type only where qualifiers may follow it
+		p.typ()
+		p.insert("E")
+	default:
+		p.qualifierLevels()
 	}
+	p.baseUnresolvedName()
+	p.reduce(mark, kindScoped, "")
+}
+
+// atUnresolvedType reports whether the N that comes next is followed by what the ABI allows there, and not by a namespace or class.
+func (p *parser) atUnresolvedType() bool {
+	switch p.peekAt(1) {
+	case 'T', 'D', 'N':
+		return true
+	case 'S':
+		ahead := parser{scanner: scanner{input: p.input, pos: p.pos + len("NS")}}
+		id := ahead.seqID()
+		if ahead.failed || id >= len(p.substitutions) {
+			return false
+		}
+		first := p.substitutions[id]
+		if first.kind == kindTemplate {
+			first = first.children[0]
+		}
+		return first.kind == kindParam || first.kind == kindOther
+	}
+	return false
+}
+
+func (p *parser) qualifierLevels() {
+	p.hasQualifierLevels = true
+	mark := p.mark()
 	if p.accept('N') {
 		p.typ()
 	} else {
 		p.qualifierLevel()
 	}
 	for p.before('E') {
-		if !isDigit(p.peek()) && p.top().kind == kindScoped {
-			// GCC writes a type and a name without an E, and the type was a candidate.
-			scope := p.top().children[0]
-			if scope.kind == kindTemplate {
-				p.substitutions = append(p.substitutions, scope.children[0])
-			}
-			p.substitutions = append(p.substitutions, scope)
-			return
-		}
 		p.qualifierLevel()
 		p.reduce(mark, kindScoped, "")
 	}
-	p.baseUnresolvedName()
-	p.reduce(mark, kindScoped, "")
 }
 
 func (p *parser) qualifierLevel() {
 	p.sourceName()
 	if p.peek() == 'I' {
-		p.remember()
+		p.skipLibrarysCandidate()
 		p.templateArgs()
 	}
 }

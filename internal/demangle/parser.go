@@ -2,16 +2,20 @@ package demangle
 
 // A parser reads a C++ name. Its methods are the productions of the Itanium C++ ABI, 5.1, and each pushes
 // one node, even after an error. Where compilers stray from the ABI it follows the library, above all in
-// what becomes a substitution.
+// what becomes a substitution; respell.go has the exception.
 type parser struct {
 	scanner
 	builder
+	respelling
 	substitutions []*node
 	templates     []arguments // of the functions whose types are being read, outermost first
 
 	inLambda     bool // a template parameter is an "auto" parameter
 	inConversion bool // a template parameter may refer to arguments that are yet to come
 	lookingAhead bool // see conversionArgs
+
+	scopesAreTypes     bool // the name is read as GCC's: see scopedUnresolvedName
+	hasQualifierLevels bool // that would read it differently
 
 	needsLibrary bool  // only the library can print the name, or say whether it is valid
 	keepsParams  bool  // see keepParams
@@ -22,12 +26,21 @@ type parser struct {
 
 // parse returns the tree of as much of a name as the style shows, or nil. The tree is valid until the next call.
 func (p *parser) parse(mangled string, style Style) (tree *node, suffix string) {
+	tree, suffix = p.parseAs(mangled, style, false)
+	if tree == nil && p.hasQualifierLevels {
+		return p.parseAs(mangled, style, true)
+	}
+	return tree, suffix
+}
+
+func (p *parser) parseAs(mangled string, style Style, scopesAreTypes bool) (tree *node, suffix string) {
 	p.reset()
 	*p = parser{
-		scanner:       scanner{input: mangled, pos: len("_Z")},
-		builder:       p.builder,
-		substitutions: p.substitutions[:0],
-		templates:     p.templates[:0],
+		scanner:        scanner{input: mangled, pos: len("_Z")},
+		builder:        p.builder,
+		substitutions:  p.substitutions[:0],
+		templates:      p.templates[:0],
+		scopesAreTypes: scopesAreTypes,
 	}
 	nameOnly := style == Short || style == Templates
 	if nameOnly && !p.atSpecialName() {

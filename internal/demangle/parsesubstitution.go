@@ -17,7 +17,10 @@ var abbreviations = [256]struct{ name, template string }{
 // substitution reads what follows the S.
 func (p *parser) substitution() {
 	if !isLower(p.peek()) {
-		p.reuse(p.seqID())
+		from := p.pos
+		id := p.seqID()
+		p.renumber(from, id)
+		p.reuse(id)
 		return
 	}
 	code := p.next()

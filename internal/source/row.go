@@ -26,4 +26,5 @@ type Function struct {
 	Qualified         string  // Name with its namespaces and classes, where there is no LinkageName to tell them
 	File              *string // where it is declared
 	Line              uint32
+	Disambiguator     uint32 // as in [symbol.Frame]
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"context"
+	"strconv"
+	"strings"
 	"unsafe"
 
 	"github.com/profsym/profsym/internal/demangle"
@@ -91,4 +93,25 @@ func (n *Names) place(name string) (at int, isNew bool) {
 		n.places[RefOf(name)] = at
 	}
 	return at, !known
+}
+
+// Disambiguator is [symbol.Frame.Disambiguator], or else the number of a Rust closure, which its legacy symbol lacks.
+func Disambiguator(frame *symbol.Frame) uint32 {
+	rest, isClosure := strings.CutPrefix(frame.Function, "{closure#")
+	if frame.Disambiguator != 0 || frame.StartLine == 0 || !isClosure {
+		return frame.Disambiguator
+	}
+	digits, _, _ := strings.Cut(rest, "}")
+	number, _ := strconv.ParseUint(digits, 10, 31) // 0 if it is none
+	return uint32(number)
+}
+
+// RustHash returns the hash that ends a symbol in Rust's legacy mangling, or nothing.
+func RustHash(name string) string {
+	name, _, _ = strings.Cut(name, ".llvm.")
+	at := len(name) - len("17h0123456789abcdefE")
+	if at <= 0 || !strings.HasPrefix(name[at:], "17h") {
+		return ""
+	}
+	return name[at+len("17") : len(name)-len("E")]
 }

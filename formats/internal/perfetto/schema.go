@@ -104,6 +104,13 @@ const ( // ModuleSymbols; AddressSymbols; InlineCallstack; Line and InlineCallst
 	lineNumber     = 3
 )
 
+// Fields of our own in AddressSymbols.Line, which keep functions of one name apart. Perfetto passes over them.
+const (
+	lineStartLine     = 2001
+	lineDisambiguator = 2002
+	lineColumn        = 2003
+)
+
 const ( // PerfSample
 	perfCPU     = 1
 	perfPID     = 2

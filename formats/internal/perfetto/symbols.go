@@ -88,6 +88,7 @@ func readLines(entry []byte) (frames []symbol.Frame) {
 			if frame.File == "??" {
 				frame.File = ""
 			}
+			readIdentity(&frame, m.Data)
 			frames = append(frames, frame)
 		}
 	}
@@ -132,6 +133,7 @@ func encodeLines(frames []symbol.Frame, name func(*symbol.Frame) string, fallbac
 			line = line.Text(lineFile, frame.File)
 		}
 		line = line.Optional(lineNumber, uint64(frame.Line))
+		line = appendIdentity(line, frame)
 		lines = lines.Bytes(symbolsLines, line)
 	}
 	return lines

@@ -80,6 +80,8 @@ type function struct {
 	id                     uint64
 	name, systemName, file string
 	startLine              int
+	startFile              string
+	disambiguator          uint32
 }
 
 type reader struct {
@@ -254,9 +256,20 @@ func (r *reader) readFunctions() error {
 		if err := v.decode(message); err != nil {
 			return err
 		}
-		r.functions = append(r.functions, function{
-			v[functionID], r.text(v[functionName]), r.text(v[functionSystemName]), r.text(v[functionFile]), int(v[functionStartLine]),
-		})
+		f := function{
+			id: v[functionID], name: r.text(v[functionName]), systemName: r.text(v[functionSystemName]),
+			file: r.text(v[functionFile]), startLine: int(v[functionStartLine]),
+		}
+		for own := wire.Walk(message); own.Next(); {
+			switch {
+			case own.Type != protowire.VarintType:
+			case own.Number == functionStartFile && own.Value < uint64(len(r.strings)):
+				f.startFile = r.strings[own.Value]
+			case own.Number == functionDisambiguator:
+				f.disambiguator = uint32(own.Value)
+			}
+		}
+		r.functions = append(r.functions, f)
 		return r.functionIDs.add(v[functionID])
 	})
 }
@@ -328,7 +341,9 @@ func (r *reader) appendFrame(frames []symbol.Frame, line []byte) ([]symbol.Frame
 		return frames, nil
 	}
 	frame.File = f.file
+	frame.StartFile = f.startFile
 	frame.StartLine = f.startLine
+	frame.Disambiguator = f.disambiguator
 	frame.Line = int(v[lineNumber])
 	frame.Column = int(v[lineColumn])
 	return append(frames, frame), nil

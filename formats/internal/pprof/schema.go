@@ -64,6 +64,12 @@ const (
 	functionStartLine  = 5
 )
 
+// Fields of our own in Function, which keep functions of one name apart. Other readers pass over them.
+const (
+	functionStartFile     = 2001 // a string: where start_line is, if not in filename
+	functionDisambiguator = 2002
+)
+
 // A record is a message of plain numbers, indexed by field. Mapping is the longest.
 type record [mappingHasInlineFrames + 1]uint64
 
@@ -81,9 +87,12 @@ func (r *record) decode(message []byte) error {
 // appendRecord appends a record as a field.
 func appendRecord(out wire.Message, number protowire.Number, r *record) wire.Message {
 	var room [len(r) * 11]byte
-	message := wire.Message(room[:0])
+	return out.Bytes(number, r.encode(room[:0]))
+}
+
+func (r *record) encode(message wire.Message) wire.Message {
 	for field, value := range r {
 		message = message.Optional(protowire.Number(field), value)
 	}
-	return out.Bytes(number, message)
+	return message
 }

@@ -28,12 +28,12 @@ type tables struct {
 type frameKey struct {
 	name, qualifiedName, file, startFile model.TextRef
 	startLine                            int
+	disambiguator                        uint32
 }
 
 // A functionKey is a function record without its ID.
 type functionKey struct {
-	name, systemName, file, startLine uint64
-	declaredIn                        string // where that is not file; a record cannot say it, but two declarations never share one
+	name, systemName, file, startLine, startFile, disambiguator uint64
 }
 
 // newTables continues the tables of an input, which may be empty. The names have been prepared.
@@ -64,25 +64,31 @@ func (t *tables) text(s string) uint64 {
 }
 
 func (t *tables) keyOf(f function) functionKey {
-	return functionKey{name: t.text(f.name), systemName: t.text(f.systemName), file: t.text(f.file), startLine: uint64(f.startLine)}
+	return functionKey{
+		name: t.text(f.name), systemName: t.text(f.systemName), file: t.text(f.file),
+		startLine: uint64(f.startLine), startFile: t.text(f.startFile), disambiguator: uint64(f.disambiguator),
+	}
 }
 
 func (t *tables) function(frame *symbol.Frame) uint64 {
-	place := frameKey{model.RefOf(frame.LinkageName), model.RefOf(frame.QualifiedName), model.RefOf(frame.File), model.RefOf(frame.StartFile), frame.StartLine}
+	place := frameKey{
+		model.RefOf(frame.LinkageName), model.RefOf(frame.QualifiedName), model.RefOf(frame.File), model.RefOf(frame.StartFile),
+		frame.StartLine, model.Disambiguator(frame),
+	}
 	if id, known := t.byFrame[place]; known {
 		return id
 	}
-	f := function{name: t.names.Qualified(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine}
+	f := function{name: t.names.Qualified(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine, disambiguator: place.disambiguator}
 	if frame.File == "" && frame.Line == 0 {
 		f.file = frame.StartFile // tells apart static functions that have only a symbol
 	}
 	if f.name == f.systemName && pprofWouldRewrite(f.name) {
 		f.systemName = ""
 	}
-	key := t.keyOf(f)
 	if frame.StartFile != f.file {
-		key.declaredIn = frame.StartFile
+		f.startFile = frame.StartFile
 	}
+	key := t.keyOf(f)
 	id, known := t.functionIDs[key]
 	if !known {
 		t.lastFunctionID++
@@ -91,9 +97,10 @@ func (t *tables) function(frame *symbol.Frame) uint64 {
 		}
 		id = t.lastFunctionID
 		t.functionIDs[key] = t.lastFunctionID
-		t.functions = appendRecord(t.functions, profileFunction, &record{
-			functionID: id, functionName: key.name, functionSystemName: key.systemName, functionFile: key.file, functionStartLine: key.startLine,
-		})
+		standard := record{functionID: id, functionName: key.name, functionSystemName: key.systemName, functionFile: key.file, functionStartLine: key.startLine}
+		var room [80]byte
+		message := standard.encode(room[:0]).Optional(functionStartFile, key.startFile).Optional(functionDisambiguator, key.disambiguator)
+		t.functions = t.functions.Bytes(profileFunction, message)
 	}
 	t.byFrame[place] = id
 	return id

@@ -59,11 +59,10 @@ func IsDifference(p *model.Profile) bool {
 // from build to build. C++ symbols stay the same, and keep overloads apart.
 func joinAcrossBuilds(members []*instance, sets disjointSets) {
 	files := comparableFiles(members)
-	isCxx := func(in *instance) bool { return strings.HasPrefix(in.symbol, "_Z") && rustHash(in.symbol) == "" }
 	first := map[[2]string]int{}
 	for i, in := range members {
 		key := [2]string{files[i]}
-		if isCxx(in) {
+		if isCxx(in.symbol) {
 			key[1] = in.symbol
 		}
 		joinEqual(sets, first, key, i)
@@ -71,12 +70,12 @@ func joinAcrossBuilds(members []*instance, sets disjointSets) {
 	// A function may be inlined in one build, where it has no symbol, and called in the other.
 	called := soleMembers[string]{}
 	for i, in := range members {
-		if isCxx(in) {
+		if isCxx(in.symbol) {
 			called.add(files[i], sets.find(i))
 		}
 	}
 	for i, in := range members {
-		if owner, found := called.get(files[i]); found && !isCxx(in) {
+		if owner, found := called.get(files[i]); found && !isCxx(in.symbol) {
 			sets.join(i, owner)
 		}
 	}
@@ -88,7 +87,7 @@ func joinAcrossBuilds(members []*instance, sets disjointSets) {
 	}
 	if owner, found := withFile.get(true); found {
 		for i, in := range members {
-			if files[i] == "" && !isCxx(in) {
+			if files[i] == "" && !isCxx(in.symbol) {
 				sets.join(i, owner)
 			}
 		}

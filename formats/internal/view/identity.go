@@ -16,17 +16,24 @@ type instance struct {
 	name   string  // as shown; empty for unknown code
 	symbol string  // the linkage name
 
-	// file and line are the declaration. pprof has only its line, and other sources have neither:
+	// file and line are the declaration. Some formats have only its line, and other sources have neither:
 	// file is then that of the frame's own line, and declared is false.
 	file     string
 	line     int
 	declared bool
+	variant  uint32 // tells apart declarations on that line
+
+	// With line tables only: the function's entry in one unit's debug info, and where the frame is in its file.
+	origin uint32
+	at     position
 
 	sourceName string // DW_AT_name, where debug info has no linkage name
 	qualified  string // the same with its scopes
 	symbolFile string // without debug info: the STT_FILE of a local symbol
 	start      uint64 // the file offset of the symbol's code; 0 if inlined or unknown
 }
+
+type position struct{ line, column int }
 
 type instanceID int32
 
@@ -47,6 +54,8 @@ type instanceKey struct {
 	linkageName, qualified, file, startFile model.TextRef
 	line                                    int
 	start                                   uint64
+	disambiguator                           uint32
+	at                                      position
 	binary                                  binaryID
 	build                                   buildID
 }
@@ -69,6 +78,10 @@ func (s *identities) add(l *model.Location, frame *symbol.Frame, inline bool) in
 	key := instanceKey{
 		linkageName: model.RefOf(frame.LinkageName), qualified: model.RefOf(frame.QualifiedName),
 		file: model.RefOf(frame.File), startFile: model.RefOf(frame.StartFile), line: frame.StartLine, binary: s.binaries.of(l),
+	}
+	key.disambiguator = model.Disambiguator(frame)
+	if key.disambiguator != 0 && frame.StartLine == 0 {
+		key.at = position{frame.Line, frame.Column}
 	}
 	switch mixed := s.binaries.mixed[key.binary]; {
 	case mixed && l.Mapping != model.NoMapping:
@@ -111,6 +124,12 @@ func (s *identities) newInstance(frame *symbol.Frame, key *instanceKey) instance
 	in := instance{
 		binary: key.binary, build: key.build, start: key.start,
 		name: s.names.Qualified(&whole), symbol: whole.LinkageName, line: frame.StartLine,
+	}
+	if frame.StartLine != 0 {
+		in.variant = key.disambiguator
+	} else {
+		in.origin = key.disambiguator
+		in.at = key.at
 	}
 	if frame.QualifiedName != "" && !s.keepClones {
 		in.sourceName = frame.Function

@@ -1,13 +1,19 @@
 package view
 
 import (
+	"bytes"
+	"compress/gzip"
+	"context"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/model/modeltest"
+	"github.com/profsym/profsym/formats/internal/perfetto"
+	"github.com/profsym/profsym/formats/internal/pprof"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -103,6 +109,20 @@ func TestIdentity(t *testing.T) {
 			{frame: declared("_Z3addd", "a.cc", 5), want: "add(double)"},
 			{frame: declared("_Z3addd", "a.cc", 5), inline: true, want: "add(double)"},
 		},
+		"overloads on one line": {
+			{frame: declared("_Z3addi", "a.cc", 1), want: "add(int)"},
+			{frame: declared("_Z3addd", "a.cc", 1), want: "add(double)"},
+			{frame: declared("_ZN1BC1Ei", "a.cc", 2), want: "B::B(int)"},
+			{frame: declared("_ZN1BC2Ei", "a.cc", 2), inline: true, want: "B::B(int)"},
+			{frame: declared("_ZN1BC2EPc", "a.cc", 2), want: "B::B(char*)"},
+			{frame: declared("_ZN1S3getEv", "a.cc", 3), want: "S::get()"},
+			{frame: declared("_ZNK1S3getEv", "a.cc", 3), want: "S::get() const"},
+			{frame: declared("_ZN3BoxIiE3putEc", "a.cc", 4), want: "Box::put(char)"},
+			{frame: declared("_ZN3BoxIdE3putEc", "a.cc", 4), want: "Box::put(char)"},
+			{frame: declared("_ZN3BoxIiE3putEl", "a.cc", 4), want: "Box::put(long)"},
+			{frame: declared("_Z3maxIiET_S0_", "a.cc", 5), want: "max(int)"},
+			{frame: declared("_Z3maxd", "a.cc", 5), want: "max(double)"},
+		},
 		"instances of a template": {
 			{frame: declared("_Z3maxIiET_S0_", "a.h", 1), want: "max"},
 			{frame: declared("_Z3maxIdET_S0_", "a.h", 1), want: "max"},
@@ -161,8 +181,9 @@ func TestIdentity(t *testing.T) {
 		"pprof": {
 			{frame: fromPprof("process", "a.c", 3), want: "process (a.c)"},
 			{frame: fromPprof("process", "b.c", 3), want: "process (b.c)"},
-			{frame: fromPprof("eval", "eval.c", 70), want: "eval"},
-			{frame: fromPprof("eval", "cases.h", 70), want: "eval"},
+			{frame: fromPprof("process", "c.h", 3), want: "process (c.h)"},
+			{frame: fromPprof("eval", "eval.c", 70), want: "eval (eval.c)"},
+			{frame: fromPprof("eval", "eval.h", 70), want: "eval (eval.h)"},
 		},
 		"Perfetto": {
 			{frame: linesOnly("_Z3addi", "a.cc"), want: "add(int)"},
@@ -185,6 +206,97 @@ func TestIdentity(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { checkLeaves(t, profileOf(sites), modeltest.WriteOptions(t), sites) })
 	}
+}
+
+func TestIdentitySurvivesOtherFormats(t *testing.T) {
+	at := func(name string, origin uint32, line, column int) symbol.Frame {
+		return symbol.Frame{LinkageName: name, File: "a.rs", Line: line, Column: column, Disambiguator: origin}
+	}
+	inColumn := func(column uint32) symbol.Frame {
+		frame := declared("help", "a.cc", 1)
+		frame.Disambiguator = column
+		return frame
+	}
+	const one, two, three = "_ZN1r1c17h0123456789abcdefE", "_ZN1r1c17hfedcba9876543210E", "_ZN1r1c17h0011223344556677E"
+	for name, sites := range map[string][]site{
+		"line tables only": {
+			{frame: at("step", 1, 3, 5), inline: true, want: "step (a.rs:3)"},
+			{frame: at("step", 1, 4, 5), inline: true, want: "step (a.rs:3)"},
+			{frame: at("step", 1, 0, 0), inline: true, want: "step (a.rs:3)"},
+			{frame: at("step", 7, 4, 5), inline: true, want: "step (a.rs:3)"}, // in another unit
+			{frame: at("step", 2, 9, 5), inline: true, want: "step (a.rs:9)"},
+			{frame: at("operator()", 3, 20, 5), inline: true, want: "operator() (a.rs:20) #1"},
+			{frame: at("operator()", 4, 20, 40), inline: true, want: "operator() (a.rs:20) #2"},
+		},
+		"overloads without linkage names": {
+			{frame: inColumn(5), inline: true, want: "help (a.cc:1) #1"},
+			{frame: inColumn(40), inline: true, want: "help (a.cc:1) #2"},
+		},
+		"closures": {
+			{frame: scoped(declared(one, "a.rs", 8), "{closure#0}", ""), want: "r::c (a.rs:8) #1"},
+			{frame: scoped(declared(two, "a.rs", 8), "{closure#1}", ""), want: "r::c (a.rs:8) #2"},
+			{frame: scoped(declared(three, "a.rs", 9), "{closure#2}", ""), want: "r::c (a.rs:9) #3"},
+		},
+		"statics of one name and line": {
+			{frame: declared("process", "a.c", 3), want: "process (a.c)"},
+			{frame: declared("process", "b.h", 3), inline: true, want: "process (b.h)"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, p := range []*model.Profile{profileOf(sites), through(t, sites, pprof.Write, pprof.Read), through(t, sites, perfetto.Write, perfetto.Read)} {
+				checkLeaves(t, p, modeltest.WriteOptions(t), sites)
+			}
+		})
+	}
+}
+
+func TestIncludedLinesStayWithTheirFunctionInPprof(t *testing.T) {
+	included := declared("eval", "eval.c", 70)
+	included.File = "cases.h"
+	sites := []site{{frame: declared("eval", "eval.c", 70), want: "eval"}, {frame: included, want: "eval"}}
+	checkLeaves(t, through(t, sites, pprof.Write, pprof.Read), modeltest.WriteOptions(t), sites)
+}
+
+func TestAnInlinedCopyJoinsOnlyItsOwnSymbol(t *testing.T) {
+	at := func(name string, origin uint32, line int) symbol.Frame {
+		return symbol.Frame{LinkageName: name, File: "a.cc", Line: line, Disambiguator: origin}
+	}
+	sites := []site{
+		{frame: at("_Z4stepi", 1, 3), want: "step(int) (a.cc)"},
+		{frame: at("step", 1, 4), inline: true, want: "step(int) (a.cc)"},
+		{frame: at("step", 2, 9), inline: true, want: "step (a.cc)"},
+	}
+	checkLeaves(t, profileOf(sites), modeltest.WriteOptions(t), sites)
+}
+
+// through writes the sites in a format and reads them back.
+func through(t *testing.T, sites []site,
+	write func(io.Writer, *model.Profile, model.WriteOptions) error,
+	read func(context.Context, model.Input, model.ReadOptions) (*model.Profile, error),
+) *model.Profile {
+	t.Helper()
+	p := profileOf(sites)
+	for i := range p.Mappings {
+		p.Mappings[i].Binary.Name = "/bin/app"
+		p.Locations[i].Address += uint64(i + 1)
+	}
+	var out bytes.Buffer
+	if err := write(&out, p, modeltest.WriteOptions(t)); err != nil {
+		t.Fatal(err)
+	}
+	data := out.Bytes()
+	if unpacked, err := gzip.NewReader(&out); err == nil {
+		data, _ = io.ReadAll(unpacked) // read refuses a part
+	}
+	back, err := read(t.Context(), modeltest.Input(t, data), modeltest.ReadOptions())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = back.Close() })
+	for i := range back.Mappings {
+		back.Mappings[i].Binary.Name = ""
+	}
+	return back
 }
 
 func TestBuildsAreMatchedByNameAndFile(t *testing.T) {

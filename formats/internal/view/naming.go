@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -19,6 +20,7 @@ type lookAlike struct {
 	parameters string   // empty unless all its mangled symbols have the same
 	file       string
 	line       int
+	firstLine  int // the first that the profile has of it, where there is no declaration
 	start      uint64
 }
 
@@ -40,7 +42,7 @@ func distinctNames(functions [][]*instance) []string {
 	names := make([]string, len(all))
 	for _, spell := range []func(*lookAlike) string{
 		(*lookAlike).withShortParameters, (*lookAlike).withFile, (*lookAlike).withDeclaration, (*lookAlike).withParametersAndFile,
-		(*lookAlike).withSignature, (*lookAlike).withSymbol, (*lookAlike).withAddress,
+		(*lookAlike).withSignature, (*lookAlike).withFirstLine, (*lookAlike).withSymbol, (*lookAlike).withAddress,
 	} {
 		for i := range all {
 			names[i] = spell(&all[i])
@@ -50,7 +52,7 @@ func distinctNames(functions [][]*instance) []string {
 		}
 	}
 	for i := range all {
-		names[i] = fmt.Sprintf("%s #%d", all[i].withDeclaration(), i+1)
+		names[i] = fmt.Sprintf("%s #%d", all[i].withFirstLine(), i+1)
 	}
 	return names
 }
@@ -73,6 +75,9 @@ func newLookAlike(instances []*instance) lookAlike {
 	for _, in := range instances {
 		f.symbols = append(f.symbols, in.symbol)
 		f.start = max(f.start, in.start)
+		if in.file == best.file && in.at.line != 0 {
+			f.firstLine = min(cmp.Or(f.firstLine, in.at.line), in.at.line)
+		}
 	}
 	slices.Sort(f.symbols)
 	f.symbols = slices.Compact(f.symbols)
@@ -111,13 +116,21 @@ func (f *lookAlike) withSignature() string {
 	return annotate(symbol.Demangle(f.symbols[0], symbol.DemangleFull), f.declaration())
 }
 
+// withFirstLine serves a build with line tables only.
+func (f *lookAlike) withFirstLine() string {
+	if f.firstLine == 0 {
+		return f.withDeclaration()
+	}
+	return annotate(f.name, f.file+":"+strconv.Itoa(f.firstLine))
+}
+
 // withSymbol serves symbols that read alike: C++'s kinds of destructor, and Rust's with their hashes.
 func (f *lookAlike) withSymbol() string {
 	mangled := f.symbols[0]
 	if f.line != 0 || !isMangled(mangled) || f.name == mangled {
 		return f.withDeclaration()
 	}
-	return annotate(f.name, strings.TrimSpace(f.file+" "+cmp.Or(rustHash(mangled), mangled)))
+	return annotate(f.name, strings.TrimSpace(f.file+" "+cmp.Or(model.RustHash(mangled), mangled)))
 }
 
 func (f *lookAlike) withAddress() string {

@@ -7,7 +7,7 @@ func partition(members []*instance, severalBuilds bool) (functions [][]*instance
 	}
 	sets := newDisjointSets(len(members))
 	joinByEvidence(members, sets)
-	joinIncludedLines(members, sets)
+	joinByDeclaration(members, sets)
 	joinBareNames(members, sets)
 	if severalBuilds {
 		joinAcrossBuilds(members, sets)
@@ -23,11 +23,12 @@ func partition(members []*instance, severalBuilds bool) (functions [][]*instance
 	return functions, functionOf
 }
 
-// joinByEvidence joins the instances that have anything in common which only one function can have.
+// joinByEvidence joins the instances that have anything in common which only one function can have, other than a declaration.
 func joinByEvidence(members []*instance, sets disjointSets) {
 	type evidence struct {
 		symbol, file string
-		line         int
+		origin       uint32
+		at           position
 		build        buildID
 		start        uint64
 		noDebugInfo  bool
@@ -37,7 +38,12 @@ func joinByEvidence(members []*instance, sets disjointSets) {
 		join := func(e evidence) { joinEqual(sets, first, e, i) }
 		switch {
 		case in.line != 0:
-			join(evidence{file: in.file, line: in.line, build: in.build})
+		case in.origin != 0 && in.isBare():
+			join(evidence{origin: in.origin, build: in.build})
+			// Each unit, and each instance of a template, has an entry of its own.
+			if in.at.line != 0 {
+				join(evidence{file: in.file, at: in.at, build: in.build})
+			}
 		case in.file != "":
 			join(evidence{file: in.file, symbol: in.symbol}) // the symbol tells overloads apart
 		default:
@@ -55,34 +61,74 @@ func joinByEvidence(members []*instance, sets disjointSets) {
 	}
 }
 
-// joinIncludedLines serves pprof, which gives a declaration's line but not its file. Where a function's
-// body includes other files, their lines come with the same start line as those of its compilation unit.
-func joinIncludedLines(members []*instance, sets disjointSets) {
-	units := soleMembers[int]{}
+// joinByDeclaration joins the instances that are declared at one place, unless they are overloads.
+func joinByDeclaration(members []*instance, sets disjointSets) {
+	type declaration struct {
+		file    string
+		line    int
+		variant uint32
+		build   buildID
+	}
+	var groups [][]int
+	ids := map[declaration]int32{}
 	for i, in := range members {
-		if in.line != 0 && !in.declared && isCompilationUnit(in.file) {
-			units.add(in.line, sets.find(i))
+		if in.line != 0 {
+			id := intern(ids, declaration{in.file, in.line, in.variant, in.build}, &groups, nil)
+			groups[id] = append(groups[id], i)
 		}
 	}
-	for i, in := range members {
-		if unit, found := units.get(in.line); found && !in.declared && !isCompilationUnit(in.file) {
-			sets.join(i, unit)
+	for _, group := range groups {
+		symbols := make([]string, len(group))
+		for i, member := range group {
+			symbols[i] = members[member].symbol
+		}
+		overloads := overloadsAmong(symbols)
+		first := map[string]int{}
+		for i, member := range group {
+			joinEqual(sets, first, overloads[symbols[i]], member)
 		}
 	}
 }
 
-// joinBareNames serves frames with neither a declaration nor a mangled name, such as the inlined ones
-// of a build with line tables only. They belong to the function of their file, if it has only one.
+// isBare reports whether a frame has neither a declaration nor a mangled name, as the inlined ones of a build with line tables only.
+func (in *instance) isBare() bool { return in.line == 0 && !isMangled(in.symbol) }
+
+// joinBareNames joins bare frames to the one other function that has their origin or one of their positions.
+// For those without an origin, the file must do.
 func joinBareNames(members []*instance, sets disjointSets) {
-	isBare := func(in *instance) bool { return in.line == 0 && !isMangled(in.symbol) }
-	owners := soleMembers[string]{}
+	type place struct {
+		file   string
+		origin uint32
+		at     position
+	}
+	owners := soleMembers[place]{}
 	for i, in := range members {
-		if in.file != "" && !isBare(in) {
-			owners.add(in.file, sets.find(i))
+		if in.file != "" && !in.isBare() {
+			owners.add(place{file: in.file}, sets.find(i))
+			owners.add(place{origin: in.origin}, sets.find(i))
+			owners.add(place{file: in.file, at: in.at}, sets.find(i))
 		}
 	}
+	ownerOfSet := soleMembers[int]{}
 	for i, in := range members {
-		if owner, found := owners.get(in.file); found && isBare(in) {
+		var places []place
+		switch {
+		case !in.isBare():
+		case in.origin != 0 && in.at.line != 0:
+			places = []place{{origin: in.origin}, {file: in.file, at: in.at}}
+		case in.origin != 0:
+			places = []place{{origin: in.origin}}
+		case in.file != "":
+			places = []place{{file: in.file}}
+		}
+		for _, p := range places {
+			if owner, found := owners.get(p); found {
+				ownerOfSet.add(sets.find(i), owner)
+			}
+		}
+	}
+	for i := range members {
+		if owner, found := ownerOfSet.get(i); found {
 			sets.join(i, owner)
 		}
 	}

@@ -3,6 +3,7 @@ package view
 import (
 	"strings"
 
+	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -77,14 +78,8 @@ func isUniqueSymbol(name string) bool {
 // records no declaration.
 func isPlacedLambda(name string) bool { return strings.Contains(name, "{lambda at ") }
 
-// rustHash returns the hash that ends a symbol in Rust's legacy mangling, or nothing.
-func rustHash(name string) string {
-	at := len(name) - len("17h0123456789abcdefE")
-	if at <= 0 || !strings.HasPrefix(name[at:], "17h") {
-		return ""
-	}
-	return name[at+len("17") : len(name)-len("E")]
-}
+// isCxx reports whether a symbol is that of a C++ function. Rust's legacy mangling has the same form.
+func isCxx(name string) bool { return strings.HasPrefix(name, "_Z") && model.RustHash(name) == "" }
 
 // parameters returns the end of a C++ signature, such as "(int, char*) const", or nothing.
 func parameters(linkageName string) string {

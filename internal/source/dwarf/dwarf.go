@@ -29,7 +29,7 @@ type Links struct {
 	// InsideFunction reports whether an address lies in a function's symbol, past its start.
 	// It is needed for files that gold has linked.
 	InsideFunction func(address uint64) bool
-	// Qualify asks for [source.Function.Qualified], which adds about 3% to a lookup in C++.
+	// Qualify asks for [source.Function.Qualified] and Disambiguator, which add about 3% to a lookup in C++.
 	Qualify bool
 }
 

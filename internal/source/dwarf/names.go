@@ -35,6 +35,7 @@ func (w *worker) functionOf(u *unit, e *entry) *source.Function {
 	incomplete := function.LinkageName == "" && function.Name != "" && !declared.external
 	if err == nil && incomplete && w.data.links.Qualify && declared.unit.hasScopes(u) {
 		function.Qualified = w.qualify(declared)
+		function.Disambiguator = declared.disambiguator(function)
 	}
 	w.functionBytes += int64(unsafe.Sizeof(*function)) + int64(len(function.Qualified))
 	if shared {
@@ -49,7 +50,22 @@ type declaration struct {
 	unit     *unit
 	offset   uint64 // of its last byte
 	name     string // the first DW_AT_name along the chain
+	column   uint32 // the first DW_AT_decl_column
 	external bool
+}
+
+// disambiguator returns the column of a function's declaration or, with line tables only, the place of its entry.
+func (d *declaration) disambiguator(function *source.Function) uint32 {
+	switch {
+	case function.Line != 0:
+		return d.column
+	case function.Qualified != "":
+		return 0
+	case d.unit.skeleton != nil: // each split file counts its offsets from 0
+		const scatter = 0x9e3779b1
+		return uint32(d.offset + d.unit.skeleton.offset*scatter)
+	}
+	return uint32(d.offset)
 }
 
 // declarationOf follows an entry's chain. If function is not nil,
@@ -63,6 +79,9 @@ func (w *worker) declarationOf(u *unit, e *entry, function *source.Function) (de
 		d.external = d.external || e.flag(atExternal)
 		if d.name == "" {
 			d.name = u.textOf(e, atName)
+		}
+		if d.column == 0 && e.has(atDeclColumn) {
+			d.column = uint32(e.number(atDeclColumn))
 		}
 		if function != nil {
 			function.Name = d.name

@@ -5,7 +5,7 @@
 // All numbers are little-endian. Records refer to each other by their offset in the body; 0 is none.
 //
 //	string     length, bytes
-//	function   linkage name, name, qualified name, file, line
+//	function   linkage name, name, qualified name, file, line, disambiguator
 //	scope      function, caller, then the call's file, line, column and discriminator, or else its start
 //	symbol     name, source file, address, size
 //	block      rows: a step from the address before, a mask of the fields that change, and their changes
@@ -21,7 +21,7 @@ package index
 
 const (
 	// magic changes with the format, and whenever the engine or the demangler would give other answers.
-	magic       = "profsym index 6\n"
+	magic       = "profsym index 7\n"
 	trailerSize = 8 + len(magic)
 
 	pageSize       = 512

@@ -224,7 +224,7 @@ func (d *decoder) scope(at uint64, depth int) *source.Scope {
 	about, s := d.record(c.ULEB()), &both.scope
 	both.function = source.Function{
 		LinkageName: d.string(about.ULEB()), Name: d.string(about.ULEB()), Qualified: d.string(about.ULEB()),
-		File: d.file(about.ULEB()), Line: uint32(about.ULEB()),
+		File: d.file(about.ULEB()), Line: uint32(about.ULEB()), Disambiguator: uint32(about.ULEB()),
 	}
 	s.Function = &both.function
 	switch distance := c.ULEB(); {

@@ -38,7 +38,7 @@ type Content struct {
 func Write(ctx context.Context, w io.Writer, content Content) error {
 	e := encoder{
 		body: make([]byte, 1, 1+16*len(content.Bounds)), strings: map[string]uint32{}, files: map[*string]uint32{},
-		functions: map[[5]uint32]uint32{}, scopes: map[*source.Scope]uint32{},
+		functions: map[[6]uint32]uint32{}, scopes: map[*source.Scope]uint32{},
 	}
 	directory := e.array(e.rows(content), directoryEntry)
 	slots, err := e.spellings(ctx)
@@ -67,7 +67,7 @@ type encoder struct {
 	body      []byte
 	strings   map[string]uint32
 	files     map[*string]uint32
-	functions map[[5]uint32]uint32
+	functions map[[6]uint32]uint32
 	scopes    map[*source.Scope]uint32 // those of the current function's neighbourhood
 }
 
@@ -171,10 +171,10 @@ func (e *encoder) file(path *string) uint32 {
 }
 
 func (e *encoder) function(f *source.Function) uint32 {
-	key := [5]uint32{e.string(f.LinkageName), e.string(f.Name), e.string(f.Qualified), e.file(f.File), f.Line}
+	key := [6]uint32{e.string(f.LinkageName), e.string(f.Name), e.string(f.Qualified), e.file(f.File), f.Line, f.Disambiguator}
 	at, known := e.functions[key]
 	if !known {
-		at = e.record(uint64(key[0]), uint64(key[1]), uint64(key[2]), uint64(key[3]), uint64(key[4]))
+		at = e.record(uint64(key[0]), uint64(key[1]), uint64(key[2]), uint64(key[3]), uint64(key[4]), uint64(key[5]))
 		e.functions[key] = at
 	}
 	return at

@@ -60,6 +60,7 @@ func appendFrame(frames []symbol.Frame, at *source.Position, f *source.Function)
 	frame.File, frame.Line, frame.Column = path(at.File), int(at.Line), int(at.Column)
 	frame.Discriminator = int(at.Discriminator)
 	frame.Offset = 0
+	frame.Disambiguator = f.Disambiguator
 	return frames
 }
 
