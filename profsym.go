@@ -1,5 +1,5 @@
 // Package profsym gives a profile its names back. It reads pprof, perf.data and Perfetto files and
-// sanitizer reports, resolves their kernel and user addresses, and writes them symbolized.
+// the stack traces in logs, resolves their kernel and user addresses, and writes them symbolized.
 //
 // This package does whole profiles. Package userspace opens single binaries, and package symbol has
 // the interface through which a program adds a source of its own.

@@ -26,7 +26,7 @@ const (
 	Perfetto   Format = "perfetto"    // read and written
 	OTLP       Format = "otlp"        // OpenTelemetry profiles: read and written
 	PerfData   Format = "perf.data"   // read only
-	Sanitizer  Format = "sanitizer"   // read, and written only from itself
+	Sanitizer  Format = "sanitizer"   // any log with stack traces; read, and written only from itself
 	Top        Format = "top"         // written only, as are those below
 	Folded     Format = "folded"      // one line a stack
 	PerfScript Format = "perf-script" // the text that perf script prints

@@ -51,9 +51,14 @@ func (p *Profile) deobfuscate() {
 	code := findJavaCode(p.model, p.used)
 	var usable []model.AppMap
 	for i := range java.Given {
-		if given := &java.Given[i]; p.place(given, code) {
-			usable = append(usable, *given)
+		given := &java.Given[i]
+		app, objection := p.appOf(given, code)
+		if objection != nil {
+			p.model.Notes = append(p.model.Notes, *objection)
+			continue
 		}
+		given.Package = app
+		usable = append(usable, *given)
 	}
 	java.Obfuscated = map[model.LocationID]model.Location{}
 	retracers := map[string]*proguard.Retracer{}
@@ -111,9 +116,9 @@ func serves(packageName, app string) bool {
 	return packageName == "" || app == "" || packageName == app
 }
 
-// place fills in the package of a map that was given without one, and reports whether the map can be used.
+// appOf returns the package that a map serves, which may have been given without one, or why it cannot be used.
 // Every obfuscated app has a class a.a, so the wrong app's frames would get plausible names.
-func (p *Profile) place(m *model.AppMap, code []javaCode) bool {
+func (p *Profile) appOf(m *model.AppMap, code []javaCode) (packageName string, objection *model.Note) {
 	apps := map[string]bool{} // those whose frames the map knows, and whether they run as a process
 	known := func(frame symbol.Frame) bool { return m.Map.Knows(frame.LinkageName) }
 	for _, c := range code {
@@ -122,11 +127,10 @@ func (p *Profile) place(m *model.AppMap, code []javaCode) bool {
 		}
 	}
 	if len(apps) == 0 {
-		p.model.Notes = append(p.model.Notes, model.Note{
+		return "", &model.Note{
 			Code: "proguard-unused", Text: m.Name + " has no class of the profile's Java frames",
 			Remedy: "give the mapping.txt of the build that was recorded, and check any PACKAGE= before it",
-		})
-		return false
+		}
 	}
 	delete(apps, "")
 	names := slices.Sorted(maps.Keys(apps))
@@ -135,14 +139,13 @@ func (p *Profile) place(m *model.AppMap, code []javaCode) bool {
 		names = running
 	}
 	if len(names) > 1 || slices.Contains(names, severalApps) {
-		p.model.Notes = append(p.model.Notes, model.Note{
+		return "", &model.Note{
 			Code: "proguard-which-app", Text: m.Name + " was not used, since it fits frames of several apps: " + strings.Join(names, ", "),
 			Remedy: "name its app: --proguard-map PACKAGE=" + m.Name,
-		})
-		return false
+		}
 	}
 	if len(names) == 1 {
-		m.Package = names[0]
+		return names[0], nil
 	}
-	return true
+	return m.Package, nil
 }

@@ -88,7 +88,7 @@ func recognize(in *input.Input) (Format, error) {
 	if format := recognizeHead(head); format != "" {
 		return format, nil
 	}
-	unknown := errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace, OTLP or a sanitizer report")
+	unknown := errors.New("unknown format: not a pprof profile, perf.data, a Perfetto trace or OTLP, and as a log no stack frame was recognised in it")
 	if other := input.RecognizeOther(head); other.Name != "" {
 		unknown = fmt.Errorf("it is %s, not a profile; %s", other.Name, other.Advice)
 		if !IsLog(head) { // any text, even a page, may quote a report further on
@@ -111,7 +111,7 @@ func IsLog(head []byte) bool {
 	return len(head) > 0 && !slices.ContainsFunc(head, binary) && recognizeHead(head) == ""
 }
 
-// FilterLog copies a program's output from r to w as it comes, and symbolizes the sanitizer reports in it.
+// FilterLog copies a program's output from r to w as it comes, and symbolizes the stack traces in it.
 func FilterLog(ctx context.Context, w io.Writer, r io.Reader, s symbol.Symbolizer, options WriteOptions) error {
 	if options.Format != "" && options.Format != Sanitizer {
 		return fmt.Errorf("a log cannot be filtered into the format %s; read it as a profile", options.Format)

@@ -123,14 +123,14 @@ func (j *job) judgeSizes(functions []match) (verdict evidence.Verdict, err error
 		case len(f.addresses) > 0:
 			verdict.Fit++
 		case f.named:
-			return verdict, fmt.Errorf("it is of another build: its %s is not %#x bytes long, as that in the log is", text.Printable(m.Symbol), m.SymbolSize)
+			return verdict, fmt.Errorf("its %s is not %#x bytes long, as that in the log is", text.Printable(m.Symbol), m.SymbolSize)
 		case !strings.HasPrefix(m.Symbol, "bpf_"): // generated code is in no file
 			verdict.Misfit++
 			missing = m.Symbol
 		}
 	}
 	if verdict.Refutes() || verdict.Fit == 0 && verdict.Misfit > 0 {
-		return verdict, fmt.Errorf("it is of another build: it lacks %d of the log's functions, such as %s", verdict.Misfit, text.Printable(missing))
+		return verdict, fmt.Errorf("it lacks %d of the log's functions, such as %s", verdict.Misfit, text.Printable(missing))
 	}
 	return verdict, nil
 }

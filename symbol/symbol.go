@@ -36,6 +36,10 @@ type Environment struct {
 	Start     time.Time // when the recording began, or a time shortly before
 	End       time.Time // when it ended, or a time shortly after
 	Kernel    Kernel
+
+	// FromLog says that the addresses are a log's stack traces. Logs travel, and tell nothing of their machine,
+	// so a system library of this machine serves a binary without a build ID only where the addresses speak for it.
+	FromLog bool
 }
 
 // Kernel describes the kernel that ran during a recording.

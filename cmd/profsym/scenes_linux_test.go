@@ -27,7 +27,7 @@ const sceneKinds = 12
 
 func allScenes(t *testing.T) map[string][]scene {
 	return map[string][]scene{
-		"perf": perfScenes(t), "pprof": pprofScenes(t), "perfetto": traceScenes(t), "sanitizers and bundles": logAndBundleScenes(t),
+		"perf": perfScenes(t), "pprof": pprofScenes(t), "perfetto": traceScenes(t), "logs and bundles": logAndBundleScenes(t),
 		"DWARF": formScenes(t, false), "split DWARF and dwz": formScenes(t, true), "kernel": kernelScenes(t), "JIT": jitScenes(t),
 		"Mach-O and Go": append(machOScenes(t), goScene(t)), "Breakpad, index and unwinding": otherScenes(t), "archives": archiveScenes(t),
 		"Windows and GSYM": windowsAndGSYMScenes(t),
@@ -142,9 +142,31 @@ func logAndBundleScenes(t *testing.T) (scenes []scene) {
 		scenes = append(scenes, inputScene(files{}, testenv.Read(t, "sanitizer/"+name+".txt"), "[libc.so.6]"))
 		scenes[len(scenes)-1].commands = append(everyOutput("input", ""), "profsym - --sysroot . <input")
 	}
+	scenes = append(scenes, stackTraceScenes(t)...)
 	perf := inputScene(files{}, testenv.Read(t, "bundle/v1-perf.tar.gz"), "Sphere::intersect")
 	kernel := inputScene(files{}, testenv.Read(t, "bundle/v1-kernel.tar.gz"), "ring_sum")
 	return append(scenes, perf, kernel, perf, kernel)
+}
+
+// stackTraceScenes damage a log or the files that it is checked against.
+func stackTraceScenes(t *testing.T) (scenes []scene) {
+	kernel := fixtures(t, "kernel/vmlinux").with("ring_buf.ko", testenv.Read(t, "kernel/x86_64.ko"))
+	for _, c := range []struct {
+		log     string
+		symbols files
+		want    string
+	}{
+		{"glibc", fixtures(t, "logs/x86_64"), "print_receipt"},
+		{"markup", fixtures(t, "logs/x86_64"), "print_receipt"},
+		{"tombstone", fixtures(t, "logs/arm64"), "print_receipt"},
+		{"logcat", fixtures(t, "logs/thumb"), "print_receipt"},
+		{"oops", kernel, "rotate"},
+	} {
+		all := c.symbols.with("input", testenv.Read(t, "logs/"+c.log+".txt"))
+		commands := append(everyOutput("input", "-s ."), "profsym - -s . --sysroot . <input")
+		scenes = append(scenes, scene{all, append(slices.Sorted(maps.Keys(all)), "input"), commands, c.want})
+	}
+	return scenes
 }
 
 // profileOf returns a pprof profile with a sample at each address.

@@ -16,7 +16,7 @@ import (
 
 const symbolizeHelp = `profsym gives a profile its names back.
 
-It reads pprof profiles, perf.data, Perfetto traces, sanitizer reports and its own bundles, and tells
+It reads pprof profiles, perf.data, Perfetto traces, stack traces in logs and its own bundles, and tells
 the format by content. - is standard input. It resolves kernel and user addresses to functions, inlined
 frames and lines, and reports what is missing and how to get it.
 
@@ -29,7 +29,7 @@ const symbolizeExamples = `  profsym perf.data -s build/debug              write
   profsym new.data --base old.data -f top       what changed
   profsym --merge */cpu.pb.gz -o all.pb.gz      the sum of many
   profsym */cpu.pb.gz -o out/                   each binary is read once for all
-  ./test 2>&1 | profsym -                       sanitizer reports, as they come`
+  ./test 2>&1 | profsym -                       stack traces and sanitizer reports, as they come`
 
 type symbolizeFlags struct {
 	output, format, demangle, report string

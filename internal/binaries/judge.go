@@ -39,6 +39,8 @@ func (p *Programs) judge(ctx context.Context, request symbol.Request, query Quer
 			c.refuse(next.Path, "most of the profile's addresses lie outside its code")
 		case next.verdict.Refutes():
 			c.refuse(next.Path, misfits(next.verdict))
+		case isStranger(ctx, next, request, addresses):
+			c.refuseStranger(next.Path)
 		default:
 			best = append(best, next)
 		}

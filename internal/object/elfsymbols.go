@@ -85,6 +85,21 @@ func (t *symbolTable) name(offset uint32) string {
 }
 
 func (f *File) elfSymbols(yield func(Symbol) bool) {
+	for s := range f.SymbolsAndMarkers {
+		if !isMarker(&s) && !yield(s) {
+			return
+		}
+	}
+}
+
+// isMarker reports whether a symbol names no function or object. $x, $d and $t mark kinds of content on Arm and RISC-V;
+// .L and .annobin labels are the compiler's own.
+func isMarker(s *Symbol) bool {
+	return s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
+}
+
+// SymbolsAndMarkers yields the symbols of an ELF file, with the labels that Symbols leaves out. The kernel lists some of them.
+func (f *File) SymbolsAndMarkers(yield func(Symbol) bool) {
 	seen := map[elf.SectionType]bool{}
 	for index, section := range f.Sections {
 		kind := elf.SectionType(section.kind)
@@ -148,9 +163,7 @@ func (t *symbolTable) convert(entry *elfSymbol, s *Symbol) bool {
 		s.Binding = Global
 	}
 	s.Name = t.name(entry.name)
-	// $x, $d and $t mark kinds of content on Arm and RISC-V; .L and .annobin labels are the compiler's own.
-	marker := s.Kind <= Label && s.Size == 0 && (strings.HasPrefix(s.Name, "$") || strings.HasPrefix(s.Name, "."))
-	return s.Name != "" && !marker
+	return s.Name != ""
 }
 
 // EntryPoint returns the code that a function descriptor leads to, and its section, or nil if the file

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,16 +21,16 @@ type androidState struct {
 	arch string // from the last header
 }
 
-func (a *androidState) parse(l *line, body string) bool {
+func (a *androidState) parse(body string) *line {
 	if _, abi, found := strings.Cut(body, abiMark); found {
 		a.arch = map[string]string{"arm'": "arm", "arm64'": "aarch64", "x86'": "i386", "x86_64'": "x86_64", "riscv64'": "riscv64"}[abi]
-		return false
+		return nil
 	}
 	before, rest, _ := strings.Cut(body, " pc ")
 	_, numeral, _ := cutLast(strings.TrimRight(before, " "), "#")
 	number, err := strconv.ParseUint(numeral, 10, 24)
 	if err != nil {
-		return false
+		return nil
 	}
 	pc, rest, _ := strings.Cut(rest, " ")
 	if !hasHexPrefix(pc) { // the Play Console adds one
@@ -37,37 +38,43 @@ func (a *androidState) parse(l *line, body string) bool {
 	}
 	offset, isHex := parseHex(pc)
 	if !isHex || len(pc) < len("0x00000000") {
-		return false
+		return nil
 	}
-	at := address{offset: offset}
+	at, function := parseAndroidPlace(strings.TrimLeft(rest, " "))
+	at.offset = offset
 	is64Bit := len(pc) > len("0x00000000")
 	if is64Bit == strings.HasSuffix(a.arch, "64") { // else the header is that of another process
 		at.arch = a.arch
 	}
-	rest = strings.TrimLeft(rest, " ")
-	if before, id, found := cutLast(rest, idMark); found {
+	l := &line{form: androidFrame, number: int(number), logName: function}
+	switch {
+	case at.path == "" || at.path[0] == '<': // <unknown>, <anonymous:7f00>
+	case holdsNoNativeFile(at):
+		l.logFile = at.path
+	default:
+		l.address = at
+	}
+	return l
+}
+
+// parseAndroidPlace reads what follows the address.
+func parseAndroidPlace(s string) (at address, function string) {
+	if before, id, found := cutLast(s, idMark); found {
 		id, closed := strings.CutSuffix(id, ")")
 		if closed && consistsOf(id, hexDigits) {
 			at.buildID = symbol.ParseBuildID(id)
 		}
-		rest = before
+		s = before
 	}
-	at.path, rest, _ = strings.Cut(rest, " (")
-	rest = strings.TrimPrefix(strings.TrimPrefix(rest, "deleted)"), " (")
-	if numeral, found := strings.CutPrefix(rest, "offset "); found {
-		numeral, rest, _ = strings.Cut(numeral, ")")
-		rest = strings.TrimPrefix(rest, " (")
-		if strings.Contains(at.path, ".apk") { // old versions print any mapping's offset
+	if before, rest, found := strings.Cut(s, "(offset "); found { // Android 9 has it before the file
+		numeral, after, _ := strings.Cut(rest, ")")
+		s = strings.TrimLeft(strings.TrimSuffix(before, " ")+after, " ")
+		if strings.Contains(s, ".apk") { // old versions print any mapping's offset
 			at.archiveOffset, _ = parseHex(numeral)
 		}
 	}
-	l.form = androidFrame
-	l.number = int(number)
-	l.logName = androidFunction(rest)
-	if isNativeFile(at.path) {
-		l.address = at
-	}
-	return true
+	at.path, s, _ = strings.Cut(strings.Replace(s, " (deleted)", "", 1), " (")
+	return at, androidFunction(s)
 }
 
 // androidFunction returns the name in "SYMBOL+DECIMAL)", where an offset of 0 is left out.
@@ -82,11 +89,14 @@ func androidFunction(s string) string {
 	return s
 }
 
-// isNativeFile tells a file with machine code from anonymous memory and Java's bytecode.
-func isNativeFile(name string) bool {
-	switch path.Ext(name) {
+// holdsNoNativeFile reports whether an address is in Java's bytecode or in generated code.
+func holdsNoNativeFile(at address) bool {
+	switch path.Ext(at.path) {
 	case ".dex", ".vdex", ".jar":
-		return false
+		return true
+	case ".apk": // no library begins where the archive does
+		return at.archiveOffset == 0 && at.buildID == ""
 	}
-	return name != "" && name[0] != '<' && !strings.HasPrefix(name, "[anon") && !strings.HasPrefix(name, "/memfd:") && !strings.HasPrefix(name, "/dev/")
+	prefixes := []string{"[anon", "/memfd:jit-", "/memfd:/jit-", "/dev/"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(at.path, prefix) })
 }

@@ -18,18 +18,21 @@ type glibcState struct {
 	depth    int
 }
 
-func (g *glibcState) parse(l *line, body string, lineNumber int) bool {
+func (g *glibcState) parse(body string, lineNumber int) *line {
 	body, closed := strings.CutSuffix(body, "]")
-	place, number, _ := cutLast(body, "[")
+	where, number, _ := cutLast(body, "[")
 	runTime, isHex := parseHex(number)
 	const lowestCode = 0x8000
 	if !closed || !isHex || runTime < lowestCode {
-		return false
+		return nil
 	}
 	continues := g.lastLine != 0 && lineNumber == g.lastLine+1
-	inNoFile := continues && strings.TrimSpace(place) == ""
-	if !inNoFile && !parseGlibcPlace(l, place, runTime) {
-		return false
+	l := parseGlibcPlace(where, runTime)
+	if continues && strings.TrimSpace(where) == "" { // code in no file
+		l = &line{}
+	}
+	if l == nil {
+		return nil
 	}
 	if !continues {
 		g.depth = 0
@@ -38,19 +41,20 @@ func (g *glibcState) parse(l *line, body string, lineNumber int) bool {
 	l.number = g.depth
 	g.depth++
 	g.lastLine = lineNumber
-	return true
+	return l
 }
 
-func parseGlibcPlace(l *line, place string, runTime uint64) bool {
+// parseGlibcPlace reads what stands before the run-time address, or returns nil.
+func parseGlibcPlace(where string, runTime uint64) *line {
 	inside := ""
-	if rest, closed := strings.CutSuffix(strings.TrimSuffix(place, " "), ")"); closed {
+	if rest, closed := strings.CutSuffix(strings.TrimSuffix(where, " "), ")"); closed {
 		open := openingParen(rest)
 		if open < 0 {
-			return false
+			return nil
 		}
-		place, inside = rest[:open], rest[open+1:]
+		where, inside = rest[:open], rest[open+1:]
 	}
-	at := address{module: module{path: lastPath(place)}, offset: runTime}
+	at := address{module: module{path: lastPath(where)}, offset: runTime}
 	name, number, _ := cutLast(inside, "+")
 	offset, isHex := parseHex(number)
 	if number == "0" { // printf's %#tx
@@ -58,28 +62,28 @@ func parseGlibcPlace(l *line, place string, runTime uint64) bool {
 	}
 	switch {
 	case at.path == "":
-		return false
+		return nil
 	case inside == "":
 	case !isHex, name == "" && (runTime-offset)%pageSize != 0:
-		return false
+		return nil
 	case name == "":
 		at.offset = offset
 	case !consistsOf(name, symbolBytes): // the program has demangled it
-		l.logName = name
-		return true
+		return &line{logName: name}
 	default:
 		// The page is left out, so that all runs of a program have the same addresses.
 		at.base = base{symbol: name, start: pageSize + (runTime-offset)%pageSize}
 		at.offset = offset
 	}
 	at.offset--
-	l.address = at
-	l.logName = name
-	return true
+	return &line{address: at, logName: name}
 }
 
 // lastPath returns the path that ends s. It may hold spaces if it begins with a folder.
 func lastPath(s string) string {
+	if strings.HasSuffix(s, " ") {
+		return ""
+	}
 	s = s[strings.LastIndexByte(s, '\t')+1:]
 	for _, prefixEnd := range []string{": ", "] ", "| "} {
 		if _, after, found := cutLast(s, prefixEnd); found {
@@ -100,38 +104,45 @@ func lastPath(s string) string {
 	if start < 0 {
 		start = strings.LastIndexByte(s, ' ') + 1
 	}
-	if strings.HasSuffix(s, " ") {
-		return ""
-	}
 	return s[start:]
 }
 
 // markInterruptions undoes the moving back for a signal's trampoline and for the frame that the signal interrupted.
 // Neither made a call, and glibc does not mark them.
 func markInterruptions(block []line) {
-	var handler, trampoline *line
+	var frames []*line
 	for i := range block {
-		l := &block[i]
-		if l.form != glibcFrame {
+		if block[i].form == glibcFrame {
+			frames = append(frames, &block[i])
+		}
+	}
+	for i := 1; i < len(frames); i++ {
+		trampoline, interrupted := frames[i-1], frames[i]
+		followsLibc := trampoline.number > 0 && i > 1 && inLibc(frames[i-2]) // a handler is the program's, or is left out
+		if interrupted.number == 0 || followsLibc || !isTrampoline(trampoline) {
 			continue
 		}
-		if l.number >= 2 && handler != nil && l.hasAddress() && isTrampoline(handler, trampoline, l) {
-			trampoline.address.offset++
-			l.address.offset++
+		// What called main or a thread's function may look the same.
+		isLast := i+1 == len(frames) || frames[i+1].number == 0
+		if inLibc(interrupted) && (isLast || interrupted.address.symbol == "__libc_start_main") {
+			continue
 		}
-		handler, trampoline = trampoline, l
+		trampoline.address.offset++
+		if interrupted.hasAddress() {
+			interrupted.address.offset++
+		}
 	}
 }
 
-// isTrampoline reports whether a frame is where a signal handler returns to. That is the vdso's sigreturn or
-// the C library's __restore_rt, which is aligned and not exported. Other such functions are called from inside the library.
-func isTrampoline(callee, frame, caller *line) bool {
+// isTrampoline reports whether a frame may be where a signal handler returns to. That is the vdso's sigreturn or
+// the C library's __restore_rt, which is aligned and not exported.
+func isTrampoline(frame *line) bool {
 	const alignment = 16
 	at := frame.address
 	if strings.HasPrefix(at.path, "linux-vdso") || strings.HasPrefix(at.path, "linux-gate") {
 		return at.symbol == "" || strings.HasSuffix(at.symbol, "sigreturn")
 	}
-	return inLibc(frame) && at.symbol == "" && (at.offset+1)%alignment == 0 && !inLibc(callee) && !inLibc(caller)
+	return inLibc(frame) && at.symbol == "" && (at.offset+1)%alignment == 0
 }
 
 func inLibc(l *line) bool {

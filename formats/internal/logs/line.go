@@ -35,6 +35,7 @@ type line struct {
 	address address      // zero if the line has none, or has its source position already
 	given   symbol.Frame // what a sanitizer's line says already
 	logName string       // the function that any other line names, for the views of a log whose files are missing
+	logFile string       // where that function is, if no symbol file can serve it; it shows the app of a Java method
 
 	sanitizerParts
 }
@@ -81,7 +82,7 @@ func (m module) binary() symbol.Binary {
 }
 
 func (m machine) environment() symbol.Environment {
-	return symbol.Environment{Arch: m.arch, OSRelease: m.release, Kernel: symbol.Kernel{BuildID: m.kernelID}}
+	return symbol.Environment{Arch: m.arch, OSRelease: m.release, Kernel: symbol.Kernel{BuildID: m.kernelID}, FromLog: true}
 }
 
 func (b base) mapping() symbol.Mapping {

@@ -27,11 +27,11 @@ type segment struct {
 }
 
 // parse reads every element of a line. The first one with a code address makes the line a frame.
-func (m *markupState) parse(l *line, body string) bool {
+func (m *markupState) parse(body string) (frame *line) {
 	for {
 		before, rest, found := strings.Cut(body, "}}}")
 		if !found {
-			return l.form == markupFrame
+			return frame
 		}
 		body = rest
 		_, element, _ := cutLast(before, "{{{")
@@ -43,14 +43,17 @@ func (m *markupState) parse(l *line, body string) bool {
 			m.addModule(strings.Split(fields, ":"))
 		case tag == "mmap":
 			m.addSegment(strings.Split(fields, ":"))
-		case l.form == markupFrame:
+		case frame != nil:
 		case tag == "bt":
-			numeral, place, _ := strings.Cut(fields, ":")
-			if number, err := strconv.ParseUint(numeral, 10, 24); err == nil && m.place(l, place, "ra") {
-				l.number = int(number)
+			numeral, where, _ := strings.Cut(fields, ":")
+			number, err := strconv.ParseUint(numeral, 10, 24)
+			if at, ok := m.locate(where, "ra"); ok && err == nil {
+				frame = &line{form: markupFrame, number: int(number), address: at}
 			}
 		case tag == "pc":
-			l.outside = m.place(l, fields, "pc")
+			if at, ok := m.locate(fields, "pc"); ok {
+				frame = &line{form: markupFrame, outside: true, address: at}
+			}
 		}
 	}
 }
@@ -95,22 +98,22 @@ func (m *markupState) firstEndingAfter(address uint64) int {
 	return sort.Search(len(m.segments), func(i int) bool { return m.segments[i].end > address })
 }
 
-// place reads ADDRESS, ADDRESS:ra or ADDRESS:pc into a line, and reports whether it could.
-func (m *markupState) place(l *line, fields, defaultKind string) bool {
+// locate reads ADDRESS, ADDRESS:ra or ADDRESS:pc. The result is zero for an address in no segment.
+func (m *markupState) locate(fields, defaultKind string) (at address, ok bool) {
 	numeral, kind, _ := strings.Cut(fields, ":")
 	kind, _, _ = strings.Cut(kind, ":") // later versions may add fields
 	kind = cmp.Or(kind, defaultKind)
 	value, err := strconv.ParseUint(numeral, 0, 64)
 	if err != nil || kind != "ra" && kind != "pc" {
-		return false
+		return address{}, false
 	}
 	if kind == "ra" {
 		value--
 	}
-	l.form = markupFrame
-	if i := m.firstEndingAfter(value); i < len(m.segments) && m.segments[i].start <= value {
-		s := &m.segments[i]
-		l.address = address{module: s.module, offset: value - s.start + s.linkTime}
+	i := m.firstEndingAfter(value)
+	if i == len(m.segments) || m.segments[i].start > value {
+		return address{}, true
 	}
-	return true
+	s := &m.segments[i]
+	return address{module: s.module, offset: value - s.start + s.linkTime}, true
 }

@@ -52,7 +52,7 @@ func (p *printer) write(parts ...string) {
 func (p *printer) block(lines []line, find func(*line) []symbol.Frame) error {
 	for i := range lines {
 		l := located{line: lines[i]}
-		if l.hasAddress() && !l.annotated {
+		if (l.hasAddress() || l.logFile != "") && !l.annotated {
 			l.frames = find(&lines[i])
 		}
 		if !symbol.HasLines(l.frames) && (!symbol.HasName(l.frames) || l.given.LinkageName != "") {

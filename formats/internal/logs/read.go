@@ -51,6 +51,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 		return nil, err
 	}
 	r.endStack()
+	r.ensureSamples()
 	r.note(options.Filter)
 	r.profile.WriteOwn = func(w io.Writer, options model.WriteOptions) error {
 		p := newPrinter(w, options)
@@ -83,9 +84,10 @@ type locationKey struct {
 	address address
 	given   symbol.Frame
 	logName string
+	logFile string
 }
 
-func keyOf(l *line) locationKey { return locationKey{l.address, l.given, l.logName} }
+func keyOf(l *line) locationKey { return locationKey{l.address, l.given, l.logName, l.logFile} }
 
 func (r *reader) block(lines []line) error {
 	for i := range lines {
@@ -121,6 +123,17 @@ func (r *reader) endStack() {
 	r.stack = r.stack[:0]
 }
 
+// ensureSamples makes a stack of each address of a log that has none, so that the report tells what it lacks.
+func (r *reader) ensureSamples() {
+	if len(r.profile.Samples) > 0 {
+		return
+	}
+	for id := range r.profile.Locations {
+		r.stack = append(r.stack, model.LocationID(id))
+		r.endStack()
+	}
+}
+
 func (r *reader) location(l *line) model.LocationID {
 	key := keyOf(l)
 	id, known := r.locations[key]
@@ -131,6 +144,9 @@ func (r *reader) location(l *line) model.LocationID {
 	if l.hasAddress() {
 		mapping := model.Mapping{Env: r.env(l.address.machine), Binary: l.address.binary(), Mapping: l.address.mapping()}
 		location = model.Location{Mapping: r.profile.Mapping(mapping), Address: l.address.offset}
+	}
+	if l.logFile != "" {
+		location.Mapping = r.profile.Mapping(model.Mapping{Env: r.env(machine{}), Binary: symbol.Binary{Name: l.logFile}})
 	}
 	if l.given != (symbol.Frame{}) {
 		location.Frames = []symbol.Frame{l.given}

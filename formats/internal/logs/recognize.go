@@ -7,25 +7,26 @@ import (
 )
 
 // A recognizer tells the form of each line of a log, and remembers what earlier lines said.
+// Each producer's parse method returns nil for a line that is none of its frames.
 type recognizer struct {
 	lines int // how many it has seen
 
-	sanitizerFrame line // the last one
-	glibc          glibcState
-	android        androidState
-	kernel         kernelState
-	markup         markupState
+	sanitizer sanitizerState
+	glibc     glibcState
+	android   androidState
+	kernel    kernelState
+	markup    markupState
 }
 
 // recognize returns a line that has a place in code, or else nil. Its text leaves out the first bytes, which have been passed on.
-// Most lines of a log are neither, so each kind is tried only where a mark of it occurs.
+// Most lines of a log have none, so each form is tried only where a mark of it occurs.
 func (r *recognizer) recognize(data []byte, passed int) *line {
 	r.lines++
 	has := func(mark string) bool { return bytes.Contains(data, []byte(mark)) }
 	numbered := bytes.IndexByte(data, '#') >= 0
 	hex := has("0x") || has("0X")
 	if numbered || has(summaryMark) {
-		if l := (&line{text: string(data[passed:])}); r.sanitizerLine(l) {
+		if l := r.sanitizer.parse(string(data[passed:])); l != nil {
 			return l
 		}
 	}
@@ -38,12 +39,36 @@ func (r *recognizer) recognize(data []byte, passed int) *line {
 	}
 	text := string(data)
 	body := plainText(text)
-	l := &line{text: text[passed:]}
-	if kernel && r.kernel.parse(l, body) || markup && r.markup.parse(l, body) ||
-		android && r.android.parse(l, body) || glibc && r.glibc.parse(l, body, r.lines) {
-		return l
+	var l *line
+	if kernel {
+		l = r.kernel.parse(body)
 	}
-	return nil
+	if l == nil && markup {
+		l = r.markup.parse(body)
+	}
+	if l == nil && android {
+		l = r.android.parse(body)
+	}
+	if l == nil && glibc {
+		l = r.glibc.parse(body, r.lines)
+	}
+	if l != nil {
+		l.text = text[passed:]
+	}
+	return l
+}
+
+// isAnnotation reports whether a line after a frame was added by an earlier run. Java and JavaScript begin their frames alike.
+func isAnnotation(data []byte) bool {
+	rest, marked := bytes.CutPrefix(data, []byte(annotationMark))
+	if !marked {
+		return false
+	}
+	call, closed := strings.CutSuffix(plainText(string(rest)), ")")
+	method, _, _ := strings.Cut(call, "(")
+	_, lineNumber, _ := cutLast(call, ":")
+	isJava := strings.Contains(method, ".") && consistsOf(method, symbolBytes+"<>-/")
+	return !closed || !isJava && !consistsOf(lineNumber, digits)
 }
 
 const (

@@ -25,26 +25,35 @@ type sanitizerParts struct {
 	place, id     string // "(/bin/app+0x1a5f)" and " (BuildId: 98e1)"
 }
 
-func (r *recognizer) sanitizerLine(l *line) bool {
-	body := trimEnd(l.text)
-	l.after = l.text[len(body):]
-	if l.parseSummary(body) {
-		return true
+type sanitizerState struct {
+	previous line // the last frame
+}
+
+func (s *sanitizerState) parse(text string) *line {
+	body := trimEnd(text)
+	l := parseSummary(body)
+	if l == nil {
+		l = parseFrame(body)
 	}
-	if !l.parseFrame(body) {
-		return false
+	if l == nil {
+		return nil
 	}
-	previous := &r.sanitizerFrame
+	l.text = text
+	l.after = text[len(body):]
+	if l.form == summary {
+		return l
+	}
+	previous := &s.previous
 	continues := previous.form == l.form && l.number == previous.number+1
 	if !l.hasAddress() && l.number != 0 && !continues { // a debugger's backtrace, say
-		return false
+		return nil
 	}
 	samePlace := l.pc == previous.pc && (l.pc != "" || l.place == previous.place)
 	if continues && samePlace && l.given.LinkageName != "" && !previous.hasAddress() {
 		l.address = address{} // its inlined frames are there already
 	}
-	r.sanitizerFrame = *l
-	return true
+	s.previous = *l
+	return l
 }
 
 // isBanner reports whether a line opens a sanitizer's report.
@@ -77,91 +86,104 @@ func addModulePaths(block []line) {
 	}
 }
 
-// findNumber finds the first "#N " that accept agrees to. What a CI system puts before a line may look like one.
-func (l *line) findNumber(body string, accept func(before, rest string) bool) bool {
+// findNumber returns a line for the first "#N " that accept agrees to, or nil. What a CI system puts before a line may look like one.
+func findNumber(body string, accept func(before, rest string) bool) *line {
 	for at := 0; ; at++ {
 		next := strings.IndexByte(body[at:], '#')
 		if next < 0 {
-			return false
+			return nil
 		}
 		at += next
 		rest := strings.TrimLeft(body[at+1:], digits)
 		if !strings.HasPrefix(rest, " ") || !accept(body[:at], rest[1:]) {
 			continue
 		}
-		if number, err := strconv.ParseUint(body[at+1:len(body)-len(rest)], 10, 24); err == nil {
-			l.before, l.rest = body[:at], rest
-			l.number = int(number)
-			return true
+		number, err := strconv.ParseUint(body[at+1:len(body)-len(rest)], 10, 24)
+		if err == nil {
+			return &line{number: int(number), sanitizerParts: sanitizerParts{before: body[:at], rest: rest}}
 		}
 	}
 }
 
-func (l *line) parseFrame(body string) bool {
-	if l.findNumber(body, func(_, rest string) bool { return hasHexPrefix(rest) || strings.HasPrefix(rest, null+" ") }) {
-		if hasHexPrefix(l.rest[1:]) {
-			return l.parsePCFrame()
-		}
-		return l.parseThreadFrame()
+func parseFrame(body string) *line {
+	l := findNumber(body, func(_, rest string) bool { return hasHexPrefix(rest) || strings.HasPrefix(rest, null+" ") })
+	if l == nil {
+		l = findNumber(body, func(before, _ string) bool { return strings.HasSuffix(before, "    ") })
 	}
-	indented := func(before, _ string) bool { return strings.HasSuffix(before, "    ") }
-	return l.findNumber(body, indented) && l.parseThreadFrame()
+	switch {
+	case l == nil:
+		return nil
+	case hasHexPrefix(l.rest[1:]):
+		return parsePCFrame(*l)
+	}
+	return parseThreadFrame(*l)
 }
 
-func (l *line) parsePCFrame() bool {
+// parsePCFrame returns a numbered line with the rest of it read, or nil.
+func parsePCFrame(l line) *line {
 	l.form = pcFrame
 	var rest string
 	l.pc, rest, _ = strings.Cut(l.rest[1:], " ")
-	if len(l.pc) == len("0x") || strings.TrimLeft(l.pc[len("0x"):], hexDigits) != "" {
-		return false
+	if !consistsOf(l.pc[len("0x"):], hexDigits) {
+		return nil
 	}
 	if described, named := strings.CutPrefix(rest, "in "); named {
-		if name, ok := l.cutPlace(described, openingParen); ok {
+		name, found := cutPlace(described, openingParen)
+		l.setPlace(found)
+		if l.hasAddress() {
 			l.given.LinkageName = strings.TrimSpace(name)
 		} else {
 			l.given = parsePosition(described)
 		}
-		return true
+		return &l
 	}
 	rest = strings.TrimLeft(rest, " ")
 	if strings.HasPrefix(rest, "(") {
-		_, ok := l.cutPlace(rest, func(string) int { return 0 })
-		return ok || rest == "(<unknown module>)"
+		_, found := cutPlace(rest, func(string) int { return 0 })
+		l.setPlace(found)
+	} else {
+		l.given = parsePosition(" " + rest) // a position without a function
 	}
-	l.given = parsePosition(" " + rest) // a position without a function
-	return l.given.Line != 0
+	if !l.hasAddress() && l.given.Line == 0 && rest != "(<unknown module>)" {
+		return nil
+	}
+	return &l
 }
 
-func (l *line) parseThreadFrame() bool {
+// parseThreadFrame returns a numbered line with the rest of it read, or nil.
+func parseThreadFrame(l line) *line {
 	l.form = threadFrame
 	const noFile = " " + null + " ("
-	described, ok := l.cutPlace(l.rest, func(s string) int {
+	described, found := cutPlace(l.rest, func(s string) int {
 		if at := strings.LastIndex(s, noFile); at >= 0 {
 			return at + len(noFile) - 1
 		}
 		return openingParen(s)
 	})
-	if !ok {
-		return strings.HasPrefix(l.rest, " "+null+noFile) // an address in no module
-	}
-	described = strings.TrimSpace(described)
-	if name, bare := strings.CutSuffix(described, " "+null); !bare {
+	l.setPlace(found)
+	name, bare := strings.CutSuffix(strings.TrimSpace(described), " "+null)
+	switch {
+	case !l.hasAddress():
+		if !strings.HasPrefix(l.rest, " "+null+noFile) { // an address in no module
+			return nil
+		}
+	case !bare:
 		l.address = address{}
-		l.given = parsePosition(described)
-	} else if name != null {
+		l.given = parsePosition(name)
+	case name != null:
 		l.given.LinkageName = name
 	}
-	return true
+	return &l
 }
 
-func (l *line) parseSummary(body string) bool {
-	_, rest, found := strings.Cut(body, summaryMark)
-	if tool, _, _ := strings.Cut(rest, ": "); !found || !strings.HasSuffix(tool, "Sanitizer") && tool != "libFuzzer" {
-		return false
+func parseSummary(body string) *line {
+	_, rest, isSummary := strings.Cut(body, summaryMark)
+	tool, _, _ := strings.Cut(rest, ": ")
+	if !isSummary || !strings.HasSuffix(tool, "Sanitizer") && tool != "libFuzzer" {
+		return nil
 	}
-	l.form = summary
 	// The kind of error may hold parentheses too.
-	before, ok := l.cutPlace(rest, func(s string) int {
+	before, found := cutPlace(rest, func(s string) int {
 		if at := strings.Index(s, " (/"); at >= 0 {
 			return at + 1
 		}
@@ -170,15 +192,27 @@ func (l *line) parseSummary(body string) bool {
 		}
 		return openingParen(s)
 	})
-	if ok {
-		l.before = body[:len(body)-len(rest)+len(before)]
-	}
-	return true
+	l := &line{form: summary}
+	l.setPlace(found)
+	l.before = body[:len(body)-len(rest)+len(before)]
+	return l
 }
 
-// cutPlace reads "(path+0xOFFSET) (BuildId: ID)" from the end of s, and returns what comes before it.
+// A place is an address and its text.
+type place struct {
+	address  address
+	text, id string
+}
+
+func (l *line) setPlace(p place) {
+	l.address = p.address
+	l.place = p.text
+	l.id = p.id
+}
+
+// cutPlace reads "(path+0xOFFSET) (BuildId: ID)" from the end of s, and returns what comes before it. Without one, both results are zero.
 // A path may hold anything, so start must find its opening parenthesis in the text before the plus sign.
-func (l *line) cutPlace(s string, start func(string) int) (before string, ok bool) {
+func cutPlace(s string, start func(string) int) (before string, _ place) {
 	var found address
 	end := len(s)
 	if at := strings.LastIndex(s, idMark); at >= 0 && strings.TrimLeft(s[at+len(idMark):], hexDigits) == ")" {
@@ -187,18 +221,16 @@ func (l *line) cutPlace(s string, start func(string) int) (before string, ok boo
 	}
 	plus := strings.LastIndexByte(s[:end], '+')
 	if plus < 0 || !hasHexPrefix(s[plus+1:end]) || s[end-1] != ')' {
-		return "", false
+		return "", place{}
 	}
-	offset, err := strconv.ParseUint(s[plus+len("+0x"):end-1], 16, 64)
+	offset, isHex := parseHex(s[plus+1 : end-1])
 	open := start(s[:plus])
-	if err != nil || open < 0 || open+1 >= plus {
-		return "", false
+	if !isHex || open < 0 || open+1 >= plus {
+		return "", place{}
 	}
 	found.offset = offset
 	found.path, found.arch = cutArch(s[open+1 : plus])
-	l.address = found
-	l.place, l.id = s[open:end], s[end:]
-	return s[:open], true
+	return s[:open], place{found, s[open:end], s[end:]}
 }
 
 // openingParen returns the last parenthesis that s leaves open, or -1.

@@ -186,7 +186,7 @@ func TestModel(t *testing.T) {
 	p := read(t, stack+stack+"SUMMARY: ThreadSanitizer: data race (/bin/app+0x10) (BuildId: ab) \n#0 0x1  (/lib.dylib:arm64+0x30)\n")
 	linkTime := symbol.Mapping{Space: symbol.LinkTime}
 	want := &model.Profile{
-		Envs: []symbol.Environment{{}, {Arch: "arm64"}},
+		Envs: []symbol.Environment{{FromLog: true}, {Arch: "arm64", FromLog: true}},
 		Mappings: []model.Mapping{
 			{Binary: symbol.Binary{Name: "/bin/app", BuildID: "ab"}, Mapping: linkTime}, // the path is the summary's
 			{Env: 1, Binary: symbol.Binary{Name: "/lib.dylib"}, Mapping: linkTime},

@@ -111,7 +111,7 @@ func (s *splitter) dropPartial() {
 
 // add takes a whole line, of which the first s.passed bytes have been passed on.
 func (s *splitter) add(data []byte) error {
-	if s.endsInAnnotatedForm() && bytes.HasPrefix(data, []byte(annotationMark)) {
+	if s.endsInAnnotatedForm() && isAnnotation(data) {
 		s.held[len(s.held)-1].annotated = true
 		return s.hold(line{text: string(data[s.passed:]), form: annotation})
 	}

@@ -24,10 +24,12 @@ func (b *branchStacks) split(h *hit, depth int) (kernel perfdata.Words, user []u
 	recorded := b.frames[kernel.Len():]
 	var leaf uint64
 	switch {
+	case h.mode == perfdata.ModeUser && h.hasIP && h.ip != 0 && h.ip < upperHalf:
+		// With a precise event the records are those of the sampled address, and the callchain is of a later moment.
+		kernel = perfdata.Words{}
+		leaf = h.ip
 	case len(recorded) > 1 && recorded[0] == perfdata.ContextUser && recorded[1] < perfdata.ContextLowest:
 		leaf = recorded[1]
-	case h.mode == perfdata.ModeUser && h.hasIP:
-		leaf = h.ip
 	case len(recorded) > 0 && h.branches.Len() > 0: // deferred: the last call's target is at least in the right function
 		_, leaf = h.branches.At(0)
 	default: // a kernel thread or a guest, whose records are left over from another task

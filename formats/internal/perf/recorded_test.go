@@ -153,9 +153,10 @@ func FuzzRead(f *testing.F) {
 		data := testenv.Read(f, "perf/"+name+".data")
 		f.Add(data[:min(len(data), 16<<10)])
 	}
-	f.Add(testenv.Read(f, "android/current.data"))
-	f.Add(testenv.Read(f, "android/old.data"))
-	f.Add(lbrScript().data)
+	fuzzRead(f)
+}
+
+func fuzzRead(f *testing.F) {
 	options := withProgram()
 	options.MaxDecompressed = 1 << 22
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -81,13 +81,22 @@ func lbrScript() *script {
 	sample(inKernel, []uint64{kernelMark, kernelText + 8, userMark, 0x1110, 0xbad}, inner)
 	sample(inKernel, []uint64{kernelMark, kernelText + 8, deferredMark, 77}, inner)
 	sample(inKernel, []uint64{kernelMark, kernelText + 8}, inner)
+	skidded := []uint64{kernelMark, kernelText + 8, userMark, 0x1500}
+	s.record(9, inUser, uint64(1), uint64(0x1120), []int32{5, 5}, s.time+1, uint64(10), uint64(len(skidded)), skidded, uint64(1), uint64(7), inner)
 	return s
 }
 
 func TestLBRCallStacks(t *testing.T) {
 	p := lbrScript().read(t)
 	const kernel = "[kernel.kallsyms]_text+8"
-	checkStacks(t, p, "main+110 main+200 main+300", "main+110", kernel+" main+110 main+200", kernel+" main+100 main+200", kernel)
+	checkStacks(t, p, "main+110 main+200 main+300", "main+110", kernel+" main+110 main+200", kernel+" main+100 main+200", kernel, "main+120 main+200")
 	check(t, "full stacks", noteOf(t, p, "cut-stacks-lbr").Count, 1)
 	check(t, "callers are calls", p.UserCallersAreCalls, true)
+}
+
+func FuzzSimpleperfAndLBR(f *testing.F) {
+	f.Add(testenv.Read(f, "android/current.data"))
+	f.Add(testenv.Read(f, "android/old.data"))
+	f.Add(lbrScript().data)
+	fuzzRead(f)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/internal/source/proguard"
 )
 
@@ -31,4 +32,10 @@ func TestEnrichAppendsAMap(t *testing.T) {
 		equal(t, "trace", c.want, enrich(t, p, &notes))
 		equal(t, "notes", c.notes, codes(notes))
 	}
+}
+
+func FuzzDeobfuscation(f *testing.F) {
+	f.Add(pkt(64, m(1, "app", 3, m(1, "a", 2, "A", 4, m(1, "c", 2, "f", 3, 1, 4, 2, 5, 7)))))
+	f.Add(testenv.Read(f, "android/trace.pftrace"))
+	fuzzRead(f)
 }

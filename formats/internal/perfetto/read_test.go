@@ -329,7 +329,10 @@ func FuzzRead(f *testing.F) {
 	f.Add(join(start(1, "a"), pkt(10, 1, 37, heapDump(7, m(1, 1, 2, 5))), pkt(10, 1, 44, m(1, 7)), pkt(10, 1, 54, m(1, 1, 2, 1))))
 	f.Add(join(start(1, "a"), pkt(10, 1, 6, m(1, m(1, 64, 3, 1)), 59, m(12, m(1, m(2, 9)))), pkt(10, 1, 11, m(56, 1, 38, m(4, 1))),
 		pkt(10, 1, 135, m(6, 1, 9, m(2, "x"), 11, 2, 12, m(2, "y"), 14, 3)), pkt(98, 1, 60, m(1, 1, 4, m(1, 7)))))
-	f.Add(pkt(64, m(1, "app", 3, m(1, "a", 2, "A", 4, m(1, "c", 2, "f", 3, 1, 4, 2, 5, 7)))))
+	fuzzRead(f)
+}
+
+func fuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, trace []byte) {
 		Recognize(trace)
 		p, err := Read(t.Context(), modeltest.Input(t, trace), model.ReadOptions{MaxDecompressed: 1 << 20})

@@ -32,7 +32,7 @@ func callBefore(file *object.File, address uint64) dwarf.CallSite {
 		found = address%4 == 0 && (word>>26 == 0b100101 || word&0xfefff000 == 0xd63f0000)
 	case "arm": // BL, BLX to a label and to a register; then the same in Thumb
 		found = address%4 == 0 && (word>>24&0xf == 0xb || word>>25 == 0x7d || word&0x0ffffff0 == 0x012fff30) ||
-			address%2 == 0 && (word&0xc000f800 == 0xc000f000 || half&0xff87 == 0x4780)
+			address%2 == 0 && (word&0xc000f800 == 0xc000f000 || half&0xff87 == 0x4780 || insideThumbCall(file, address))
 	case "riscv64", "riscv32": // JAL and JALR that write ra; C.JALR
 		found = address%2 == 0 && (word&0xfff == 0x0ef || word&0x7fff == 0x00e7 || half&0xf07f == 0x9002)
 	case "ppc64", "ppc": // b, bclr and bcctr with the link bit
@@ -46,6 +46,13 @@ func callBefore(file *object.File, address uint64) dwarf.CallSite {
 		return dwarf.CallFound
 	}
 	return dwarf.CallAbsent
+}
+
+// insideThumbCall reports whether an address is the second half of a BL or BLX. Android's unwinder moves a caller back
+// by the length of its call, two or four bytes, so no one distance leads to all return addresses.
+func insideThumbCall(file *object.File, address uint64) bool {
+	code := file.Loaded(address - 2)
+	return len(code) >= 4 && binary.LittleEndian.Uint32(code)&0xc000f800 == 0xc000f000
 }
 
 // endsInIndirectCall looks for x86's opcode FF /2, whose ModRM and SIB bytes give its length.

@@ -32,7 +32,11 @@ func Parse(r io.Reader) (*Map, error) {
 			return nil, fmt.Errorf("a ProGuard map may have at most %d GiB", maxSize>>30)
 		}
 		line := strings.TrimSpace(lines.Text())
-		if line != "" && !p.take(line) {
+		if line == "" {
+			continue
+		}
+		wellFormed := p.take(line)
+		if !wellFormed {
 			return nil, fmt.Errorf("line %d is neither a class nor a member of a ProGuard or R8 map: %.60q", number, line)
 		}
 	}
@@ -75,7 +79,8 @@ func (p *parser) takeComment(comment string) {
 		p.members = append(p.members, idSynthesized+"\n"...)
 	case strings.Contains(comment, idSourceFile):
 		var info struct{ ID, FileName string }
-		if json.Unmarshal([]byte(comment), &info) == nil && info.ID == idSourceFile {
+		err := json.Unmarshal([]byte(comment), &info)
+		if err == nil && info.ID == idSourceFile {
 			p.sourceFiles[p.entries[len(p.entries)-1].Original] = info.FileName
 		}
 	}

@@ -2,6 +2,9 @@ package proguard
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,6 +36,7 @@ func TestRetrace(t *testing.T) {
     5:9:void second(int) -> a
     void plain() -> b
     1:9:void squeezed():20:22 -> c
+    1:4:void reversed():9:6 -> e
     1:1:void get():7:7 -> d
     2:2:void get(int):9:9 -> d
 `
@@ -58,6 +62,7 @@ func TestRetrace(t *testing.T) {
 			{"c.b", 6, "Old.plain(:6)"},
 			{"c.c", 6, "Old.squeezed(:0)"},
 			{"c.d", 0, "Old.get(:0)"},
+			{"c.e", 2, "Old.reversed(:0)"},
 			{"a.z.a", 1, ""},
 			{"main", 1, ""},
 		} {
@@ -65,6 +70,26 @@ func TestRetrace(t *testing.T) {
 				t.Errorf("%s at line %d: got %q, want %q", c.name, c.line, got, c.want)
 			}
 		}
+	}
+}
+
+// ReTrace guesses a file from the class, so only methods and lines are compared.
+func TestSameAsReTrace(t *testing.T) {
+	frame := regexp.MustCompile(`at (\S+)\(.*:(\d+)\)`)
+	r := NewRetracer(parse(t, string(testenv.Read(t, "android/proguard.txt"))))
+	var got, want []string
+	for _, thrown := range frame.FindAllStringSubmatch(string(testenv.Read(t, "android/thrown.txt")), -1) {
+		line, _ := strconv.Atoi(thrown[2])
+		frames, _ := r.Retrace(symbol.Frame{LinkageName: thrown[1], Line: line})
+		for _, f := range frames {
+			got = append(got, fmt.Sprint(f.LinkageName, ":", f.Line))
+		}
+	}
+	for _, retraced := range frame.FindAllStringSubmatch(string(testenv.Read(t, "android/retraced.txt")), -1) {
+		want = append(want, retraced[1]+":"+retraced[2])
+	}
+	if len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -99,6 +124,7 @@ func TestParseRefuses(t *testing.T) {
 
 func FuzzRetrace(f *testing.F) {
 	f.Add(string(testenv.Read(f, "android/mapping.txt")), 2)
+	f.Add(string(testenv.Read(f, "android/proguard.txt")), 1035)
 	f.Fuzz(func(t *testing.T, text string, line int) {
 		m, err := Parse(strings.NewReader(text))
 		if err != nil {

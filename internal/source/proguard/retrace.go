@@ -169,7 +169,7 @@ func (m Member) sourceLine(line int) int {
 	switch {
 	case !source.Given:
 		return line
-	case source.Last <= source.First:
+	case source.Last == source.First:
 		return int(source.First)
 	case source.Last-source.First == m.Lines.Last-m.Lines.First:
 		return int(source.First) + line - int(m.Lines.First)

@@ -25,8 +25,8 @@ type codeSymbol struct {
 // NewSizes reads the symbols of a vmlinux, or of a module whose sections have been given addresses.
 func NewSizes(file *object.File) *Sizes {
 	symbols := make([]codeSymbol, 0, file.SymbolCount())
-	for s := range file.Symbols() {
-		if s.Kind != object.Data {
+	for s := range file.SymbolsAndMarkers {
+		if s.Kind != object.Data && !strings.HasPrefix(s.Name, "$") && !strings.HasPrefix(s.Name, ".L") {
 			optional := s.Kind == object.Label || isGlue(s.Name)
 			symbols = append(symbols, codeSymbol{address: s.Addr, sectionEnd: s.SectionEnd, name: plainName(s.Name), optional: optional})
 		}
