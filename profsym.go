@@ -71,7 +71,7 @@ func New(options Options) (*Symbolizer, error) {
 		}
 	}
 	if info, err := os.Stat(options.Sysroot); err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%s: a sysroot is a folder; unpack or mount an image first", options.Sysroot)
+		return nil, fmt.Errorf("%s: a sysroot is a folder; give an archive with --symbol-path, or mount an image", options.Sysroot)
 	}
 	if err := options.Filter.Validate(); err != nil {
 		return nil, err

@@ -184,7 +184,24 @@ func (s *search) recordUnread() {
 // recordDamage replaces what trying the archive as a binary has said of it.
 func (s *search) recordDamage(a knownArchive, listing *archive.Listing) {
 	s.Attempts = slices.DeleteFunc(s.Attempts, func(tried symbol.Attempt) bool { return tried.Path == a.path })
-	s.Attempts = append(s.Attempts, symbol.Attempt{Path: a.path, Role: s.Role, Outcome: symbol.ParseError, Detail: listing.Damage})
+	attempt := symbol.Attempt{Path: a.path, Role: s.Role, Outcome: symbol.ParseError, Detail: listing.Damage}
+	if !a.given && len(listing.Declared) == 0 { // nothing ties it to this binary, so a file of another build tells more
+		attempt.Outcome = symbol.Unavailable
+		attempt.Detail = "it may hold the file, but cannot be read: " + listing.Damage
+	}
+	s.Attempts = append(s.Attempts, attempt)
+}
+
+// inHintedArchive tries the members of a --dsym-hint that is an archive, as a dSYM often is. It reports whether it has any.
+func (s *search) inHintedArchive(hint string) bool {
+	if !archive.HasName(hint) || Missing(hint) != nil {
+		return false
+	}
+	listing := s.archives.At(hint).List(s.ctx)
+	for _, member := range listing.WithID(s.id) {
+		s.try(Candidate{Path: archive.Label(hint, member)})
+	}
+	return len(listing.Members) > 0
 }
 
 // inRecordedAPK returns the library within an APK that lies at its recorded path in a root, if there is one.

@@ -171,6 +171,9 @@ func (s *search) inDSYMs() {
 	}
 	var bundles []string
 	for _, hint := range s.query.DSYMHints {
+		if s.inHintedArchive(hint) {
+			continue
+		}
 		bundles = append(bundles, hint, hint+".dSYM")
 		for _, entry := range readDir(hint) {
 			if strings.HasSuffix(entry, ".dSYM") {

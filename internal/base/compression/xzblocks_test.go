@@ -11,8 +11,9 @@ import (
 
 // severalBlocks returns the data of a package, which xz has compressed in blocks of 8 KiB.
 func severalBlocks(t testing.TB) []byte {
-	deb := testenv.Read(t, "archives/linux-image-dbg.deb")
-	return deb[bytes.Index(deb, []byte("\xfd7zXZ")):]
+	const magic = "\xfd7zXZ"
+	_, rest, _ := bytes.Cut(testenv.Read(t, "archives/linux-image-dbg.deb"), []byte(magic))
+	return append([]byte(magic), rest...)
 }
 
 func blocksOf(data []byte) *Blocks {

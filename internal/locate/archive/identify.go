@@ -3,12 +3,14 @@ package archive
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/symbol"
 )
 
 // identify learns a member's IDs, and reports whether it may be a symbol file. Most tell within their head.
@@ -23,17 +25,25 @@ func (s *scanner) identify(member *Member, content io.Reader) (wanted bool, err 
 		// Nothing verifies a runtime's file, so an archive that merely lies in a folder must not supply one.
 		return len(member.IDs) > 0 || isKernelFile(member.Name) || s.given && isJITFile(member.Name), nil
 	}
+	member.IDs, err = s.identifyCopy(head.Bytes(), content)
+	if isSystemFailure(err) {
+		return false, fmt.Errorf("listing it needs room in TMPDIR: %w", err)
+	}
+	return err == nil, err
+}
+
+// identifyCopy learns the IDs of a member from a temporary copy.
+func (s *scanner) identifyCopy(head []byte, rest io.Reader) ([]symbol.BuildID, error) {
 	copied, err := os.CreateTemp("", "profsym-")
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	defer os.Remove(copied.Name())
-	_, err = io.Copy(copied, io.MultiReader(bytes.NewReader(head.Bytes()), content))
+	_, err = io.Copy(copied, io.MultiReader(bytes.NewReader(head), rest))
 	if err := errors.Join(err, copied.Close()); err != nil {
-		return false, err
+		return nil, err
 	}
-	member.IDs = s.set.options.Identify(copied.Name(), head.Bytes())
-	return true, nil
+	return s.set.options.Identify(copied.Name(), head), nil
 }
 
 // noteNested remembers the first archive or compressed debug file within an archive that the user made or chose.

@@ -38,7 +38,7 @@ func (s *scanner) scanTar(payload extent, thorough bool) error {
 		files := tar.NewReader(content)
 		for {
 			header, err := files.Next()
-			if err == io.EOF { //nolint:errorlint // a reader's end is this very value
+			if err == io.EOF {
 				return nil
 			}
 			if err != nil && !errors.Is(err, tar.ErrInsecurePath) {

@@ -90,7 +90,7 @@ func (a *Archive) unpack(ctx context.Context, listing *Listing, m Member) (strin
 	}
 	store, err := a.set.scratch.create()
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("neither the cache nor TMPDIR can be written: %w", err)
 	}
 	return a.unpackInto(ctx, store, listing, m)
 }
