@@ -2,7 +2,7 @@
 
 // Command bench compares profsym with its peers and prints the tables of docs/performance.md.
 //
-// Run it from the repository's root on Debian 12 with llvm-22, clang-22, lld-22 and linux-perf installed:
+// Run it from the repository's root on Debian 12 with llvm-22, clang-22, lld-22, linux-perf, time and conda-forge's samply installed:
 //
 //	go run ./bench [-runs N] [-only REGEXP]
 //

@@ -36,12 +36,16 @@ func (b *bench) tables() []table {
 	return []table{
 		cold,
 		indexed,
+		{"lookup, indexed, against GSYM", "profsym", "llvm-gsymutil 22", []row{b.gsymRow(vmlinux(), 1000), b.gsymRow(vmlinux(), 100000)}},
+		{"indexing", "profsym index", "llvm-symbolizer 22 on 100,000 addresses", []row{b.indexingRow(ceph())}},
 		{"pprof, 20,000 locations", "profsym", "pprof with llvm-symbolizer 22", []row{
 			b.pprofRow(python(), false), b.pprofRow(ceph(), false), b.pprofRow(python(), true),
 		}},
 		{"many inputs", "one call", "100 times a single run", []row{b.manyRow(ceph(), 100)}},
 		b.serviceTable(),
 		{"perf.data to pprof", "profsym", "perf script, names only", []row{framePointers, copiedStacks}},
+		{"perf.data to pprof, against samply", "profsym", "samply import, no names", []row{b.samplyRow(copiedStacks)}},
+		{"a Perfetto trace of 1 GB", "dd bs=1M", "profsym", []row{b.traceRow()}},
 		{"a second core", "two cores", "one core", []row{
 			onOneCore(b.lookupRow(vmlinux(), 100000, false)), onOneCore(b.lookupRow(ceph(), 100000, false)), onOneCore(framePointers), onOneCore(copiedStacks),
 		}},
