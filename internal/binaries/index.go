@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/profsym/profsym/internal/locate"
@@ -96,8 +95,8 @@ func (b *Binary) Index(ctx context.Context) (string, error) {
 	}
 	s.Finder.Config().Progress("indexing " + locate.BaseName(b.object.Path) + " for later runs")
 	origin := index.Origin{Stamp: s.stampOf(debug), Hash: debug.HashDebugInfo(), CodeHash: b.files.Code.HashCode()}
-	content := index.Content{BuildID: b.id, Origin: origin, Layout: b.object, Shift: b.shift}
-	err := s.cache.Write(path, func(w io.Writer) error { return b.native.WriteIndex(ctx, w, content) })
+	header := index.Header{BuildID: b.id, Origin: origin, Layout: b.object, Shift: b.shift}
+	err := s.cache.Write(path, func(w io.Writer) error { return b.native.WriteIndex(ctx, w, header) })
 	if err == nil {
 		s.drop(func(e *entry) bool { return e == s.files[debug] }) // which also frees its decompressed sections
 	}
@@ -200,11 +199,11 @@ func (s *Store) buildIndex(ctx context.Context, id symbol.BuildID, query Query) 
 
 // hasRoomToIndex reports whether indexing surely fits in memory. Go cannot recover from running out of it.
 func (s *Store) hasRoomToIndex(debug *object.File) bool {
-	// Rows and scopes take up to about this many times the line programs' bytes; the rest is their share of DW_TAG entries.
-	const perLineByte, margin = 40, 2
-	need := int64(perLineByte*debug.Section(".debug_line").Len() + debug.Section(".debug_str").Len()*2)
-	for _, section := range debug.Sections {
-		if section.Compressed() && !section.Ready(section.Len()) && strings.Contains(".debug_info .debug_line .debug_str", section.Name) {
+	// The tables of names and the rows of the units under way took 5 to 10 bytes for each of the line programs.
+	const perLineByte, margin = 10, 2
+	need := perLineByte * int64(debug.Section(".debug_line").Len())
+	for _, name := range []string{".debug_info", ".debug_line", ".debug_str"} {
+		if section := debug.Section(name); section.Compressed() && !section.Ready(section.Len()) {
 			need += int64(section.Len())
 		}
 	}

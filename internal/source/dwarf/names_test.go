@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/base/testenv"
+	"github.com/profsym/profsym/internal/source"
 )
 
 // Each function is inlined twice.
@@ -25,20 +25,21 @@ func TestFunctionsWithoutLinkageNamesAreToldApart(t *testing.T) {
 	for compiler, flag := range map[string]string{"g++": "-g1", "clang-22": "-gline-tables-only"} {
 		t.Run(compiler, func(t *testing.T) {
 			program := filepath.Join(t.TempDir(), "program")
-			source := testenv.Write(t, program+".cc", []byte(lookAlikes))
-			if out, err := exec.Command(testenv.Tool(t, compiler), "-O1", flag, source, "-o", program).CombinedOutput(); err != nil {
+			text := testenv.Write(t, program+".cc", []byte(lookAlikes))
+			if out, err := exec.Command(testenv.Tool(t, compiler), "-O1", flag, text, "-o", program).CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
 			d := New(openFile(t, program), Links{Qualify: true})
-			bounds, err := d.Bounds(t.Context())
+			found := map[string]map[uint32]bool{"put": {}, "operator()": {}}
+			err := d.Sweep(t.Context(), nil, func(_ []uint64, rows []source.Row) { // there is one unit
+				for _, row := range rows {
+					if row.Scope != nil && row.Scope.Caller != nil {
+						found[row.Scope.Function.Name][row.Scope.Function.Disambiguator] = true
+					}
+				}
+			})
 			if err != nil {
 				t.Fatal(err)
-			}
-			found := map[string]map[uint32]bool{"put": {}, "operator()": {}}
-			for _, row := range lookup(t, d, spans.Sort(bounds)) {
-				if row.Scope != nil && row.Scope.Caller != nil {
-					found[row.Scope.Function.Name][row.Scope.Function.Disambiguator] = true
-				}
 			}
 			for name, disambiguators := range found {
 				if len(disambiguators) != 2 || disambiguators[0] {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/profsym/profsym/internal/base/binread"
-	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/source"
 )
@@ -66,34 +65,6 @@ func (d *Data) tableOf(w *worker, offset uint64) (*unitTable, error) {
 	d.tableBytes += size
 	d.tables[offset] = table
 	return table, err
-}
-
-// Bounds returns, in no order and with repeats, every address at which the answer of Lookup can change.
-func (d *Data) Bounds(ctx context.Context) ([]uint64, error) {
-	bounds := []uint64{d.code.low, d.code.high}
-	var units []uint64
-	err := mmap.Guard(func() error {
-		listed := d.listedUnits()
-		w := d.takeWorker()
-		unlisted, err := d.unlistedUnits(ctx, w)
-		d.returnWorker(w)
-		for _, span := range slices.Concat(listed, unlisted) {
-			bounds = append(bounds, span.Low, span.High)
-			units = append(units, span.Value)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	units = spans.Sort(units)
-	lists := make([][]uint64, len(units))
-	err = d.each(ctx, len(units), func(w *worker, job int) error {
-		err := w.findBounds(units[job])
-		lists[job] = slices.Clone(w.addresses)
-		return err
-	})
-	return slices.Concat(append(lists, bounds)...), err
 }
 
 // findBounds sets w.addresses to where a unit's functions, inlined calls and line rows begin and end.

@@ -8,7 +8,7 @@
 //	function   linkage name, name, qualified name, file, line, disambiguator
 //	scope      function, caller, then the call's file, line, column and discriminator, or else its start
 //	symbol     name, source file, address, size
-//	block      rows: a step from the address before, a mask of the fields that change, and their changes
+//	block      rows: a step from the address before (but for the first), a mask of the fields that change, and their changes
 //	directory  for each block, its first address (8 bytes) and its offset (4 bytes)
 //	spelling   a linkage name, then the length and bytes of its readable form, compressed as Snappy
 //	slots      a hash table of spellings by the CRC-32C of the linkage name: offsets (4 bytes)
@@ -21,11 +21,11 @@ package index
 
 const (
 	// magic changes with the format, and whenever the engine or the demangler would give other answers.
-	magic       = "profsym index 7\n"
+	magic       = "profsym index 9\n"
 	trailerSize = 8 + len(magic)
 
 	pageSize       = 512
-	rowsInBlock    = 16
+	rowsInBlock    = 8
 	directoryEntry = 12
 )
 

@@ -1,11 +1,9 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
-	"maps"
 	"slices"
 
 	"github.com/klauspost/compress/snappy"
@@ -31,37 +29,49 @@ func slotOf(name string, slots uint64, table *crc32.Table) uint64 {
 	return uint64(crc32.Checksum([]byte(name), table)) % slots
 }
 
-// spellings writes the spellings of the strings so far, and returns their hash table.
-func (e *encoder) spellings(ctx context.Context) ([]byte, error) {
-	names := slices.SortedFunc(maps.Keys(e.strings), func(a, b string) int { return cmp.Compare(e.strings[a], e.strings[b]) })
+// A storedName is a string and its offset.
+type storedName struct {
+	text string
+	at   uint32
+}
+
+// spellings writes the spellings of the names so far, and then their hash table.
+func (e *encoder) spellings(ctx context.Context) (array, error) {
+	slots := 2 * uint64(len(e.names))
+	table, hashes := make([]byte, slots*slotSize), crc32.MakeTable(crc32.Castagnoli)
+	for names := range slices.Chunk(e.names, 1<<14) {
+		packed, err := spell(ctx, names)
+		if err != nil {
+			return array{}, err
+		}
+		for i, name := range names {
+			first := slotOf(name.text, slots, hashes)
+			for probe := uint64(0); probe < probes && packed[i] != nil; probe++ {
+				if slot := table[(first+probe)%slots*slotSize:]; binary.LittleEndian.Uint32(slot) == 0 {
+					binary.LittleEndian.PutUint32(slot, e.record(uint64(name.at), uint64(len(packed[i]))))
+					e.body = append(e.body, packed[i]...)
+					break
+				}
+			}
+		}
+		e.flushPages()
+	}
+	place := array{uint64(e.offset()), slots}
+	e.body = append(e.body, table...)
+	return place, nil
+}
+
+// spell demangles and compresses names in parallel. One that is not worth storing gets nil.
+func spell(ctx context.Context, names []storedName) ([][]byte, error) {
 	packed := make([][]byte, len(names))
 	scratch := make([][]byte, parallel.Workers(len(names)))
-	err := parallel.Each(ctx, len(names), len(scratch), func(worker, i int) error {
-		if spelled := symbol.Demangle(names[i], SpelledStyle); spelled != names[i] && len(spelled) <= longestSpelling {
+	return packed, parallel.Each(ctx, len(names), len(scratch), func(worker, i int) error {
+		if spelled := symbol.Demangle(names[i].text, SpelledStyle); spelled != names[i].text && len(spelled) <= longestSpelling {
 			scratch[worker] = snappy.Encode(scratch[worker][:cap(scratch[worker])], []byte(spelled))
 			packed[i] = slices.Clone(scratch[worker])
 		}
 		return nil
 	})
-	slots := uint64(0)
-	for _, p := range packed {
-		slots += 2 * number(p != nil)
-	}
-	table, hashes := make([]byte, slots*slotSize), crc32.MakeTable(crc32.Castagnoli)
-	for i, name := range names {
-		if packed[i] == nil {
-			continue
-		}
-		first := slotOf(name, slots, hashes)
-		for probe := range uint64(probes) {
-			if slot := table[(first+probe)%slots*slotSize:]; binary.LittleEndian.Uint32(slot) == 0 {
-				binary.LittleEndian.PutUint32(slot, e.record(uint64(e.strings[name]), uint64(len(packed[i]))))
-				e.body = append(e.body, packed[i]...)
-				break
-			}
-		}
-	}
-	return table, err
 }
 
 // Spelling returns a linkage name in [SpelledStyle], or "" if the index does not hold it soundly.

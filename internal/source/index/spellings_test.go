@@ -16,13 +16,12 @@ import (
 // indexOfNames returns an index with a symbol of each name.
 func indexOfNames(t *testing.T, names map[string]string) []byte {
 	t.Helper()
-	content := index.Content{Layout: &object.File{}, Rows: make([]source.Row, len(names))}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		content.Bounds = append(content.Bounds, uint64(len(content.Bounds)))
-		content.Symbols = append(content.Symbols, &symtab.Symbol{Name: name})
-	}
 	var data bytes.Buffer
-	if err := index.Write(t.Context(), &data, content); err != nil {
+	w := index.NewWriter(&data)
+	for i, name := range slices.Sorted(maps.Keys(names)) {
+		w.Add([]uint64{uint64(i)}, make([]source.Row, 1), []*symtab.Symbol{{Name: name}})
+	}
+	if err := w.Finish(t.Context(), index.Header{Layout: &object.File{}}); err != nil {
 		t.Fatal(err)
 	}
 	return data.Bytes()

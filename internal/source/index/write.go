@@ -1,13 +1,17 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
 	"math"
+	"slices"
+	"sync"
 
+	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/source/symtab"
@@ -21,57 +25,107 @@ type Origin struct {
 	CodeHash string // of its binary's code; empty if that was not at hand
 }
 
-// Content is what an index is made of.
-type Content struct {
+// A Header is what an index says of its binary.
+type Header struct {
 	BuildID symbol.BuildID
 	Origin  Origin
 	Layout  *object.File
-	Shift   uint64 // from the layout's addresses to those of Bounds
-
-	// The answers at every address where one changes, in order.
-	Bounds  []uint64
-	Rows    []source.Row
-	Symbols []*symtab.Symbol
+	Shift   uint64 // from the layout's addresses to those of the rows
 }
 
-// Write writes an index. The content's views are read, so it runs under mmap.Guard.
-func Write(ctx context.Context, w io.Writer, content Content) error {
-	e := encoder{
-		body: make([]byte, 1, 1+16*len(content.Bounds)), strings: map[string]uint32{}, files: map[*string]uint32{},
-		functions: map[[6]uint32]uint32{}, scopes: map[*source.Scope]uint32{},
+// A Writer writes an index as its rows come. It reads their views, so it is used under mmap.Guard.
+type Writer struct {
+	mu sync.Mutex
+	encoder
+}
+
+// NewWriter returns a writer that has no rows yet.
+func NewWriter(out io.Writer) *Writer {
+	return &Writer{encoder: encoder{
+		out: out, body: make([]byte, 1), strings: map[string]uint32{}, files: map[*string]uint32{},
+		functions: map[functionKey]uint32{}, recentFunctions: map[*source.Function]uint32{}, scopes: map[*source.Scope]uint32{},
+	}}
+}
+
+// Add adds the answers of a stretch of sorted addresses. Each holds up to the next address of any stretch.
+// It is safe for concurrent use.
+func (w *Writer) Add(addresses []uint64, rows []source.Row, symbols []*symtab.Symbol) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rows(addresses, rows, symbols)
+	w.flushPages()
+}
+
+// Finish writes the rest of the index.
+func (w *Writer) Finish(ctx context.Context, header Header) error {
+	spans.SortBy(w.blocks, func(b *block) uint64 { return b.first })
+	directory := array{uint64(w.offset()), uint64(len(w.blocks))}
+	for _, b := range w.blocks {
+		w.body = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(w.body, b.first), b.at)
 	}
-	directory := e.array(e.rows(content), directoryEntry)
-	slots, err := e.spellings(ctx)
+	slots, err := w.spellings(ctx)
 	if err != nil {
 		return err
 	}
-	headerAt := e.header(content, directory, e.array(slots, slotSize))
-	if uint64(len(e.body)) > math.MaxUint32 {
+	headerAt := w.header(header, directory, slots)
+	if w.written+uint64(len(w.body)) > math.MaxUint32 {
 		return errors.New("the index would be larger than 4 GiB")
 	}
-	var tail []byte
-	table := crc32.MakeTable(crc32.Castagnoli)
-	for at := 0; at < len(e.body); at += pageSize {
-		tail = binary.LittleEndian.AppendUint32(tail, crc32.Checksum(e.body[at:min(at+pageSize, len(e.body))], table))
-	}
-	tail = binary.LittleEndian.AppendUint32(tail, headerAt)
-	tail = append(binary.LittleEndian.AppendUint32(tail, e.offset()), magic...)
-	if _, err := w.Write(e.body); err != nil {
-		return err
-	}
-	_, err = w.Write(tail)
-	return err
+	w.flush(len(w.body))
+	tail := binary.LittleEndian.AppendUint32(w.sums, headerAt)
+	tail = append(binary.LittleEndian.AppendUint32(tail, w.offset()), magic...)
+	_, err = w.out.Write(tail)
+	return cmp.Or(w.err, err)
 }
 
 type encoder struct {
-	body      []byte
+	out     io.Writer
+	err     error // the first of out
+	written uint64
+	body    []byte // what is not written yet
+	sums    []byte
+	blocks  []block
+	block   []byte // the rows of the one that is being filled
+
 	strings   map[string]uint32
+	names     []storedName // the strings that may be mangled
 	files     map[*string]uint32
-	functions map[[6]uint32]uint32
-	scopes    map[*source.Scope]uint32 // those of the current function's neighbourhood
+	functions map[functionKey]uint32
+
+	// Those of the current function's neighbourhood.
+	recentFunctions map[*source.Function]uint32
+	scopes          map[*source.Scope]uint32
 }
 
-func (e *encoder) offset() uint32 { return uint32(len(e.body)) }
+// A block is an entry of the directory.
+type block struct {
+	first uint64
+	at    uint32
+}
+
+// A functionKey is the fields of a function's record.
+type functionKey [6]uint32
+
+func (e *encoder) offset() uint32 { return uint32(e.written) + uint32(len(e.body)) }
+
+// flushPages writes the whole pages so far, if they are worth a write.
+func (e *encoder) flushPages() {
+	if len(e.body) >= 1<<20 {
+		e.flush(len(e.body) / pageSize * pageSize)
+	}
+}
+
+func (e *encoder) flush(size int) {
+	table := crc32.MakeTable(crc32.Castagnoli)
+	for page := range slices.Chunk(e.body[:size], pageSize) {
+		e.sums = binary.LittleEndian.AppendUint32(e.sums, crc32.Checksum(page, table))
+	}
+	if e.err == nil {
+		_, e.err = e.out.Write(e.body[:size])
+	}
+	e.written += uint64(size)
+	e.body = append(e.body[:0], e.body[size:]...)
+}
 
 func (e *encoder) record(numbers ...uint64) uint32 {
 	at := e.offset()
@@ -81,60 +135,60 @@ func (e *encoder) record(numbers ...uint64) uint32 {
 	return at
 }
 
-func (e *encoder) array(entries []byte, entrySize int) array {
-	a := array{uint64(e.offset()), uint64(len(entries) / entrySize)}
-	e.body = append(e.body, entries...)
-	return a
-}
-
-// rows writes the blocks and returns their directory.
-func (e *encoder) rows(content Content) (directory []byte) {
-	var block []byte
+// rows writes the blocks of a stretch.
+func (e *encoder) rows(addresses []uint64, rows []source.Row, symbols []*symtab.Symbol) {
 	var previous, inBlock rowFields
 	var first, last uint64
 	var lastSymbol *symtab.Symbol
 	var lastRow source.Row
 	count := 0
-	flush := func() {
-		directory = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(directory, first), e.record(uint64(len(block))))
-		e.body, block, inBlock, count = append(e.body, block...), block[:0], rowFields{}, 0
+	endBlock := func() {
+		e.blocks = append(e.blocks, block{first, e.record(uint64(len(e.block)))})
+		e.body = append(e.body, e.block...)
+		e.block, inBlock, count = e.block[:0], rowFields{}, 0
 	}
-	for i, address := range content.Bounds {
-		row, fields := content.Rows[i], previous
+	for i, address := range addresses {
+		row, fields := rows[i], previous
+		if s := symbols[i]; s != lastSymbol {
+			fields[fieldSymbol], lastSymbol = e.symbol(s), s
+			if len(e.scopes) > 1<<12 { // a small map is a fast one; the price is a rare scope written twice
+				clear(e.scopes)
+				clear(e.recentFunctions)
+			}
+		}
 		if row.Scope != lastRow.Scope {
 			fields[fieldScope] = e.scope(row.Scope)
 		}
 		if row.File != lastRow.File {
 			fields[fieldFile] = e.file(row.File)
 		}
-		if s := content.Symbols[i]; s != lastSymbol {
-			fields[fieldSymbol], lastSymbol = 0, s
-			if s != nil {
-				fields[fieldSymbol] = e.record(uint64(e.string(s.Name)), uint64(e.string(s.Source)), s.Addr, s.Size)
-			}
-			if len(e.scopes) > 1<<12 { // a small map is a fast one; the price is a rare scope written twice
-				clear(e.scopes)
-			}
-		}
 		fields[fieldLine], fields[fieldColumn], fields[fieldDiscriminator] = row.Line, row.Column, row.Discriminator
 		lastRow = row
-		if fields == previous {
+		if fields == previous && i > 0 {
 			continue
 		}
 		if count == 0 {
-			first, last = address, address
+			first = address
+		} else {
+			e.block = binary.AppendUvarint(e.block, address-last)
 		}
-		block = appendRow(binary.AppendUvarint(block, address-last), &inBlock, &fields)
+		e.block = appendRow(e.block, &inBlock, &fields)
 		previous, inBlock, last = fields, fields, address
 		count++
 		if count == rowsInBlock {
-			flush()
+			endBlock()
 		}
 	}
 	if count > 0 {
-		flush()
+		endBlock()
 	}
-	return directory
+}
+
+func (e *encoder) symbol(s *symtab.Symbol) uint32 {
+	if s == nil {
+		return 0
+	}
+	return e.record(uint64(e.string(s.Name)), uint64(e.string(s.Source)), s.Addr, s.Size)
 }
 
 func appendRow(block []byte, before, fields *rowFields) []byte {
@@ -154,6 +208,9 @@ func (e *encoder) string(s string) uint32 {
 	if !known && s != "" {
 		at = e.record(uint64(len(s)))
 		e.body, e.strings[s] = append(e.body, s...), at
+		if s[0] == '_' {
+			e.names = append(e.names, storedName{s, at})
+		}
 	}
 	return at
 }
@@ -171,12 +228,20 @@ func (e *encoder) file(path *string) uint32 {
 }
 
 func (e *encoder) function(f *source.Function) uint32 {
-	key := [6]uint32{e.string(f.LinkageName), e.string(f.Name), e.string(f.Qualified), e.file(f.File), f.Line, f.Disambiguator}
-	at, known := e.functions[key]
+	at, known := e.recentFunctions[f]
+	if known {
+		return at
+	}
+	key := functionKey{e.string(f.LinkageName), e.string(f.Name), e.string(f.Qualified), e.file(f.File), f.Line, f.Disambiguator}
+	at, known = e.functions[key]
 	if !known {
-		at = e.record(uint64(key[0]), uint64(key[1]), uint64(key[2]), uint64(key[3]), uint64(key[4]), uint64(key[5]))
+		at = e.offset()
+		for _, field := range key {
+			e.record(uint64(field))
+		}
 		e.functions[key] = at
 	}
+	e.recentFunctions[f] = at
 	return at
 }
 
@@ -197,20 +262,20 @@ func (e *encoder) scope(s *source.Scope) uint32 {
 	return at
 }
 
-func (e *encoder) header(content Content, directory, slots array) uint32 {
-	layout := content.Layout
+func (e *encoder) header(header Header, directory, slots array) uint32 {
+	layout := header.Layout
 	var text object.Section
 	for _, s := range layout.Sections {
 		if s.Name == ".text" {
-			text.Addr, text.Size = s.Addr+content.Shift, s.Size
+			text.Addr, text.Size = s.Addr+header.Shift, s.Size
 		}
 	}
 	at := e.record(
-		uint64(e.string(string(content.BuildID))), uint64(e.string(content.Origin.Stamp)), uint64(e.string(content.Origin.Hash)),
-		uint64(e.string(content.Origin.CodeHash)), uint64(e.string(layout.Arch)), directory.at, directory.count, slots.at, slots.count,
+		uint64(e.string(string(header.BuildID))), uint64(e.string(header.Origin.Stamp)), uint64(e.string(header.Origin.Hash)),
+		uint64(e.string(header.Origin.CodeHash)), uint64(e.string(layout.Arch)), directory.at, directory.count, slots.at, slots.count,
 		uint64(layout.Type), number(layout.DebugOnly), text.Addr, text.Size, uint64(len(layout.Segments)))
 	for _, s := range layout.Segments {
-		e.record(s.Addr+content.Shift, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))
+		e.record(s.Addr+header.Shift, s.MemSize, s.Offset, s.FileSize, s.Align, number(s.Executable))
 	}
 	return at
 }

@@ -1,35 +1,33 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/profsym/profsym/internal/base/mmap"
-	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/source/index"
 	"github.com/profsym/profsym/symbol"
 )
 
-// WriteIndex adds the answers to content and writes it. It looks up every address at which an answer
-// changes, so the index cannot differ from a lookup. The table must have DWARF.
-func (t *Table) WriteIndex(ctx context.Context, w io.Writer, content index.Content) error {
+// WriteIndex writes an index. It looks up every address at which an answer changes,
+// so the index cannot differ from a lookup. The table must have DWARF.
+func (t *Table) WriteIndex(ctx context.Context, out io.Writer, header index.Header) error {
 	return mmap.Guard(func() error {
-		bounds, err := t.dwarf.Bounds(ctx)
-		if err != nil {
+		w := index.NewWriter(out)
+		err := t.dwarf.Sweep(ctx, t.code().AppendBounds(nil), func(addresses []uint64, found []source.Row) {
+			r := rows{addresses, found, t.code().FindAll(addresses)}
+			t.matchSymbols(&r)
+			w.Add(r.addresses, r.rows, r.symbols)
+		})
+		if err := cmp.Or(err, t.Incomplete()); err != nil {
 			return err
 		}
-		r := rows{addresses: spans.Sort(t.code().AppendBounds(bounds))}
-		if err := t.fill(ctx, &r, false); err != nil {
-			return err
-		}
-		if err := t.Incomplete(); err != nil {
-			return err
-		}
-		content.Bounds, content.Rows, content.Symbols = r.addresses, r.rows, r.symbols
-		return index.Write(ctx, w, content)
+		return w.Finish(ctx, header)
 	})
 }
 

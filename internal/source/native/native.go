@@ -149,15 +149,20 @@ func (t *Table) fill(ctx context.Context, r *rows, few bool) error {
 		return err
 	}
 	return mmap.Guard(func() error {
-		t.code().MatchFunctions(r.rows, r.symbols)
-		for i, s := range r.symbols {
-			// A label such as _PROCEDURE_LINKAGE_TABLE_ would hide the stubs' own names.
-			if s != nil && s.Size == 0 && r.rows[i].File == nil && t.files[0].InPLT(r.addresses[i]) {
-				r.symbols[i] = nil
-			}
-		}
+		t.matchSymbols(r)
 		return nil
 	})
+}
+
+// matchSymbols corrects the symbols of rows by what DWARF says of the same addresses.
+func (t *Table) matchSymbols(r *rows) {
+	t.code().MatchFunctions(r.rows, r.symbols)
+	for i, s := range r.symbols {
+		// A label such as _PROCEDURE_LINKAGE_TABLE_ would hide the stubs' own names.
+		if s != nil && s.Size == 0 && r.rows[i].File == nil && t.files[0].InPLT(r.addresses[i]) {
+			r.symbols[i] = nil
+		}
+	}
 }
 
 // Variable implements [source.Variables].

@@ -41,10 +41,16 @@ const buildIDPrefix = "BUILDID:"
 // parser turns lines into requests.
 type parser struct {
 	*Options
-	last *source
+	last  *source
+	plain *source // that of a bare address, once one has been seen with --obj or --build-id
 }
 
 func (p *parser) parse(line string) request {
+	if p.plain != nil {
+		if address, isPlain := plainAddress(line); isPlain {
+			return request{address, p.plain}
+		}
+	}
 	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
 	s, rest := source{module: p.object}, line
 	if p.buildID != "" {
@@ -70,11 +76,31 @@ func (p *parser) parse(line string) request {
 			s.fault = fmt.Errorf("%q: %w", line[:min(len(line), 200)], s.fault)
 		}
 	}
-	if p.last == nil || *p.last != s {
+	if p.plain != nil && *p.plain == s {
+		p.last = p.plain
+	} else if p.last == nil || *p.last != s {
 		s.module = strings.Clone(s.module)
 		p.last = new(s)
 	}
+	if s.kind == code && s.fault == nil && (p.object != "" || p.buildID != "") {
+		p.plain = p.last
+	}
 	return request{address, p.last}
+}
+
+// plainAddress reads a line of just 0x and hex digits, as nearly all are, without a branch on each digit.
+func plainAddress(line string) (address uint64, isPlain bool) {
+	digits, isHex := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0x")
+	if !isHex || digits == "" || len(digits) > 16 {
+		return 0, false
+	}
+	const valid = 0x3ff | 0x3f<<('a'-'0') // a bit for each digit, counted from '0'
+	all := uint64(1)
+	for _, digit := range []byte(digits) {
+		all &= valid >> (digit - '0')
+		address = address<<4 | uint64(digit&15+9*(digit>>6))
+	}
+	return address, all == 1
 }
 
 func cutKind(line string) (kind, string) {
