@@ -29,6 +29,10 @@ func (s *Symbolizer) Symbolize(ctx context.Context, profiles ...*Profile) ([]*re
 		return nil, err
 	}
 	reports, names := make([]*report.Report, len(profiles)), &demangled.Memo{}
+	if s.options.MemoryLimit > 0 { // later profiles of the binaries that stay open will have the same names
+		names = &s.names
+		names.Trim(s.options.MemoryLimit / 32)
+	}
 	for i, p := range profiles {
 		p.names = names
 		results := make([]symbol.Result, len(shares[i]))

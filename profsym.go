@@ -14,6 +14,7 @@ import (
 
 	"github.com/profsym/profsym/formats"
 	"github.com/profsym/profsym/internal/binaries"
+	"github.com/profsym/profsym/internal/demangled"
 	"github.com/profsym/profsym/kernel"
 	"github.com/profsym/profsym/search"
 	"github.com/profsym/profsym/symbol"
@@ -61,6 +62,7 @@ type Symbolizer struct {
 	options      Options
 	sources      *sources
 	proguardMaps []*formats.ProguardMap
+	names        demangled.Memo
 }
 
 // New returns a symbolizer. It fails if a path in the options does not exist, or another option is malformed.
@@ -87,7 +89,7 @@ func New(options Options) (*Symbolizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Symbolizer{options, sources, proguardMaps}, nil
+	return &Symbolizer{options: options, sources: sources, proguardMaps: proguardMaps}, nil
 }
 
 // OpenBinary opens one program or library, for link-time addresses of code and data.
@@ -107,7 +109,10 @@ type linkTime struct{ symbol.Symbolizer }
 
 // Flush drops what is held in memory, such as the lists of the symbol folders, and ends external tools.
 // The symbolizer stays usable, and then sees files that have appeared since.
-func (s *Symbolizer) Flush() error { return s.sources.flush() }
+func (s *Symbolizer) Flush() error {
+	s.names.Trim(0)
+	return s.sources.flush()
+}
 
 // Close releases all that the symbolizer holds. Profiles and binaries are closed by themselves.
 func (s *Symbolizer) Close() error { return s.Flush() }

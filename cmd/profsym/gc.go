@@ -13,7 +13,7 @@ const (
 	// A run is short, and keeps most of what it allocates.
 	shortRunGarbage = 256 << 20
 	// A run of many batches drops each, and would always hold this much garbage.
-	longRunGarbage = 128 << 20
+	longRunGarbage = 160 << 20
 )
 
 // A gcTuner trades a little memory for fewer collections.

@@ -20,6 +20,7 @@ import (
 type sourceFlags struct {
 	options               profsym.Options
 	noDebuginfod, noCache bool
+	scratchCache          bool // the cache lasts for this run only
 }
 
 // define adds the flags. For lookup they have no short forms, since llvm-symbolizer's win there.
@@ -72,6 +73,16 @@ func (f *sourceFlags) cacheDir() string {
 		caches = filepath.Join(root.HomeDir, ".cache")
 	}
 	return filepath.Join(caches, "profsym")
+}
+
+// useScratchCache gives a run without a cache a folder for its indexes, until remove is called. Failing only costs speed.
+func (f *sourceFlags) useScratchCache() (remove func()) {
+	folder, err := os.MkdirTemp("", "profsym-cache-")
+	if err != nil {
+		return func() {}
+	}
+	f.noCache, f.scratchCache, f.options.CacheDir = false, true, folder
+	return func() { _ = os.RemoveAll(folder) }
 }
 
 // open returns the symbolizer that the flags and the environment ask for.

@@ -22,6 +22,8 @@ const (
 	// batchSize is how many inputs are symbolized in one call, which walks a binary's debug info once for all of them.
 	// It is fixed, so that no result can depend on the machine.
 	batchSize = 4
+	// worthIndexing is how many inputs must be left for an index to be built between two batches. It costs about eight walks.
+	worthIndexing = 8 * batchSize
 	// binariesInMemory bounds, in bytes, the binaries that stay open from one batch to the next.
 	binariesInMemory = 4 << 30
 )
@@ -68,12 +70,17 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	if len(inputs) > batchSize {
 		p.gc.garbage.Store(longRunGarbage)
 	}
+	if len(inputs) > worthIndexing && sources.cacheDir() == "" {
+		defer sources.useScratchCache()()
+	}
 	s, err := sources.open(p.console)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	defer s.BuildIndexes(ctx) // after the outputs are in place
+	if !sources.scratchCache {
+		defer s.BuildIndexes(ctx) // after the outputs are in place
+	}
 	run := &pipeline{
 		program: p, flags: f, symbolizer: s, placer: newPlacer(plan, inputs), guard: guard{p, sources},
 		results: results{program: p, flags: f, left: len(inputs), many: len(inputs) > 1 || f.sums(), reportMode: p.modeFor(inputs...)},
@@ -131,7 +138,12 @@ func (p *pipeline) process(ctx context.Context, inputs []string) error {
 	defer func() { _ = writers.Wait() }() // each task keeps its own error
 	turn := make(chan struct{})           // closed once all earlier tasks are finished
 	close(turn)
+	left := len(tasks)
 	for batch := range slices.Chunk(tasks, batchSize) {
+		if left >= worthIndexing {
+			p.symbolizer.BuildIndexes(ctx)
+		}
+		left -= len(batch)
 		if err := p.symbolizeBatch(ctx, batch); err != nil {
 			return err
 		}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source"
@@ -192,6 +192,7 @@ func copyRows(ctx context.Context, rows source.Rows, count int) (source.Frames, 
 // A copier copies views, each once.
 type copier struct {
 	copies map[*byte]string
+	text   []byte // the block that copies go into: few large objects are less work for the garbage collector
 	views  []symbol.Frame
 	ends   []int
 	size   int64
@@ -227,7 +228,11 @@ func (c *copier) copy(view string) string {
 		if c.copies == nil {
 			c.copies = map[*byte]string{}
 		}
-		own = strings.Clone(view)
+		if cap(c.text)-len(c.text) < len(view) {
+			c.text = make([]byte, 0, len(view)+min(int(c.size), 32<<10))
+		}
+		c.text = append(c.text, view...)
+		own = binread.View(c.text[len(c.text)-len(view):])
 		c.copies[unsafe.StringData(view)] = own
 		c.size += int64(len(own))
 	}

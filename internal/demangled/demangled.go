@@ -4,6 +4,7 @@ package demangled
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/profsym/profsym/internal/base/parallel"
@@ -14,6 +15,16 @@ import (
 type Memo struct {
 	mu    sync.Mutex
 	known map[symbol.DemangleStyle]map[string]string
+	size  int64
+}
+
+// Trim forgets all names if they take more than so many bytes.
+func (m *Memo) Trim(limit int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.size > limit {
+		m.known, m.size = nil, 0
+	}
 }
 
 type contextKey struct{}
@@ -45,7 +56,8 @@ func (m *Memo) Demangle(ctx context.Context, names []string, style symbol.Demang
 	})
 	readable := make([]string, len(missing))
 	err := parallel.Each(ctx, len(missing), parallel.Workers(len(missing)/64), func(_, i int) error {
-		readable[i] = symbol.Demangle(names[missing[i]], style)
+		name := strings.Clone(names[missing[i]]) // it may be a part of something large
+		names[missing[i]], readable[i] = name, symbol.Demangle(name, style)
 		return nil
 	})
 	if err != nil {
@@ -53,6 +65,8 @@ func (m *Memo) Demangle(ctx context.Context, names []string, style symbol.Demang
 	}
 	m.with(style, 0, func(known map[string]string) {
 		for i, at := range missing {
+			const entrySize = 64
+			m.size += int64(entrySize + len(names[at]) + len(readable[i]))
 			known[names[at]], names[at] = readable[i], readable[i]
 		}
 	})

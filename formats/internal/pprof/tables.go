@@ -14,8 +14,9 @@ type tables struct {
 	names *model.Names
 
 	stringIndexes map[string]uint64
-	oldStrings    int      // how many the input has
-	strings       []string // the new ones
+	pathIndexes   map[model.TextRef]uint64 // a small map in front of that, for what many functions share
+	oldStrings    int                      // how many the input has
+	strings       []string                 // the new ones
 
 	byFrame        map[frameKey]uint64
 	functionIDs    map[functionKey]uint64
@@ -42,6 +43,7 @@ func newTables(names *model.Names, from *source) *tables {
 	t := &tables{
 		names: names, stringIndexes: make(map[string]uint64, len(from.strings)+room*3/2), oldStrings: len(from.strings),
 		byFrame: make(map[frameKey]uint64, room), functionIDs: make(map[functionKey]uint64, room), inheritedIDs: map[uint64]bool{},
+		pathIndexes: map[model.TextRef]uint64{},
 	}
 	for i := len(from.strings) - 1; i >= 0; i-- {
 		t.stringIndexes[from.strings[i]] = uint64(i)
@@ -63,10 +65,19 @@ func (t *tables) text(s string) uint64 {
 	return index
 }
 
+func (t *tables) path(s string) uint64 {
+	index, known := t.pathIndexes[model.RefOf(s)]
+	if !known {
+		index = t.text(s)
+		t.pathIndexes[model.RefOf(s)] = index
+	}
+	return index
+}
+
 func (t *tables) keyOf(f function) functionKey {
 	return functionKey{
-		name: t.text(f.name), systemName: t.text(f.systemName), file: t.text(f.file),
-		startLine: uint64(f.startLine), startFile: t.text(f.startFile), disambiguator: uint64(f.disambiguator),
+		name: t.text(f.name), systemName: t.text(f.systemName), file: t.path(f.file),
+		startLine: uint64(f.startLine), startFile: t.path(f.startFile), disambiguator: uint64(f.disambiguator),
 	}
 }
 
