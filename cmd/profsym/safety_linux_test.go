@@ -166,3 +166,14 @@ func TestMoreInputsThanDescriptors(t *testing.T) {
 	wantOutput(t, folder, "ulimit -n 64; profsym in/* -o out/; ls out | wc -l", fmt.Sprint(count))
 	wantOutput(t, folder, "ulimit -n 64; profsym in/* -f folded | grep -o 'f[0-9][0-9]*'", strings.Join(want, " "))
 }
+
+func TestALongRunIndexesOnTheWay(t *testing.T) {
+	t.Parallel()
+	f := fixtures(t, "demo/pipe.data", "demo/symbols/raytrace.debug")
+	f["raytrace.debug"] = testenv.Costly(t, f["raytrace.debug"])
+	folder := f.folder(t)
+	const run = "profsym $(yes pipe.data | head -n 44) -s . -f folded"
+	wantOutput(t, folder, run+" --cache-dir cache | sort | uniq -c | awk '{print $1}' | uniq; ls cache/index | grep -c index$", "44 1")
+	// Without a cache the index is a scratch file, which must not be left behind.
+	wantOutput(t, folder, run+" --no-cache | sort | uniq -c | awk '{print $1}' | uniq", "44")
+}

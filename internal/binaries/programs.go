@@ -145,12 +145,20 @@ func (c *Choice) Attempts() []symbol.Attempt {
 	return attempts
 }
 
-// Choose finds the binary of a request. The caller closes the choice, also after an error.
+// Choose finds the binary of a request. After an error the choice is empty.
 func (p *Programs) Choose(ctx context.Context, request symbol.Request) (*Choice, error) {
 	c := &Choice{}
+	if err := p.choose(ctx, request, c); err != nil {
+		c.Close()
+		return &Choice{}, err
+	}
+	return c, nil
+}
+
+func (p *Programs) choose(ctx context.Context, request symbol.Request, c *Choice) error {
 	for _, address := range request.Addresses {
 		if address.Mapping < 0 || address.Mapping >= len(request.Mappings) {
-			return c, fmt.Errorf("%s: an address refers to mapping %d of %d", request.Binary.Name, address.Mapping, len(request.Mappings))
+			return fmt.Errorf("%s: an address refers to mapping %d of %d", request.Binary.Name, address.Mapping, len(request.Mappings))
 		}
 	}
 	queries := []Query{p.query(request)}
@@ -158,7 +166,7 @@ func (p *Programs) Choose(ctx context.Context, request symbol.Request) (*Choice,
 		var err error
 		queries, err = p.chooseByName(ctx, request, queries[0], c)
 		if err != nil {
-			return c, err
+			return err
 		}
 	}
 	for _, query := range queries {
@@ -169,11 +177,11 @@ func (p *Programs) Choose(ctx context.Context, request symbol.Request) (*Choice,
 			b, err = p.open(ctx, query)
 		}
 		if err != nil {
-			return c, err
+			return err
 		}
 		c.binaries = append(c.binaries, b)
 	}
-	return c, nil
+	return nil
 }
 
 // lacksCodeFor reports whether only the debug file was found, and the request has an address in a PLT stub.
@@ -212,10 +220,10 @@ func (p *Programs) Symbolize(ctx context.Context, request symbol.Request) (symbo
 
 func (p *Programs) symbolizeFile(ctx context.Context, request symbol.Request) (symbol.Result, error) {
 	c, err := p.Choose(ctx, request)
-	defer c.Close()
 	if err != nil {
 		return symbol.Result{}, err
 	}
+	defer c.Close()
 	frames := make([][]symbol.Frame, len(request.Addresses))
 	for n, b := range c.binaries {
 		own, err := p.resolve(ctx, request, b, c)
@@ -298,9 +306,12 @@ func agreed(a, b []symbol.Frame) []symbol.Frame {
 // SymbolizeData answers a request for variables.
 func (p *Programs) SymbolizeData(ctx context.Context, request symbol.Request) ([]symbol.Variable, error) {
 	c, err := p.Choose(ctx, request)
-	defer c.Close()
-	if err != nil || c.Sole() == nil {
+	if err != nil {
 		return nil, err
+	}
+	defer c.Close()
+	if c.Sole() == nil {
+		return nil, nil
 	}
 	variables := make([]symbol.Variable, len(request.Addresses))
 	addresses, indexes := linkAddresses(c.Sole(), request)
@@ -314,10 +325,10 @@ func (p *Programs) SymbolizeData(ctx context.Context, request symbol.Request) ([
 // Those that cannot be, for want of any file of the binary, are left out.
 func (p *Programs) AtLinkTime(ctx context.Context, other symbol.Symbolizer, request symbol.Request) (symbol.Result, error) {
 	c, err := p.Choose(ctx, request)
-	defer c.Close()
 	if err != nil {
 		return symbol.Result{}, err
 	}
+	defer c.Close()
 	linked := symbol.Request{Env: request.Env, Binary: request.Binary, Mappings: []symbol.Mapping{{Space: symbol.LinkTime}}}
 	var layout source.Layout = alreadyLinked{}
 	if b := c.Sole(); b != nil && b.object != nil {
