@@ -211,6 +211,8 @@ func parsePerfetto(t *testing.T, trace string) weights {
 	return parseFolded(t, folded(t, read(t, newSymbolizer(t, profsym.Options{}), []byte(trace))))
 }
 
+func parseOTLP(t *testing.T, request string) weights { return parsePerfetto(t, request) }
+
 func parseFlamegraph(t *testing.T, page string) weights {
 	var data struct {
 		Columns   []struct{ Name string }
@@ -263,6 +265,7 @@ func TestConversionsKeepTheWeightOfEachStack(t *testing.T) {
 	encoders := map[string]func(*testing.T, []sample) []byte{"pprof": encodePprof, "perf.data": encodePerf, "perfetto": encodePerfetto}
 	parsers := map[formats.Format]func(*testing.T, string) weights{
 		formats.Pprof: parsePprof, formats.Perfetto: parsePerfetto, formats.Folded: parseFolded, formats.Flamegraph: parseFlamegraph, formats.Top: parseTop,
+		formats.OTLP: parseOTLP,
 	}
 	s := newSymbolizer(t, profsym.Options{First: []symbol.Symbolizer{source(nameSites)}, Sysroot: t.TempDir()})
 	for from, encode := range encoders {

@@ -112,6 +112,9 @@ func (p *Profile) usages() []symbol.Usage {
 		case l.Fixed:
 			usage.Addressless += weight
 		}
+		if l.Doubtful && !l.Resolved && symbol.HasLines(l.Frames) {
+			usage.LacksInlining = true
+		}
 		if usage.Runtimes == nil && isGo(l.Frames) {
 			usage.Runtimes = []symbol.Runtime{symbol.RuntimeGo}
 		}

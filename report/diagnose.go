@@ -22,7 +22,7 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return describe(a, u.Binary), a.Remedy
 	}
 	if u.Named == u.Frames && u.WithLines+u.Stubs >= u.Frames {
-		return "", ""
+		return diagnoseUnchecked(u)
 	}
 	used, found := find(func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
 	hasLines := found
@@ -65,6 +65,15 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return describe(used, u.Binary) + withID(u.Binary), forStripped(u.Binary)
 	}
 	return withoutFile(u)
+}
+
+// diagnoseUnchecked explains a binary that is missing although its frames came with lines.
+func diagnoseUnchecked(u symbol.Usage) (cause, remedy string) {
+	failed, anyFailed := mostTelling(u.Attempts, func(symbol.Attempt) bool { return true })
+	if !u.LacksInlining || !anyFailed {
+		return "", ""
+	}
+	return describe(failed, u.Binary), remedyFor(failed, u.Binary)
 }
 
 // mostTelling returns the failure that says the most: a file of another build or a damaged one

@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/profsym/profsym/symbol"
 )
@@ -69,6 +70,9 @@ func (r *Report) Assess(usages []symbol.Usage) {
 		b.stubs = percent(u.Stubs, total)
 		b.standIn = standIn(u)
 		b.Cause, b.Remedy = diagnose(u)
+		if u.Named == u.Frames { // as when the recorder has named the kernel's frames
+			b.Remedy, _, _ = strings.Cut(b.Remedy, "; for names alone, ")
+		}
 		r.Binaries[i] = b
 	}
 	slices.SortStableFunc(r.Binaries, func(a, b Binary) int {

@@ -8,6 +8,7 @@ type Usage struct {
 	Frames, Named, WithLines float64
 	Addressless              float64   // frames that the recorder gave no address, so that nothing can add to them
 	Stubs                    float64   // frames without lines in PLT stubs and start-up code, which have no source to show
+	LacksInlining            bool      // some frames have only the recorder's lines, which leave out inlined calls
 	Runtimes                 []Runtime // what made the code, where the profile shows it
 	Attempts                 []Attempt
 }

@@ -12,13 +12,17 @@ import (
 	"github.com/profsym/profsym"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/object"
+	"github.com/profsym/profsym/symbol"
 	"github.com/profsym/profsym/userspace"
 )
 
 const indexHelp = `Index binaries ahead of time, so that later runs need not read their debug info.
 
 A PATH is a binary, a debug file, or a folder of them. Without this command, a large
-binary is indexed when it is met a second time.`
+binary is indexed when it is met a second time.
+
+OTLP profiles name a binary that has no build ID by a hash of the deployed file.
+Index that file, with its debug file beside it or under --symbol-path.`
 
 var errNoCache = usage("there is no cache: give --cache-dir, and not --no-cache")
 
@@ -82,8 +86,24 @@ func (p *program) indexFile(ctx context.Context, s *profsym.Symbolizer, path str
 	if _, err := binary.Index(ctx); err != nil {
 		return fmt.Errorf("%s: not indexed: %w", path, err)
 	}
-	p.console.say(fmt.Sprintf("indexed %s (build ID %s)", path, binary.BuildID()))
+	p.console.say(fmt.Sprintf("indexed %s (%s)", path, identityOf(path, binary.BuildID())))
 	return nil
+}
+
+// identityOf says by what a profile finds a file's index, given its GNU build ID, if it has one.
+func identityOf(path string, id symbol.BuildID) string {
+	if id.Unique() != "" {
+		return "build ID " + string(id)
+	}
+	file, err := object.Open(path, object.Options{})
+	if err != nil { // such as a member of an archive
+		return "no build ID"
+	}
+	defer file.Close()
+	if file.ID() != "" {
+		return "Go build ID " + string(file.ID())
+	}
+	return "htlhash " + string(append(file.IDs(), "")[0])
 }
 
 func (p *program) cacheCommand(sources *sourceFlags) *cobra.Command {

@@ -23,14 +23,14 @@ import (
 )
 
 // sceneKinds is how many shares the cases are dealt into.
-const sceneKinds = 12
+const sceneKinds = 13
 
 func allScenes(t *testing.T) map[string][]scene {
 	return map[string][]scene{
 		"perf": perfScenes(t), "pprof": pprofScenes(t), "perfetto": traceScenes(t), "logs and bundles": logAndBundleScenes(t),
 		"DWARF": formScenes(t, false), "split DWARF and dwz": formScenes(t, true), "kernel": kernelScenes(t), "JIT": jitScenes(t),
 		"Mach-O and Go": append(machOScenes(t), goScene(t)), "Breakpad, index and unwinding": otherScenes(t), "archives": archiveScenes(t),
-		"Windows and GSYM": windowsAndGSYMScenes(t),
+		"Windows and GSYM": windowsAndGSYMScenes(t), "OTLP": otlpScenes(t),
 	}
 }
 
@@ -76,7 +76,7 @@ func (f files) made(t *testing.T, line, pattern string) (name string, content []
 func everyOutput(input, flags string) (commands []string) {
 	for _, form := range []string{
 		"%s -f folded", "%s -o out -v --report report.json", "%s -o out.pb.gz --resymbolize", "%s -o out.pftrace", "%s -o out.html --demangle full", "%s -f top --no-inline",
-		"%s -f perf-script", "%s -f top --time 10%%-60%%", "inspect %s -v", "bundle %s -o out.tar.gz",
+		"%s -o out.otlp", "%s -f perf-script", "%s -f top --time 10%%-60%%", "inspect %s -v", "bundle %s -o out.tar.gz",
 	} {
 		commands = append(commands, "profsym "+fmt.Sprintf(form, input)+" --sysroot . "+flags)
 	}
@@ -95,7 +95,7 @@ func demoSymbols(t *testing.T) files {
 func perfScenes(t *testing.T) []scene {
 	spin := fixtures(t, "perf/spin")
 	scenes := []scene{
-		{fixtures(t, "perf/spin", "perf/folder.data"), []string{"folder.data/data", "folder.data/data.1"}, everyOutput("folder.data", "-s .")[:10], "_start"},
+		{fixtures(t, "perf/spin", "perf/folder.data"), []string{"folder.data/data", "folder.data/data.1"}, everyOutput("folder.data", "-s .")[:11], "_start"},
 		inputScene(demoSymbols(t), gzipped(testenv.Read(t, "demo/pipe.data")), "Sphere::intersect"),
 	}
 	for _, name := range []string{"file", "pipe", "zstd", "dwarf"} {
@@ -127,6 +127,15 @@ func pprofScenes(t *testing.T) []scene {
 	scenes := converted(t, "pprof")
 	for _, name := range []string{"cpu.prof", "gperftools.heap", "jemalloc.heap"} {
 		scenes = append(scenes, inputScene(files{}, testenv.Read(t, "pprof/"+name), "churn"))
+	}
+	return scenes
+}
+
+func otlpScenes(t *testing.T) []scene {
+	scenes := converted(t, "otlp")
+	beside := fixtures(t, "demo/symbols/raytrace.debug", "kernel/vmlinux", "kernel/x86_64.ko")
+	for _, name := range []string{"request.pb", "profiles.binpb", "profiles.jsonl", "profiles.binpb.zstd"} {
+		scenes = append(scenes, inputScene(beside, testenv.Read(t, "otlp/"+name), "sys_getpid"))
 	}
 	return scenes
 }

@@ -16,9 +16,9 @@ import (
 
 const symbolizeHelp = `profsym gives a profile its names back.
 
-It reads pprof profiles, perf.data, Perfetto traces, stack traces in logs and its own bundles, and tells
-the format by content. - is standard input. It resolves kernel and user addresses to functions, inlined
-frames and lines, and reports what is missing and how to get it.
+It reads pprof profiles, perf.data, Perfetto traces, OTLP profiles, stack traces in logs and its own
+bundles, and tells the format by content. - is standard input. It resolves kernel and user addresses to
+functions, inlined frames and lines, and reports what is missing and how to get it.
 
 Exit status: 0 the output is written, 1 it is not, 2 wrong usage, 3 coverage too low.`
 

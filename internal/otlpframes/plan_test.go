@@ -154,3 +154,21 @@ func BenchmarkPlan(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*locations)/b.Elapsed().Seconds(), "locations/s")
 }
+
+func TestOnlyACompleteResultRemovesGoLines(t *testing.T) {
+	m := &Message{
+		Mappings:  []Mapping{{}, {Name: "app", HTLHash: hash}},
+		Locations: []Location{{}, {Mapping: 1, Address: 1, Type: Go, HasLines: true}, {Mapping: 1, Address: 2, Type: Go, HasLines: true}},
+		Stacks:    []Stack{{}, {Locations: []int32{1, 2}}},
+	}
+	p, err := NewPlan(m, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, attempts := range [][]symbol.Attempt{nil, {{Outcome: symbol.OK}}} {
+		changes, err := p.Resolve([]symbol.Result{{Frames: [][]symbol.Frame{at("app", 1), nil}, Attempts: attempts}})
+		if err != nil || (changes.Frames[2] == nil) != (attempts == nil) || len(changes.Frames[2]) != 0 {
+			t.Errorf("with %v: %+v, %v", attempts, changes, err)
+		}
+	}
+}

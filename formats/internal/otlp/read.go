@@ -24,12 +24,15 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	if err != nil {
 		return nil, err
 	}
-	messages := &stream{content: file, size: size, maxDecompressed: options.MaxDecompressed}
+	return readStream(ctx, &stream{content: file, size: size, maxDecompressed: options.MaxDecompressed}, options.Filter)
+}
+
+func readStream(ctx context.Context, messages *stream, filter model.Filter) (*model.Profile, error) {
 	r, err := read(ctx, messages, model.Filter{})
-	if err == nil && !options.Filter.IsEmpty() {
+	if err == nil && !filter.IsEmpty() {
 		// Only the whole file shows its span of time, and which parts of the filter its samples have fields for.
-		filter, notes := r.usableFilter(options.Filter)
-		r, err = read(ctx, messages, filter)
+		usable, notes := r.usableFilter(filter)
+		r, err = read(ctx, messages, usable)
 		r.Notes = append(r.Notes, notes...)
 	}
 	if err != nil {

@@ -199,7 +199,7 @@ func (w *messageWriter) write(data []byte, e encoding) (err error) {
 		data = w.text
 	}
 	if len(data) > maxMessage {
-		return fmt.Errorf("as it is written, %w", errTooLarge)
+		return fmt.Errorf("an OTLP message would have more than %d bytes; select fewer samples, or write pprof", maxMessage)
 	}
 	if e.isZstd {
 		if w.zstd == nil {

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 
@@ -48,6 +49,11 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 			return err
 		}
 		resources = e.appendResource(resources, process)
+	}
+	for number, t := range e.tables {
+		if t.count > maxEntries {
+			return fmt.Errorf("the %s would have more than %d entries; select fewer samples, or write pprof", schema[dictionaryKind][number].name, maxEntries)
+		}
 	}
 	out, start := begin(nil, dataDictionary)
 	out = end(e.appendAdded(out), start)
