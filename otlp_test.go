@@ -30,20 +30,25 @@ const goRequest = `{"resourceProfiles":[{"scopeProfiles":[{"profiles":[{"samples
 "stackTable":[{},{"locationIndices":[1]}]}}`
 
 func TestGoFramesOfOTLPGetTheirInlinedCalls(t *testing.T) {
-	goTool := testenv.Tool(t, "go")
 	folder := t.TempDir()
 	program := filepath.Join(folder, "renamed")
-	build := exec.CommandContext(t.Context(), goTool, "build", "-buildvcs=false", "-ldflags=-B none", "-o", program, ".")
+	build := exec.CommandContext(t.Context(), testenv.Tool(t, "go"), "build", "-buildvcs=false", "-ldflags=-B none", "-o", program, ".")
 	build.Dir = testenv.Path("golang/tally")
 	build.Env = append(slices.Clone(startEnvironment), "CGO_ENABLED=0", "GOOS=linux")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	id, err := exec.CommandContext(t.Context(), goTool, "tool", "buildid", program).Output()
+	object, err := elf.Open(program)
 	if err != nil {
 		t.Fatal(err)
 	}
-	request := fmt.Appendf(nil, goRequest, bytes.TrimSpace(id), addressOfLine(t, program, "clamp.go", 9))
+	defer object.Close()
+	const noteHeader = 16
+	note, err := object.Section(".note.go.buildid").Data()
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := fmt.Appendf(nil, goRequest, bytes.TrimRight(note[noteHeader:], "\x00"), addressOfLine(t, object, "clamp.go", 9))
 
 	without := newSymbolizer(t, profsym.Options{Sysroot: t.TempDir()})
 	p := read(t, without, request)
@@ -72,12 +77,7 @@ func TestGoFramesOfOTLPGetTheirInlinedCalls(t *testing.T) {
 	t.Error("no sample has the inlined calls")
 }
 
-func addressOfLine(t *testing.T, program, file string, line int) uint64 {
-	object, err := elf.Open(program)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer object.Close()
+func addressOfLine(t *testing.T, object *elf.File, file string, line int) uint64 {
 	data, err := object.DWARF()
 	if err != nil {
 		t.Fatal(err)
