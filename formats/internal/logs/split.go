@@ -25,6 +25,7 @@ type splitter struct {
 	block func([]line) error
 
 	recognizer recognizer
+	spacing    spacing
 
 	partial  []byte // a line that has not ended
 	passed   int    // how much of it has been passed on already
@@ -115,14 +116,34 @@ func (s *splitter) add(data []byte) error {
 		s.held[len(s.held)-1].annotated = true
 		return s.hold(line{text: string(data[s.passed:]), form: annotation})
 	}
-	l := s.recognizer.recognize(data, s.passed)
+	isSpacer := s.spacing.take(data)
+	var l *line
+	if !isSpacer {
+		l = s.recognizer.recognize(data, s.passed)
+	}
 	switch {
 	case l != nil:
 		return s.hold(*l)
-	case s.needsPath || len(s.held) > 0 && s.recognizer.kernel.inTrace():
+	case s.needsPath || len(s.held) > 0 && (isSpacer || s.recognizer.kernel.inTrace()):
 		return s.hold(line{text: string(data[s.passed:])})
 	}
 	return s.pass(data[s.passed:])
+}
+
+// spacing tells the blank lines that end a stack from those of a double-spaced log, as a console's "\r\r\n" makes it.
+type spacing struct {
+	run int // how many lines with text have come since the last blank one
+}
+
+// take reports whether a line is blank and follows a single line of text.
+func (s *spacing) take(data []byte) (isSpacer bool) {
+	if len(bytes.TrimSpace(data)) > 0 {
+		s.run++
+		return false
+	}
+	isSpacer = s.run == 1
+	s.run = 0
+	return isSpacer
 }
 
 // endsInAnnotatedForm reports whether the last line that is held is one that an annotation may follow.

@@ -156,7 +156,7 @@ Allocated by task 1:
  g+0x10/0x20 => 2 g+0xf`,
 		"old x86, a journal and /proc": `
 IP: [<ffffffff81000010>] f+0x10/0x20 => - f+0x10
-
+Call Trace:
 Mar 01 host kernel:  [<ffffffff81000030>] g+0x10/0x20 => 0 g+0xf
 [<0>] h+0x10/0x20 => 1 h+0xf`,
 		"arm64": `
@@ -219,6 +219,16 @@ at {{{pc:0x7020}}} => - lib:x.so ab12 +0x2020
 {{{bt:1:0x7010:pc}}} => 1
 {{{reset}}}
 {{{bt:0:0x7810:pc}}} => 0`})
+}
+
+func TestDoubleSpacedLogs(t *testing.T) {
+	for _, name := range []string{"oops", "tombstone", "markup", "glibc"} {
+		log := string(testenv.Read(t, "logs/"+name+".txt"))
+		want, got := places(t, log), places(t, strings.ReplaceAll(log, "\n", "\n\n"))
+		if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
+			t.Errorf("%s (-want +got)\n%s", name, diff)
+		}
+	}
 }
 
 func TestAnnotations(t *testing.T) {
