@@ -45,7 +45,7 @@ func (p *Profile) findCallers() []bool {
 				break
 			}
 			if inKernel[callee] == inKernel[caller] && (i == 1 || !maySignal[callee]) && callee != caller && !vouched[callee] {
-				callers[caller] = true
+				callers[caller] = !m.Locations[caller].NoCall
 				vouched[callee] = inKernel[callee]
 			}
 		}

@@ -22,10 +22,13 @@ func isStranger(ctx context.Context, c candidate, request symbol.Request, addres
 	if c.verdict.Misfit > 0 {
 		return !c.verdict.Proves()
 	}
+	matchesExports := slices.ContainsFunc(request.Mappings, func(m symbol.Mapping) bool { return m.Space == symbol.SymbolOffset })
+	if matchesExports || c.verdict.Fit > 0 {
+		return false
+	}
 	// The innermost frame of most logs is a return address too, though it need not be.
 	all, err := evidence.Judge(ctx, evidence.Code(c.File), slices.Clone(addresses))
-	matchesExports := slices.ContainsFunc(request.Mappings, func(m symbol.Mapping) bool { return m.Space == symbol.SymbolOffset })
-	return err != nil || !matchesExports && all.Fit+c.verdict.Fit == 0
+	return err != nil || all.Fit < len(addresses)
 }
 
 func (c *Choice) refuseStranger(path string) {

@@ -61,7 +61,7 @@ func (a *answers) missing(lines []line) [][]question {
 // isCaller reports whether a frame surely made a call. The one after a signal's trampoline, which is aligned, did not.
 func isCaller(l, callee *line) bool {
 	const alignment = 16
-	return l.number > 0 && (callee == nil || l.number == 1 || (callee.address.offset+1)%alignment > 1)
+	return l.number > 0 && !l.noCall && (callee == nil || l.number == 1 || (callee.address.offset+1)%alignment > 1)
 }
 
 func (a *answers) ask(ctx context.Context, groups [][]question) error {

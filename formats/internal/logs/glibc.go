@@ -127,6 +127,8 @@ func markInterruptions(block []line) {
 		if inLibc(interrupted) && (isLast || interrupted.address.symbol == "__libc_start_main") {
 			continue
 		}
+		trampoline.noCall = true
+		interrupted.noCall = true
 		trampoline.address.offset++
 		if interrupted.hasAddress() {
 			interrupted.address.offset++

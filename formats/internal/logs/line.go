@@ -30,6 +30,7 @@ type line struct {
 
 	number    int  // its place in its stack, from 0
 	outside   bool // it has an address but belongs to no stack, as a register does
+	noCall    bool // a signal's trampoline, or the frame that the signal interrupted
 	annotated bool // an annotation follows it already
 
 	address address      // zero if the line has none, or has its source position already

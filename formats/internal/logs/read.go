@@ -143,7 +143,7 @@ func (r *reader) location(l *line) model.LocationID {
 	location := model.Location{Mapping: model.NoMapping, Fixed: true}
 	if l.hasAddress() {
 		mapping := model.Mapping{Env: r.env(l.address.machine), Binary: l.address.binary(), Mapping: l.address.mapping()}
-		location = model.Location{Mapping: r.profile.Mapping(mapping), Address: l.address.offset}
+		location = model.Location{Mapping: r.profile.Mapping(mapping), Address: l.address.offset, NoCall: l.noCall}
 	}
 	if l.logFile != "" {
 		location.Mapping = r.profile.Mapping(model.Mapping{Env: r.env(machine{}), Binary: symbol.Binary{Name: l.logFile}})

@@ -119,6 +119,7 @@ type Location struct {
 	// Wanted has the location symbolized although no stack holds it: a candidate for Settle,
 	// or a source location outside any stack.
 	Wanted bool
+	NoCall bool // it stands among callers but is no return address: a signal's trampoline, or what that interrupted
 }
 
 // A Task is who ran: a thread under one name, with any further labels. Unknown parts are zero.

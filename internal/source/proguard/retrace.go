@@ -58,18 +58,14 @@ func (r *Retracer) Retrace(frame symbol.Frame) (frames []symbol.Frame, ambiguous
 		frame.QualifiedName = ""
 		return []symbol.Frame{frame}, len(names) > 1
 	}
-	name := ""
-	switch found := m.at(frame.Line); {
-	case len(found) == 1:
+	found := m.at(frame.Line)
+	if len(found) == 1 {
 		return found[0].frames(frame), false
-	case len(found) > 1:
-		name = outermostNames(found)
-	case m.name == "":
-		m.name = outermostNames(m.chains)
-		fallthrough
-	default:
-		name = m.name
 	}
+	if m.name == "" {
+		m.name = outermostNames(m.chains)
+	}
+	name := cmp.Or(outermostNames(found), m.name)
 	return []symbol.Frame{{LinkageName: name, Offset: frame.Offset}}, strings.Contains(name, alternative)
 }
 
