@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source/jit"
 	"github.com/profsym/profsym/symbol"
 )
@@ -66,7 +66,7 @@ const (
 
 // forStripped advises on a binary that was found without debug info.
 func forStripped(binary symbol.Binary) string {
-	if locate.IsWindowsName(binary.Name) {
+	if object.IsWindowsName(binary.Name) {
 		return "give its whole PDB with --symbol-path or --symbol-server, or build with debug info and record again"
 	}
 	if isFromDistribution(binary) {
@@ -78,9 +78,9 @@ func forStripped(binary symbol.Binary) string {
 // forMissing advises on a binary of which no file was found.
 func forMissing(binary symbol.Binary) string {
 	switch {
-	case locate.IsWindowsName(binary.Name) && binary.BuildID == "":
+	case object.IsWindowsName(binary.Name) && binary.BuildID == "":
 		return "give the binary and its PDB with --symbol-path"
-	case locate.IsWindowsName(binary.Name):
+	case object.IsWindowsName(binary.Name):
 		return "give its PDB with --symbol-path, or let --symbol-server fetch it"
 	}
 	if isFromDistribution(binary) && binary.BuildID != "" { // nothing else tells which release it was

@@ -107,6 +107,24 @@ func TestWherePDBsAreFound(t *testing.T) {
 	}
 }
 
+func TestCompressedPDB(t *testing.T) {
+	cabinet := ledger(t, "cabinet/ledger.pd_")
+	inStore := "/ledger.pdb/" + ledgerKey(t) + "/ledger.pd_"
+	url, _ := symbolServer(t, files{inStore: cabinet})
+	for _, place := range []string{"first/ledger.pd_", "second" + inStore, "second/le" + inStore, "only on the server"} {
+		_, options := world(t, files{place: cabinet})
+		if strings.HasSuffix(place, "server") {
+			options.SymbolServerURLs = []string{url}
+		}
+		result := symbolize(t, options, fromChrome(t))
+		wantTotal(t, result.Frames, result.Attempts)
+	}
+	_, options := world(t, files{"first" + inStore: cabinet[:len(cabinet)-1]})
+	if a := wantAttempt(t, symbolize(t, options, fromChrome(t)).Attempts, inStore, symbol.ParseError); !strings.Contains(a.Detail, "cut off") {
+		t.Errorf("the cause is %q", a.Detail)
+	}
+}
+
 func TestPDBOfAnotherAgeIsRefused(t *testing.T) {
 	image := ledger(t, "x86_64/ledger.dll")
 	image[bytes.Index(image, []byte("RSDS"))+20]++

@@ -249,7 +249,7 @@ func machOScenes(t *testing.T) (scenes []scene) {
 func windowsAndGSYMScenes(t *testing.T) (scenes []scene) {
 	for _, names := range [][]string{
 		{"windows/x86_64/ledger.dll", "windows/x86_64/ledger.pdb"}, {"windows/aarch64/ledger.dll", "windows/aarch64/ledger.pdb"},
-		{"windows/publics/ledger.dll", "windows/publics/ledger.pdb"}, {"windows/x86_64/dwarf.dll"},
+		{"windows/publics/ledger.dll", "windows/publics/ledger.pdb"}, {"windows/x86_64/dwarf.dll"}, {"windows/x86_64/ledger.dll", "windows/cabinet/ledger.pd_"},
 	} {
 		const base = 0x180000000
 		image := path.Base(names[0])

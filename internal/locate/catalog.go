@@ -46,7 +46,7 @@ func (f *Finder) Named(ctx context.Context, names ...string) (paths []string) {
 	var archives []knownArchive
 	f.withCatalog(ctx, func(c *catalog) {
 		for _, name := range names {
-			paths = append(paths, c.byName[foldName(name)]...)
+			paths = append(paths, c.byName[object.FoldName(name)]...)
 		}
 		archives = c.archives[:c.byEnding]
 	})
@@ -107,7 +107,7 @@ func (f *Finder) list(ctx context.Context, c *catalog) {
 		c.files = appendFiles(ctx, c.files, place, visited)
 	}
 	for _, file := range c.files {
-		for _, name := range []string{foldName(filepath.Base(file)), "*" + filepath.Ext(file)} {
+		for _, name := range []string{object.FoldName(filepath.Base(file)), "*" + filepath.Ext(file)} {
 			c.byName[name] = append(c.byName[name], file)
 		}
 		if f.isArchiveByName(file) {

@@ -2,8 +2,11 @@ package locate
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -36,7 +39,7 @@ func (f *Finder) FindSymbolFile(
 	trial := Trial{Role: query.Role}
 	var direct, names []string
 	for _, path := range query.Paths {
-		if !slices.Contains(names, BaseName(path)) {
+		if !slices.Contains(names, BaseName(path)) && !isCabinetName(path) { // a store has every version under one name, and each would be unpacked
 			names = append(names, BaseName(path))
 		}
 	}
@@ -49,6 +52,11 @@ func (f *Finder) FindSymbolFile(
 		return slices.ContainsFunc(candidates, func(path string) (enough bool) {
 			trial.Try(Candidate{Path: path}, func(a *symbol.Attempt) error {
 				defer func() { a.Path = path }()
+				content, err := f.inCabinet(ctx, path)
+				if err != nil {
+					return err
+				}
+				path = content
 				return f.WithFile(ctx, path, func(local string) (err error) {
 					a.Path = local
 					enough, err = use(a, named || slices.Contains(names, BaseName(path)))
@@ -74,4 +82,18 @@ func (f *Finder) FindSymbolFile(
 		try(true, path)
 	}
 	return trial.Attempts
+}
+
+func isCabinetName(path string) bool { return strings.EqualFold(filepath.Ext(path), ".pd_") }
+
+// inCabinet returns the label of the PDB that a file NAME.pd_ holds, and any other path as it is.
+func (f *Finder) inCabinet(ctx context.Context, path string) (string, error) {
+	if !isCabinetName(path) {
+		return path, nil
+	}
+	listing := f.archives.At(path).List(ctx)
+	if len(listing.Members) == 0 {
+		return path, listing.Err()
+	}
+	return archive.Label(path, listing.Members[0]), nil
 }

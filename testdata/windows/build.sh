@@ -1,5 +1,5 @@
 #!/bin/sh
-# Rebuilds the Windows fixtures. Needs clang, lld and llvm 22.
+# Rebuilds the Windows fixtures. Needs gcab, and clang, lld and llvm 22.
 #
 # Each object has both CodeView and DWARF, so that llvm-symbolizer's reading of the DWARF says what is expected of the PDB.
 set -eu
@@ -43,6 +43,11 @@ for arch in x86_64 i386 aarch64; do
 	[ $arch != x86_64 ] || keep $arch dwarf.dll
 done
 llvm-pdbutil dump --summary "$here/x86_64/ledger.pdb" | awk '/GUID/ { print $2 }' >"$here/x86_64/guid.txt"
+
+cp "$here/x86_64/ledger.pdb" .
+touch -d @946684800 ledger.pdb
+gcab --create --zip ledger.pd_ ledger.pdb
+keep cabinet ledger.pd_
 
 # Another build, whose PDB has only publics.
 compile x86_64 2

@@ -30,6 +30,7 @@ const (
 	Bzip2   Method = "bzip2"
 	Zlib    Method = "zlib"    // see [MayBeZlib]
 	Deflate Method = "deflate" // as in a zip archive; it has no magic number
+	Cabinet Method = "cabinet" // see [IsCabinet]
 	LZ4     Method = "lz4"     // recognised only to be refused by name
 )
 
@@ -94,6 +95,9 @@ func (m Method) newDecoder(r io.Reader) (io.ReadCloser, error) {
 		return gzip.NewReader(r)
 	case Deflate:
 		return flate.NewReader(r), nil
+	case Cabinet:
+		decoder, err := newCabinet(r)
+		return io.NopCloser(decoder), err
 	case Zlib:
 		return zlib.NewReader(r)
 	case Bzip2:

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -42,7 +43,7 @@ func (l *Listing) index() {
 	l.byID = map[string][]int{}
 	for i, m := range l.Members {
 		l.byName[m.Name] = i
-		for _, name := range []string{path.Base(m.Name), "*" + path.Ext(m.Name)} {
+		for _, name := range []string{object.FoldName(path.Base(m.Name)), "*" + path.Ext(m.Name)} {
 			l.byBase[name] = append(l.byBase[name], i)
 		}
 		for _, id := range m.IDs {
@@ -55,7 +56,7 @@ func (l *Listing) index() {
 func (l *Listing) WithID(id symbol.BuildID) []Member { return l.at(l.byID[id.Key()]) }
 
 // Named returns the members with a base name. "*.dwp" stands for any name with that extension.
-func (l *Listing) Named(name string) []Member { return l.at(l.byBase[name]) }
+func (l *Listing) Named(name string) []Member { return l.at(l.byBase[object.FoldName(name)]) }
 
 func (l *Listing) at(indexes []int) (members []Member) {
 	for _, i := range indexes {

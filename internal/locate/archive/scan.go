@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/base/limit"
@@ -114,6 +115,8 @@ func (s *scanner) scanFile() (err error) {
 		return s.scanTar(extent{Size: s.stamp.Size}, s.given || promisesSymbols(s.path))
 	case format == compressedFormat:
 		return s.scanCompressed(whole)
+	case compression.IsCabinet(s.head[:n]) && hasEnding(s.path, ".pd_"):
+		return s.scanCompressed(extent{Size: s.stamp.Size, Method: compression.Cabinet})
 	case bytes.HasPrefix(s.head[:n], []byte("7z\xbc\xaf")):
 		return errors.New("it is a 7z archive, which profsym does not read; use zip or tar")
 	case HasName(s.path) && len(s.set.options.Identify(s.path, s.head[:n])) == 0:
@@ -135,6 +138,9 @@ func (s *scanner) scanCompressed(whole extent) error {
 		return s.scanTar(whole, s.given || promisesSymbols(s.path))
 	}
 	name, _ := compression.TrimEnding(filepath.Base(s.path))
+	if whole.Method == compression.Cabinet {
+		name = strings.TrimSuffix(name, "_") + "b"
+	}
 	member := Member{Name: cleanName(name), Size: unknownSize, Own: whole}
 	wanted, err := s.identify(&member, content)
 	if wanted {

@@ -119,13 +119,20 @@ func (d *download) get(ctx context.Context, advanced func()) error {
 	if total > d.Settings.MaxSize {
 		return tooLarge(d.Settings.MaxSize)
 	}
-	content := bufio.NewReader(response.Body)
-	head, err := content.Peek(8)
+	body := bufio.NewReader(response.Body)
+	head, err := body.Peek(8)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return networkError(err)
 	}
 	if err := d.CheckHead(head); err != nil {
 		return err
+	}
+	var content io.Reader = body
+	if d.Unpack != nil {
+		content, err = d.Unpack(head, body)
+		if err != nil {
+			return err
+		}
 	}
 	file, err := d.client.store.create(d.entry(), d.bypassCache)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -67,6 +68,8 @@ type Request struct {
 
 	// CheckHead may refuse a download by its first 8 bytes, so that a login page is not read to its end.
 	CheckHead func(head []byte) error
+	// Unpack returns the file in a download that begins with head. It may be nil.
+	Unpack func(head []byte, body io.Reader) (io.Reader, error)
 	// Check judges a file, or says why it is not the one. It may take longer over a new download.
 	Check func(path string, isNew bool) (Quality, error)
 }

@@ -4,10 +4,12 @@ package symstore
 import (
 	"bytes"
 	"context"
+	"io"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/base/compression"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/locate/debuginfod"
 	"github.com/profsym/profsym/internal/locate/fetch"
@@ -48,12 +50,12 @@ func New(options Options) *Client { return &Client{options, fetch.New(options.Op
 // Microsoft's have no more, and would else be downloaded again and again.
 func (c *Client) Fetch(ctx context.Context, id symbol.BuildID, names []string) (string, []symbol.Attempt) {
 	request := fetch.Request{
-		Key: string(id), Kind: cache.PDB, Settings: debuginfod.Limits(c.options.Getenv), CheckHead: checkHead,
+		Key: string(id), Kind: cache.PDB, Settings: debuginfod.Limits(c.options.Getenv), CheckHead: checkHead, Unpack: unpack,
 		Check: func(path string, _ bool) (fetch.Quality, error) { return fetch.Complete, c.check(path, id) },
 	}
 	for _, name := range names {
 		for _, path := range Paths(name, id) {
-			if !strings.HasSuffix(name, "_") && !slices.Contains(request.Paths, "/"+path) {
+			if !slices.Contains(request.Paths, "/"+path) {
 				request.Paths = append(request.Paths, "/"+path)
 			}
 		}
@@ -71,13 +73,21 @@ func (c *Client) Fetch(ctx context.Context, id symbol.BuildID, names []string) (
 }
 
 func checkHead(head []byte) error {
-	switch {
-	case bytes.HasPrefix(head, []byte("Microsof")), bytes.HasPrefix(head, []byte("BSJB")): // ReadID says which kind it is
+	if bytes.HasPrefix(head, []byte("Microsof")) || bytes.HasPrefix(head, []byte("BSJB")) || compression.IsCabinet(head) { // ReadID says more
 		return nil
-	case bytes.HasPrefix(head, []byte("MSCF")):
-		return debuginfod.WrongFile(symbol.ParseError, "a cabinet (.pd_), which is not read; unpack it with cabextract and give the PDB with --symbol-path")
 	}
 	return debuginfod.WrongFile(symbol.ParseError, "something that is not a PDB file")
+}
+
+func unpack(head []byte, body io.Reader) (io.Reader, error) {
+	if !compression.IsCabinet(head) {
+		return body, nil
+	}
+	content, err := compression.Cabinet.NewReader(body) // it holds nothing to close
+	if err != nil {
+		return nil, debuginfod.WrongFile(symbol.ParseError, "a file that cannot be read: "+err.Error())
+	}
+	return content, nil
 }
 
 func (c *Client) check(path string, id symbol.BuildID) error {

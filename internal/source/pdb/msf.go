@@ -30,8 +30,6 @@ func checkMagic(data []byte) error {
 		return nil
 	case bytes.HasPrefix(data, []byte("BSJB")):
 		return errors.New("it is a portable PDB, which describes .NET code and has no native addresses")
-	case bytes.HasPrefix(data, []byte("MSCF")):
-		return errors.New("it is a cabinet, which is not read; unpack it with cabextract")
 	case bytes.HasPrefix(data, []byte("Microsoft MSFZ Container")):
 		return errors.New("it is a compressed PDB (MSFZ), which is not read; convert it with pdbtool")
 	case bytes.HasPrefix(data, []byte("Microsoft C/C++ program database 2.00")):

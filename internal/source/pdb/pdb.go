@@ -41,7 +41,7 @@ func Format() source.Format {
 
 // paths returns the places of a symbol store's tree, and then the plain names. The name is an image's or its PDB's.
 func paths(name string, id symbol.BuildID) (found []string) {
-	if !locate.IsWindowsName(name) {
+	if !object.IsWindowsName(name) {
 		return nil
 	}
 	names := []string{name}
@@ -49,9 +49,13 @@ func paths(name string, id symbol.BuildID) (found []string) {
 		names = []string{strings.TrimSuffix(name, extension) + ".pdb", name + ".pdb"}
 	}
 	for _, name := range names {
-		found = append(found, symstore.Paths(name, id)...)
+		inStore := symstore.Paths(name, id)
+		found = append(found, inStore...)
+		for _, place := range inStore { // a store with index2.txt has one more level
+			found = append(found, path.Join(place[:2], place))
+		}
 	}
-	return append(found, names...)
+	return append(append(found, names...), names[0][:len(names[0])-1]+"_")
 }
 
 func idOf(file *object.File) symbol.BuildID {
