@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/profsym/profsym/internal/demangle"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -13,6 +14,9 @@ func FrameNamed(name, systemName string) symbol.Frame {
 	if scope, ok := strings.CutSuffix(name, systemName); ok && systemName != "" && strings.HasSuffix(scope, "::") {
 		return symbol.Frame{LinkageName: systemName, Function: systemName, QualifiedName: name}
 	}
+	if demangle.IsMicrosoft(systemName) && name != "" && name != systemName && !strings.Contains(name, "(") { // a PDB's qualified name
+		return symbol.Frame{LinkageName: systemName, Function: name, QualifiedName: name}
+	}
 	if name == "" || IsMangled(systemName) {
 		return symbol.Frame{LinkageName: systemName}
 	}
@@ -21,7 +25,7 @@ func FrameNamed(name, systemName string) symbol.Frame {
 
 // IsMangled reports whether a name is mangled as for C++ or Rust.
 func IsMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || demangle.IsMicrosoft(name)
 }
 
 // IsChanged reports whether a location's lines differ from the input's, by symbolizing or at the user's wish.

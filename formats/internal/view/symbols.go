@@ -4,11 +4,12 @@ import (
 	"strings"
 
 	"github.com/profsym/profsym/formats/internal/model"
+	"github.com/profsym/profsym/internal/demangle"
 	"github.com/profsym/profsym/symbol"
 )
 
 func isMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "?")
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || demangle.IsMicrosoft(name)
 }
 
 // withoutCloneSuffix returns the name of the function of which GCC or LLVM made a part or a copy,
@@ -79,11 +80,13 @@ func isUniqueSymbol(name string) bool {
 func isPlacedLambda(name string) bool { return strings.Contains(name, "{lambda at ") }
 
 // isCxx reports whether a symbol is that of a C++ function. Rust's legacy mangling has the same form.
-func isCxx(name string) bool { return strings.HasPrefix(name, "_Z") && model.RustHash(name) == "" }
+func isCxx(name string) bool {
+	return strings.HasPrefix(name, "_Z") && model.RustHash(name) == "" || demangle.IsMicrosoft(name)
+}
 
 // parameters returns the end of a C++ signature, such as "(int, char*) const", or nothing.
 func parameters(linkageName string) string {
-	if !strings.HasPrefix(linkageName, "_Z") {
+	if !strings.HasPrefix(linkageName, "_Z") && !demangle.IsMicrosoft(linkageName) {
 		return ""
 	}
 	signature := symbol.Demangle(linkageName, symbol.DemangleFull)
