@@ -11,7 +11,9 @@ import (
 
 // IsMicrosoft reports whether a name is decorated in Microsoft's way.
 // Producers also write ? and ?? for an unknown function.
-func IsMicrosoft(name string) bool { return strings.HasPrefix(name, "?") && strings.Contains(name, "@") }
+func IsMicrosoft(name string) bool {
+	return strings.HasPrefix(name, "?") && strings.Contains(name, "@")
+}
 
 // Undecorate returns the source name of a C function on Windows, from _f@8, @f@8, f@@8 or, if the linker
 // puts an underscore before all names as on i386, _f. Any other name stays as it is.

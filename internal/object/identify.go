@@ -96,8 +96,8 @@ func (f *File) SameCode(other *File) bool {
 		return slices.DeleteFunc(slices.Clone(file.Sections), func(s *Section) bool { return !s.Allocated })
 	}
 	return len(loaded(f)) > 0 && slices.EqualFunc(loaded(f), loaded(other), func(a, b *Section) bool {
-		comparable := a.Executable && !f.DebugOnly && !other.DebugOnly
-		return a.Addr == b.Addr && a.Size == b.Size && (!comparable || bytes.Equal(a.raw, b.raw))
+		haveCode := a.Executable && !f.DebugOnly && !other.DebugOnly
+		return a.Addr == b.Addr && a.Size == b.Size && (!haveCode || bytes.Equal(a.raw, b.raw))
 	})
 }
 

@@ -112,6 +112,7 @@ type inlineWalk struct {
 	addresses []uint64
 	innermost []int // for each address
 	calls     []call
+	overlaps  int // how often a range has held an address that lies in another call
 }
 
 // record reads an InlineInfo and its children. It reports false at the end of a list of them.
@@ -154,7 +155,12 @@ func (w *inlineWalk) claim(start, end uint64, caller int) (found bool) {
 		if w.innermost[i] == caller {
 			w.innermost[i] = len(w.calls)
 			found = true
+		} else {
+			w.overlaps++
 		}
+	}
+	if w.overlaps > maxInlineDepth*len(w.addresses) { // or the work would be the product of records and addresses
+		w.c.Fail()
 	}
 	return found
 }

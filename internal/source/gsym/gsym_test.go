@@ -1,12 +1,14 @@
 package gsym
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/base/testenv"
 	"github.com/profsym/profsym/symbol"
@@ -98,6 +100,20 @@ func TestDamage(t *testing.T) {
 	addresses, _ := testenv.Expected(t, "gsym/x86_64/expected.tsv")
 	if got := spelled(t, f, addresses...); got[0] == "" || got[len(got)-1] != "" || len(f.Attempts()) != 1 {
 		t.Errorf("without the end of its last function, the file gives %q, %q and %v", got[0], got[len(got)-1], f.Attempts())
+	}
+}
+
+func TestCallsPastTheLimitsAreDamage(t *testing.T) {
+	call := func(hasChildren byte) []byte { return []byte{1, 0, 0x10, hasChildren, 0, 0, 0, 0, 1, 1} }
+	for name, records := range map[string][]byte{
+		"nested":      slices.Concat(bytes.Repeat(call(1), 2*maxInlineDepth), make([]byte, 2*maxInlineDepth)),
+		"overlapping": slices.Concat(call(1), bytes.Repeat(call(0), 2*maxInlineDepth), []byte{0}),
+	} {
+		walk := inlineWalk{tables: &tables{offsetSize: 4}, c: binread.New(records, false), addresses: []uint64{4}, innermost: []int{noCall}}
+		walk.record(0, noCall, 0)
+		if !walk.c.Failed() {
+			t.Errorf("the %s calls were read", name)
+		}
 	}
 }
 

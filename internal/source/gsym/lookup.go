@@ -106,6 +106,7 @@ func (w *worker) answerFunction(index int, info *functionInfo, addresses []uint6
 	walk := &w.walk
 	walk.c = info.inlines
 	walk.addresses = addresses
+	walk.overlaps = 0
 	walk.calls = walk.calls[:0]
 	walk.innermost = walk.innermost[:0]
 	for range addresses {

@@ -1,6 +1,7 @@
 package pdb
 
 import (
+	"errors"
 	"sort"
 
 	"github.com/profsym/profsym/internal/base/binread"
@@ -34,11 +35,15 @@ type inlineRange struct {
 }
 
 // addInlineSites adds the inlined frames to the answers of the queries, which all lie in one procedure.
-func (w *worker) addInlineSites(m *module, procedure *codeRecord, queries []query) {
+func (w *worker) addInlineSites(m *module, procedure *codeRecord, queries []query) error {
+	w.overlaps = 0
 	// The sites that enclose the current record, as the offsets at which they end.
 	open := w.openSites[:0]
 	c := binread.At(m.symbols[:min(procedure.end, uint64(len(m.symbols)))], procedure.children, false)
 	for c.Len() > 0 {
+		if w.overlaps > maxInlineDepth*len(queries) { // or the work would be the product of sites and queries
+			return errors.New("its inline sites overlap")
+		}
 		for len(open) > 0 && open[len(open)-1] <= c.Pos() {
 			open = open[:len(open)-1]
 		}
@@ -65,6 +70,7 @@ func (w *worker) addInlineSites(m *module, procedure *codeRecord, queries []quer
 		}
 	}
 	w.openSites = open
+	return nil
 }
 
 // A site is an S_INLINESITE record. The offset of its S_INLINESITE_END identifies it.
@@ -86,6 +92,7 @@ func (w *worker) addSite(m *module, s site, queries []query) (found bool) {
 		for i := first; i < len(queries) && queries[i].address < s.procedureStart+r.end; i++ {
 			q := &queries[i]
 			if q.site != s.enclosing {
+				w.overlaps++
 				continue
 			}
 			if callee == nil {

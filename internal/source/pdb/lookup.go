@@ -35,6 +35,7 @@ type worker struct {
 	lines     lineTable
 	ranges    []inlineRange
 	openSites []uint64
+	overlaps  int // how often a site of the procedure has held a query that lies in another
 	files     [16]cachedFile
 }
 
@@ -105,8 +106,11 @@ func (w *worker) answerNext(queries []query) int {
 	for _, q := range queries {
 		w.setOutermost(m, q, outermost, record.start)
 	}
-	if record.kind != symSepCode {
-		w.addInlineSites(m, &record, queries)
+	if record.kind == symSepCode {
+		return len(queries)
+	}
+	if err := w.addInlineSites(m, &record, queries); err != nil {
+		w.noteDamage(int(contribution.Value), err)
 	}
 	return len(queries)
 }

@@ -124,15 +124,22 @@ func TestRefusalsByName(t *testing.T) {
 }
 
 func TestDamagedModuleIsReported(t *testing.T) {
-	b := byMSVC()
-	b.modules[1].c13 = pack(debugLines, 1000)
-	f := &file{}
-	if err := f.read(b.bytes()); err != nil {
-		t.Fatal(err)
-	}
-	rows, err := f.Lookup(t.Context(), []uint64{0x1010, 0x1100})
-	if attempts := f.Attempts(); err != nil || !rows.HasLines(0) || len(attempts) != 1 || attempts[0].Detail != "module 1: a line table is cut off" {
-		t.Errorf("the lookup gave %v and %v", err, attempts)
+	site := scope{record: record(symInlineSite, 0, 0, 0x1002, []byte{opChangeCodeLengthAndCodeOffset, 0x20, 0})}
+	for want, damaged := range map[string]builtModule{
+		"a line table is cut off":  {c13: pack(debugLines, 1000)},
+		"its inline sites overlap": {scopes: []scope{procedure("pay", 0x100, 0x20, slices.Repeat([]scope{site}, 2*maxInlineDepth)...)}},
+	} {
+		b := byMSVC()
+		b.modules[1].scopes = damaged.scopes
+		b.modules[1].c13 = damaged.c13
+		f := &file{}
+		if err := f.read(b.bytes()); err != nil {
+			t.Fatal(err)
+		}
+		rows, err := f.Lookup(t.Context(), []uint64{0x1010, 0x1100})
+		if attempts := f.Attempts(); err != nil || !rows.HasLines(0) || len(attempts) != 1 || attempts[0].Detail != "module 1: "+want {
+			t.Errorf("the lookup gave %v and %v, want %q", err, attempts, want)
+		}
 	}
 }
 
