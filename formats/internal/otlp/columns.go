@@ -9,8 +9,12 @@ import (
 	"github.com/profsym/profsym/formats/internal/wire"
 )
 
-// maxColumns bounds the sample types of a file. Each takes room in every sample of the result.
-const maxColumns = 1 << 10
+// Each sample type takes room in every sample of the result.
+const (
+	maxColumns = 1 << 10
+	fewColumns = 16
+	maxValues  = 1 << 26 // samples times columns, where those are more than a few
+)
 
 var countType = model.ValueType{Name: "samples", Unit: "count"}
 
@@ -139,6 +143,9 @@ func (c *columns) add(m *message, s *sample, stack model.StackID, task model.Tas
 	c.all[id].note(weighed, c.periodType, c.period)
 
 	totals := c.b.Values(stack, task)
+	if len(totals) > fewColumns && len(c.b.Samples) > maxValues/len(totals) {
+		m.fail("%d stacks of %d sample types each are too many", len(c.b.Samples), len(totals))
+	}
 	increase := func(id int, value int64) {
 		totals[id] += value
 		c.all[id].size += math.Abs(float64(value))
@@ -274,20 +281,28 @@ func (c *columns) chooseDefault() {
 
 func (c *columns) dropMisleading() {
 	p := c.b.Profile
-	var dropped []int
-	for id := range slices.Backward(c.all) {
-		if c.isMisleading(id) {
-			dropped = append(dropped, id)
+	var kept []int
+	for id := range c.all {
+		if !c.isMisleading(id) {
+			kept = append(kept, id)
 		}
 	}
-	for _, id := range dropped {
-		p.Columns = slices.Delete(p.Columns, id, id+1)
-		p.Headings = slices.Delete(p.Headings, id, id+1)
-		p.DefaultColumn -= flag(p.DefaultColumn > id)
-		for i := range p.Samples {
-			if s := &p.Samples[i]; id < len(s.Values) {
-				s.Values = slices.Delete(s.Values, id, id+1)
-			}
-		}
+	p.Columns = keepOnly(p.Columns, kept)
+	p.Headings = keepOnly(p.Headings, kept)
+	p.DefaultColumn = max(slices.Index(kept, p.DefaultColumn), 0)
+	for i := range p.Samples {
+		p.Samples[i].Values = keepOnly(p.Samples[i].Values, kept)
 	}
+}
+
+// keepOnly keeps, in place, the elements at some ascending indices. The slice may be too short for the last ones.
+func keepOnly[T any](all []T, indices []int) []T {
+	kept := all[:0]
+	for _, index := range indices {
+		if index >= len(all) {
+			break
+		}
+		kept = append(kept, all[index])
+	}
+	return kept
 }

@@ -182,6 +182,7 @@ func unquote(token []byte) string {
 }
 
 func parseNumber(text string, k kind) (uint64, error) {
+	text = strings.TrimSuffix(text, ".0") // as tools that know only floating point write a whole number
 	switch k {
 	case boolKind:
 		if text == "true" {

@@ -109,6 +109,9 @@ func read(ctx context.Context, messages *stream, filter model.Filter) (*reader, 
 
 // keep returns the one copy of a string, so that its place in memory can stand for it in a key.
 func (r *reader) keep(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
 	text, known := r.texts[string(data)]
 	if !known {
 		text = string(data)
@@ -126,6 +129,7 @@ func (r *reader) readMessage(data []byte, e encoding) error {
 		return err
 	}
 	r.messages = append(r.messages, messageIDs{locations: r.code.locationIDs})
+	r.tasks.allowance += labelsPerByte * len(data)
 	r.hasProfiles = r.hasProfiles || m.hasDictionary
 	for resource := range each(data, dataResources) {
 		r.hasProfiles = true

@@ -121,7 +121,7 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		"CRLF, BOM and blank lines": "\ufeff\r\n" + strings.ReplaceAll(string(clean), "\n", "\r\n\r\n"),
 		"indented":                  indented.String(),
 		"UTF-16":                    string(wide),
-		"other spellings": strings.NewReplacer(`"stackIndex":1,`, `"stack_index":"1",`, `"period":"50000000"`, `"period":50000000`,
+		"other spellings": strings.NewReplacer(`"stackIndex":1,`, `"stack_index":"1",`, `"period":"50000000"`, `"period":50000000.0`,
 			`"samples":[`, `"attributeIndices":null,"samples":[`, `"raytrace"`, `"r\u0061ytrace"`).Replace(string(clean)),
 	} {
 		if got := rewritten(t, mustRead(t, []byte(content))); !bytes.Equal(got, want) {
@@ -159,6 +159,12 @@ func TestRefusals(t *testing.T) {
 	encoder, _ := zstd.NewWriter(nil)
 	bomb := encoder.EncodeAll(make([]byte, 65<<20), nil)
 	deep := strings.Repeat(`{"arrayValue":{"values":[`, 40) + strings.Repeat(`]}}`, 40)
+	label := nested(1, nested(1, []byte("k")), nested(2, varint(3, 1)))
+	var links, samples []byte
+	for i := range uint64(20_000) {
+		links = append(links, nested(4, nested(2, binary.BigEndian.AppendUint16(nil, uint16(i))))...)
+		samples = append(samples, nested(2, varint(3, i), packed(4))...)
+	}
 	for _, c := range []struct {
 		want    string
 		content []byte
@@ -185,6 +191,7 @@ func TestRefusals(t *testing.T) {
 		{`values: "1,5" is not a valid value`, jsonRequest(`{"samples":[{"values":["1,5"]}]}`)},
 		{"nested more than", []byte(`{"dictionary":{"attributeTable":[{"value":` + deep + `}]}}`)},
 		{"more than 1048576 entries", nested(2, bytes.Repeat(nested(1), maxMappings+1))},
+		{"labels for each byte", slices.Concat(nested(2, links), nested(1, nested(1, bytes.Repeat(label, 120)), nested(2, nested(2, samples))))},
 		{"decompresses to more", append(binary.BigEndian.AppendUint32(nil, uint32(len(bomb))), bomb...)},
 	} {
 		_, err := tryRead(t, c.content)

@@ -19,6 +19,12 @@ const (
 	spanLabel  = "span_id"
 )
 
+// Each task has a copy of its resource's labels, so a few bytes can ask for many.
+const (
+	freeLabels    = 1 << 20
+	labelsPerByte = 2
+)
+
 // tasks makes a profile's tasks from the attributes of resources and samples.
 type tasks struct {
 	b         *model.Builder
@@ -35,6 +41,7 @@ type tasks struct {
 	hasResources bool
 	hasCPUs      bool
 	lostLabels   bool
+	allowance    int // the labels that may still be stored
 }
 
 type labelKey struct {
@@ -46,7 +53,7 @@ type labelKey struct {
 type machine struct{ name, arch, release string }
 
 func newTasks(b *model.Builder) tasks {
-	return tasks{b: b, labelIDs: map[labelKey]int{}, resources: map[string]int{}, ids: map[string]model.TaskID{}}
+	return tasks{b: b, labelIDs: map[labelKey]int{}, resources: map[string]int{}, ids: map[string]model.TaskID{}, allowance: freeLabels}
 }
 
 func (t *tasks) beginResource(m *message, resource []byte) {
@@ -154,6 +161,10 @@ func (t *tasks) of(m *message, s *sample) (_ model.TaskID, cpu int) {
 		task.Labels = slices.Clip(task.Labels)
 		for _, label := range t.labels {
 			t.apply(&task, label)
+		}
+		t.allowance -= len(task.Labels)
+		if t.allowance < 0 {
+			m.fail("its samples have more than %d labels for each byte of the file", labelsPerByte)
 		}
 		id = model.TaskID(len(t.b.Tasks))
 		t.b.Tasks = append(t.b.Tasks, task)
