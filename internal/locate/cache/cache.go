@@ -25,24 +25,16 @@ type Cache struct {
 
 const keyDigits = 32
 
-// Key returns the key of a build: the part of its ID that survives every recorder's cutting and padding.
-func Key(id symbol.BuildID) string {
-	return (string(symbol.ParseBuildID(string(id))) + strings.Repeat("0", keyDigits))[:keyDigits]
-}
-
 // HashKey returns a key that stands for any strings.
 func HashKey(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:])[:keyDigits]
 }
 
-// Path returns where an entry is kept. The key comes from [Key] or [HashKey], unless the kind says otherwise.
+// Path returns where an entry is kept. The key comes from [symbol.BuildID.Key] or [HashKey], unless the kind says otherwise.
 func (c Cache) Path(key string, kind Kind) string {
 	return filepath.Join(c.Dir, kinds[kind].folder, key+"."+kinds[kind].extension)
 }
-
-// IndexPath returns where the index of a build is kept.
-func (c Cache) IndexPath(id symbol.BuildID) string { return c.Path(Key(id), Index) }
 
 // Mark writes an empty entry, or renews it.
 func (c Cache) Mark(key string, kind Kind) error {
@@ -76,12 +68,9 @@ func (c Cache) Remove(key string, kind Kind) {
 
 // Meet records that a build was used, and reports whether it had been before.
 func (c Cache) Meet(id symbol.BuildID) bool {
-	if c.Marked(Key(id), Seen) {
+	if c.Marked(id.Key(), Seen) {
 		return true
 	}
-	_ = c.Mark(Key(id), Seen)
+	_ = c.Mark(id.Key(), Seen)
 	return false
 }
-
-// Forget undoes Meet.
-func (c Cache) Forget(id symbol.BuildID) { c.Remove(Key(id), Seen) }

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -29,16 +28,22 @@ const (
 
 const day = 24 * time.Hour
 
-var (
-	fixedKey       = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	buildIDKey     = regexp.MustCompile(`^([0-9a-f]{2})+$`)
-	unfinishedName = regexp.MustCompile(`^\.profsym-[A-Z2-7]{12}\.tmp$`)
-)
+func fixedKey(key string) bool { return len(key) == keyDigits && buildIDKey(key) }
+
+func buildIDKey(key string) bool {
+	return key != "" && len(key)%2 == 0 && strings.Trim(key, "0123456789abcdef") == ""
+}
+
+// isUnfinished tells the temporary names that [Cache.Create] makes.
+func isUnfinished(name string) bool {
+	matches, _ := filepath.Match(".profsym-"+strings.Repeat("[A-Z2-7]", 12)+".tmp", name) // the pattern is sound
+	return matches
+}
 
 // kinds describes every file that is ours. No other is listed or removed, as the folder may hold more.
 var kinds = [...]struct {
 	folder, extension string
-	key               *regexp.Regexp
+	key               func(string) bool
 	lifetime          time.Duration // if 0, the entry counts towards the size limit and stays until it is evicted
 	maxCount          int           // if not 0, the oldest beyond this number are removed
 	download          bool
@@ -63,11 +68,11 @@ func kindOf(folder, name string) (kind Kind, ours bool) {
 	key, extension, _ := strings.Cut(name, ".")
 	for kind := range unfinished {
 		row := kinds[kind]
-		if row.folder == folder && row.extension == extension && row.key.MatchString(key) {
+		if row.folder == folder && row.extension == extension && row.key(key) {
 			return kind, true
 		}
 	}
-	return unfinished, unfinishedName.MatchString(name)
+	return unfinished, isUnfinished(name)
 }
 
 // Has reports whether a path is named like an entry of this kind.

@@ -33,11 +33,11 @@ type Client struct {
 	settings func() (settings, error)
 }
 
-var (
+const (
 	// imaPolicy matches the words in DEBUGINFOD_URLS that tell elfutils whether to check signatures.
-	imaPolicy = regexp.MustCompile(`^ima:[a-z]+$`)
+	imaPolicy = `^ima:[a-z]+$`
 	// buildIDSuffix matches a URL that ends in /buildid, which elfutils allows.
-	buildIDSuffix = regexp.MustCompile(`^([^?#]*[^/?#])/buildid/*([?#].*)?$`)
+	buildIDSuffix = `^([^?#]*[^/?#])/buildid/*([?#].*)?$`
 )
 
 var kinds = map[string]cache.Kind{"debuginfo": cache.Debuginfo, "executable": cache.Executable}
@@ -53,12 +53,12 @@ func New(options Options) *Client {
 	var urls []string
 	noteSignatures := func() {}
 	for word := range strings.FieldsSeq(strings.Join(options.URLs, " ")) {
-		if imaPolicy.MatchString(word) {
+		if regexp.MustCompile(imaPolicy).MatchString(word) {
 			noteSignatures = sync.OnceFunc(func() {
 				options.Notify("profsym checks the build ID of a download but no IMA signature, whatever the ima: words among the debuginfod URLs ask")
 			})
 		} else {
-			urls = append(urls, buildIDSuffix.ReplaceAllString(word, "$1$2"))
+			urls = append(urls, regexp.MustCompile(buildIDSuffix).ReplaceAllString(word, "$1$2"))
 		}
 	}
 	return &Client{

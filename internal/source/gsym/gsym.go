@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -19,15 +17,18 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// segmentName matches the files that llvm-gsymutil --segment-size writes, which are named after their first addresses.
-var segmentName = regexp.MustCompile(`-0x[0-9a-f]+$`)
+// isSegment tells the files that llvm-gsymutil --segment-size writes, which are named after their first addresses.
+func isSegment(path string) bool {
+	rest := strings.TrimRight(path, "0123456789abcdef")
+	return rest != path && strings.HasSuffix(rest, "-0x")
+}
 
 // Format returns GSYM's row among the formats of symbol files.
 func Format() source.Format {
 	return source.Format{
 		Role: symbol.RoleGSYM, Paths: paths, Identify: identify, Open: open, Beside: true, AskedFirst: true,
 		IDOf:   func(file *object.File) symbol.BuildID { return file.BuildID },
-		IsPart: func(path string) bool { return segmentName.MatchString(filepath.Base(path)) },
+		IsPart: isSegment,
 	}
 }
 
@@ -96,7 +97,7 @@ func (f *file) LinkAddress(m *symbol.Mapping, value uint64) (address uint64, ok 
 	switch {
 	case err != nil || low == 0: // another writer has taken the first function for the base
 		return 0, false
-	case m.Space == symbol.RunTime && !segmentName.MatchString(f.path):
+	case m.Space == symbol.RunTime && !isSegment(f.path):
 		shift, known := source.CodeShift(m, low, high)
 		return f.base + value - m.Start + m.Offset - m.StartOffset + shift, known
 	}
