@@ -19,6 +19,13 @@ func (versions oldLayout) Error() string {
 	return fmt.Sprintf("it has the layout of OTLP %s; profsym reads that of OTLP 1.10 and later, which Collectors write from v0.148 on", string(versions))
 }
 
+// hasTablesAtTop reports whether a message has its tables beside its resources, where the dictionary now is.
+func hasTablesAtTop(data []byte) bool {
+	const oldLocationTable, oldStringTable = 3, 6
+	top := wire.Decode(data)
+	return top.Bytes(oldLocationTable) != nil && top.Bytes(oldStringTable) != nil
+}
+
 // checkLayout looks for the signs of old layouts in a protobuf message that has not been checked.
 func (m *message) checkLayout() error {
 	hasOldSamples := false
@@ -26,7 +33,7 @@ func (m *message) checkLayout() error {
 		for scope := range each(resource, resourceScopes) {
 			for profile := range each(scope, scopeProfiles) {
 				if !m.hasDictionary {
-					return errors.New("it has no dictionary: it is cut off, holds traces, metrics or logs, or has the layout of OTLP 1.6 or older")
+					return errors.New("it has no dictionary: it is cut off, holds traces, metrics or logs, or has the layout of OTLP 1.5 or older")
 				}
 				for in := wire.Walk(profile); in.Next(); {
 					isBytes := in.Type == protowire.BytesType

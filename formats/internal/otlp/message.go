@@ -68,6 +68,9 @@ func decode(data []byte, e encoding, keep func([]byte) string) (*message, error)
 
 // split finds the entries of the dictionary.
 func (m *message) split() error {
+	if hasTablesAtTop(m.data) {
+		return oldLayout("1.6")
+	}
 	top := wire.Walk(m.data)
 	for top.Next() {
 		if top.Number != dataDictionary {
