@@ -25,14 +25,14 @@ type machineClocks struct {
 
 func isSequenceClock(id uint64) bool { return id >= firstSequenceClock && id <= lastSequenceClock }
 
-// setTime notes a packet's timestamp.
-func (s *sequence) setTime(id, value uint64) {
+// setTime notes the timestamps of one or more packets, given the last and their total.
+func (s *sequence) setTime(id, value, total uint64) {
 	if id == 0 {
 		id = s.clock
 	}
 	if isSequenceClock(id) {
 		if c := s.clocks[id]; c != nil && c.incremental {
-			c.last += value
+			c.last += total
 			value = c.last
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -25,7 +26,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	}
 	r := newReader(ctx, options)
 	defer r.log.close()
-	whole, tail, err := r.scanner.scan(io.NewSectionReader(file, 0, size))
+	whole, tail, err := r.scanner.scan(io.NewSectionReader(file, 0, size), parallel.Workers(int(size/scanBuffer)))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,6 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 
 type reader struct {
 	scanner   scanner
-	skimmer   skimmer
 	profile   *model.Builder
 	machines  map[uint32]*machine
 	sequences map[sequenceKey]*sequence
@@ -90,24 +90,28 @@ type machine struct {
 
 func newReader(ctx context.Context, options model.ReadOptions) *reader {
 	r := &reader{
-		skimmer:   newSkimmer(),
 		profile:   model.NewBuilder(),
 		machines:  map[uint32]*machine{},
 		sequences: map[sequenceKey]*sequence{},
 		symbols:   &symbols{},
 	}
 	r.texts.id("")
-	r.scanner = scanner{ctx: ctx, visit: r.packet, growth: limit.Growth{Max: options.MaxDecompressed, Free: limit.Streamed}}
+	r.scanner = scanner{ctx: ctx, skimmer: newSkimmer(), visit: r.visit, growth: limit.Growth{Max: options.MaxDecompressed, Free: limit.Streamed}}
 	return r
+}
+
+// A header is the fields that place a packet in its sequence and in time.
+type header struct {
+	key              sequenceKey
+	flags            uint64
+	timestamp, clock uint64
+	hasTime          bool
 }
 
 // A packet is a TracePacket, with the one payload that it can have if that matters here.
 type packet struct {
-	key                sequenceKey
-	flags              uint64
+	header
 	afterLoss          bool
-	timestamp, clock   uint64
-	hasTime            bool
 	interned, defaults []byte
 	kind               protowire.Number
 	payload            []byte
@@ -147,24 +151,32 @@ func (p *packet) decode(data []byte) bool {
 	return f.Whole()
 }
 
+// visit reads a group of packets. Of skimmed ones only the time is left to note.
+func (r *reader) visit(g *group, first []byte) error {
+	if !g.skimmed {
+		return r.packet(first)
+	}
+	s, err := r.sequence(g.key)
+	if err != nil {
+		return err
+	}
+	if g.hasTime && (s.valid || g.flags&flagNeedsState == 0) {
+		s.setTime(g.clock, g.timestamp, g.total)
+	}
+	return nil
+}
+
 func (r *reader) packet(data []byte) error {
 	var p packet
-	if !r.skimmer.skim(&p, data) {
-		p = packet{}
-		if !p.decode(data) {
-			return errors.New("its fields are malformed; the trace is corrupt")
-		}
+	if !p.decode(data) {
+		return errors.New("its fields are malformed; the trace is corrupt")
 	}
 	if p.kind == packetZlib || p.kind == packetZstd {
 		return r.scanner.decompress(p.kind, p.payload)
 	}
-	s := r.recent[p.key.id%uint32(len(r.recent))]
-	if s == nil || s.key != p.key {
-		var err error
-		s, err = r.sequence(p.key)
-		if err != nil {
-			return err
-		}
+	s, err := r.sequence(p.key)
+	if err != nil {
+		return err
 	}
 	switch {
 	case p.flags&flagCleared != 0:
@@ -184,7 +196,7 @@ func (r *reader) packet(data []byte) error {
 		return nil
 	}
 	if p.hasTime {
-		s.setTime(p.clock, p.timestamp)
+		s.setTime(p.clock, p.timestamp, p.timestamp)
 	}
 	if p.kind != 0 {
 		r.payload(s, &p)
@@ -265,6 +277,9 @@ const (
 )
 
 func (r *reader) sequence(key sequenceKey) (*sequence, error) {
+	if s := r.recent[key.id%uint32(len(r.recent))]; s != nil && s.key == key {
+		return s, nil
+	}
 	s := r.sequences[key]
 	if s == nil {
 		if len(r.sequences) == maxSequences {

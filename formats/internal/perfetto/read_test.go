@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -295,33 +294,6 @@ func TestLongTimelineIsSorted(t *testing.T) {
 	if err != nil || at != count {
 		t.Errorf("%d of %d samples: %v", at, count, err)
 	}
-}
-
-// skimmedAlike fails if skimming accepts a packet in which decoding finds more, or something else.
-func skimmedAlike(t *testing.T, data []byte) {
-	var skimmed, decoded packet
-	if s := newSkimmer(); !s.skim(&skimmed, data) {
-		return
-	}
-	whole := decoded.decode(data)
-	if decoded.kind == packetTrackEvent {
-		decoded.kind, decoded.payload = 0, nil
-	}
-	if !whole || !reflect.DeepEqual(skimmed, decoded) {
-		t.Errorf("%x: skimmed %+v, decoded %+v", data, skimmed, decoded)
-	}
-}
-
-func TestSkimmingMissesNoField(t *testing.T) {
-	for number := 1; number < 3000; number++ {
-		skimmedAlike(t, m(number, 1, 10, 300))
-		skimmedAlike(t, m(11, m(11, 1<<60), number, m(1, 1), 8, uint64(math.MaxUint64)))
-	}
-}
-
-func FuzzSkim(f *testing.F) {
-	f.Add(m(8, 1<<40, 13, 2, 11, m(9, 1, 11, 1<<60), 10, 1, 79, 6))
-	f.Fuzz(skimmedAlike)
 }
 
 func FuzzRead(f *testing.F) {

@@ -11,19 +11,22 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/profsym/profsym/formats/internal/wire"
 	"github.com/profsym/profsym/internal/base/limit"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 const (
 	maxPacket  = 256 << 20 // Perfetto's own writers cannot exceed it
 	scanBuffer = 256 << 10 // stays in the processor's cache
+	maxWorkers = 4         // more would wait for their turn to read
 )
 
 // A scanner splits a trace, and the compressed traces inside its packets, into packets.
 type scanner struct {
-	ctx   context.Context
-	visit func(packet []byte) error // may call decompress; the bytes do not outlive the call
+	ctx     context.Context
+	skimmer *skimmer
+	// visit gets the groups in order, one at a time. It may call decompress. The bytes do not outlive the call.
+	visit func(g *group, first []byte) error
 
 	depth        int
 	levels       [limit.Nesting + 1]level
@@ -33,66 +36,19 @@ type scanner struct {
 
 // A level is what one depth of nesting reuses from packet to packet.
 type level struct {
-	buffer []byte
-	zlib   io.ReadCloser
-	zstd   *zstd.Decoder
+	batches [maxWorkers]batch
+	large   []byte // for a packet that outgrows a batch's buffer
+	zlib    io.ReadCloser
+	zstd    *zstd.Decoder
 }
 
 // scan visits the packets of r. It returns the length of the whole ones, and of a cut-off one after them.
-func (s *scanner) scan(r io.Reader) (whole int64, tail int, err error) {
+func (s *scanner) scan(r io.Reader, workers int) (whole int64, tail int, err error) {
 	level := &s.levels[s.depth]
-	if level.buffer == nil {
-		level.buffer = make([]byte, scanBuffer)
-	}
-	for ended := false; !ended; {
-		if err := s.ctx.Err(); err != nil {
-			return 0, 0, err
-		}
-		if tail == len(level.buffer) { // grown by what is there, not by what a length claims
-			level.buffer = append(level.buffer, make([]byte, tail/2)...)
-		}
-		n, err := r.Read(level.buffer[tail:])
-		ended = errors.Is(err, io.EOF)
-		if err != nil && !ended {
-			return 0, 0, err
-		}
-		if s.depth > 0 {
-			s.decompressed += uint64(n)
-			if err := s.growth.Check(s.decompressed); err != nil {
-				return 0, 0, err
-			}
-		}
-		data := level.buffer[:tail+n]
-		used, err := s.split(data)
-		whole += int64(used)
-		if err != nil {
-			return 0, 0, fmt.Errorf("packet at byte %d: %w", whole, err)
-		}
-		tail = len(data) - used
-		if used > 0 {
-			copy(data, data[used:])
-		}
-	}
-	return whole, tail, nil
-}
-
-// split visits the whole packets at the start of data and returns their length.
-func (s *scanner) split(data []byte) (used int, err error) {
-	for f := wire.Walk(data); f.Next(); used = f.End() {
-		if f.Number == tracePacket {
-			if err := s.visit(f.Bytes()); err != nil {
-				return used, err
-			}
-		}
-	}
-	next, err := wire.ReadHeader(data[used:])
-	switch {
-	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
-		return used, errors.New("not a protobuf field; the trace is corrupt")
-	case next.Value > maxPacket:
-		return used, fmt.Errorf("claims %d bytes, and the limit is %d; the trace is corrupt", next.Value, maxPacket)
-	}
-	return used, nil
+	stream := stream{scanner: s, level: level, nested: s.depth > 0, source: r}
+	workers = min(workers, maxWorkers)
+	err = parallel.Each(s.ctx, workers, workers, func(worker, _ int) error { return stream.work(&level.batches[worker]) })
+	return stream.whole, len(stream.tail), err
 }
 
 // decompress visits the packets in a packetZlib or packetZstd field.
@@ -108,7 +64,7 @@ func (s *scanner) decompress(number protowire.Number, data []byte) error {
 	r, err := s.levels[s.depth].open(number, bytes.NewReader(data))
 	tail := 0
 	if err == nil {
-		_, tail, err = s.scan(r)
+		_, tail, err = s.scan(r, 1)
 	}
 	if err == nil && tail > 0 {
 		err = errors.New("the last is cut off")
