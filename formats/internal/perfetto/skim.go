@@ -69,7 +69,7 @@ func newSkimmer() *skimmer {
 
 // skim fills h and reports true if nothing else in the packet matters. False decides nothing.
 func (s *skimmer) skim(h *header, data []byte) bool {
-	pos := uint(1) // of the byte after the first of a tag
+	pos := uint(1) // each round starts one byte into a field, and ends on its last
 	for ; pos < uint(len(data)); pos += 2 {
 		tag := uint(data[pos-1])
 		if tag >= 0x80 {

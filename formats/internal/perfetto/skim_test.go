@@ -203,14 +203,16 @@ func TestReadErrorEndsAllWorkers(t *testing.T) {
 	equal(t, "outcome", outcome{Err: "the disk failed"}, scannedOutcome(t, failing, maxWorkers))
 }
 
-// FuzzSkim takes its input as a packet, and as the middle of a trace.
 func FuzzSkim(f *testing.F) {
 	f.Add(richEvent())
-	f.Add(join(pkt(8, 5, 13, 2, 11, m(9, 1), 10, 1), pkt(8, 7, 13, 2, 11, m(9, 2), 10, 1), pkt(10, 1, 42, 1), pkt(8, 9, 10, 1, 58, 6)))
 	s := newSkimmer()
-	f.Fuzz(func(t *testing.T, data []byte) {
-		skimmedAlike(t, s, data)
-		trace := join(startIncremental(1), data, perfSample(1, 1, 7, 1))
+	f.Fuzz(func(t *testing.T, data []byte) { skimmedAlike(t, s, data) })
+}
+
+func FuzzScan(f *testing.F) {
+	f.Add(join(pkt(8, 5, 13, 2, 11, m(9, 1), 10, 1), pkt(8, 7, 13, 2, 11, m(9, 2), 10, 1), pkt(10, 1, 42, 1), pkt(8, 9, 10, 1, 58, 6)))
+	f.Fuzz(func(t *testing.T, packets []byte) {
+		trace := join(startIncremental(1), packets, perfSample(1, 1, 7, 1))
 		equal(t, "outcome", decodedOutcome(t, trace), scannedOutcome(t, bytes.NewReader(trace), 1))
 	})
 }

@@ -42,7 +42,7 @@ func (s *stream) work(b *batch) error {
 	}
 }
 
-// take reads up to a batch that is worth working on while another worker reads. It visits those before itself.
+// take reads up to a batch that is worth working on while another worker reads. Any others it visits on the way.
 func (s *stream) take(b *batch) (taken bool, err error) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
@@ -83,17 +83,19 @@ func (s *stream) read(b *batch) (err error) {
 
 // readLarge fills a batch in the buffer that the workers share, so that a large packet costs its memory only once.
 func (s *stream) readLarge(b *batch) (err error) {
-	b.data = append(s.level.large[:0], s.tail...)
-	for len(b.data) < s.tailSize && !s.ended {
-		if len(b.data) == cap(b.data) { // grown by what is there, not by what a length claims
-			b.data = slices.Grow(b.data, max(scanBuffer, len(b.data)/2))
+	data := s.level.large[:0]
+	data = append(data, s.tail...)
+	for len(data) < s.tailSize && !s.ended {
+		if len(data) == cap(data) { // grown by what is there, not by what a length claims
+			data = slices.Grow(data, max(scanBuffer, len(data)/2))
 		}
-		b.data, err = s.readMore(b.data)
+		data, err = s.readMore(data)
 		if err != nil {
 			return err
 		}
 	}
-	s.level.large = b.data
+	s.level.large = data
+	b.data = data
 	return s.split(b)
 }
 
