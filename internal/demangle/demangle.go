@@ -23,8 +23,14 @@ const (
 
 // MayBeMangled is a quick test that is false for most names which [Name] leaves alone, and for no others.
 func MayBeMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || IsMicrosoft(name) || mayBeJava(name) || isOCaml(name)
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || IsInAndroidLinker(name) || IsMicrosoft(name) || mayBeJava(name) || isOCaml(name)
 }
+
+// androidLinkerPrefix begins every symbol of Android's dynamic linker. Its DWARF has the names without it.
+const androidLinkerPrefix = "__dl_"
+
+// IsInAndroidLinker reports whether a name is that of a C++ function in Android's dynamic linker.
+func IsInAndroidLinker(name string) bool { return strings.HasPrefix(name, androidLinkerPrefix+"_Z") }
 
 // Name returns the readable form of a linkage name, or the name itself if it has none.
 func Name(name string, style Style) string {
@@ -46,6 +52,8 @@ func Name(name string, style Style) string {
 	case strings.HasPrefix(mangled, "_R"):
 		readable, ok = rustV0(mangled, style)
 	case style == LLVM:
+	case IsInAndroidLinker(mangled):
+		readable, ok = itanium(mangled[len(androidLinkerPrefix):], style)
 	case mayBeJava(mangled):
 		readable, ok = java(mangled)
 	case isOCaml(mangled):

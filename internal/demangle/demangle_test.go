@@ -20,6 +20,13 @@ func expectNames(t *testing.T, style Style, names map[string]string) {
 	}
 }
 
+func TestAndroidLinker(t *testing.T) {
+	const mangled = "__dl__ZN6soinfo4linkEi"
+	expectNames(t, Full, map[string]string{mangled: "soinfo::link(int)", "__dl_malloc": "__dl_malloc", "__dl__Z": "__dl__Z"})
+	expectNames(t, Short, map[string]string{mangled: "soinfo::link"})
+	expectNames(t, LLVM, map[string]string{mangled: mangled})
+}
+
 func TestRustFixture(t *testing.T) {
 	for _, line := range lines(testenv.Read(t, "demangle/rust.tsv")) {
 		mangled, want, _ := strings.Cut(line, "\t")

@@ -25,7 +25,7 @@ func FrameNamed(name, systemName string) symbol.Frame {
 
 // IsMangled reports whether a name is mangled as for C++ or Rust.
 func IsMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || demangle.IsMicrosoft(name)
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || demangle.IsInAndroidLinker(name) || demangle.IsMicrosoft(name)
 }
 
 // IsChanged reports whether a location's lines differ from the input's, by symbolizing or at the user's wish.
