@@ -36,15 +36,9 @@ func (a *answers) missing(lines []line) [][]question {
 	}
 	var groups [][]question
 	groupOf := map[module]int{}
-	var callee *line
-	for i := range lines {
-		l := &lines[i]
-		q := question{l.address, l.inStack() && isCaller(l, callee)}
-		if l.inStack() {
-			callee = l
-		}
-		if _, asked := a.frames[q.address]; asked || !l.hasAddress() {
-			continue
+	add := func(q question) {
+		if _, asked := a.frames[q.address]; asked || q.path == "" {
+			return
 		}
 		a.frames[q.address] = nil
 		group, known := groupOf[q.module]
@@ -54,6 +48,17 @@ func (a *answers) missing(lines []line) [][]question {
 			groups = append(groups, nil)
 		}
 		groups[group] = append(groups[group], q)
+	}
+	var callee *line
+	for i := range lines {
+		l := &lines[i]
+		add(question{l.address, l.inStack() && isCaller(l, callee)})
+		if l.noCall {
+			add(question{address: l.movedBack().address})
+		}
+		if l.inStack() {
+			callee = l
+		}
 	}
 	return groups
 }

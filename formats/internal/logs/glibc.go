@@ -3,6 +3,8 @@ package logs
 import (
 	"path"
 	"strings"
+
+	"github.com/profsym/profsym/symbol"
 )
 
 // This file recognises the lines of glibc's backtrace_symbols and backtrace_symbols_fd:
@@ -76,7 +78,7 @@ func parseGlibcPlace(where string, runTime uint64) *line {
 		at.offset = offset
 	}
 	at.offset--
-	return &line{address: at, logName: name}
+	return &line{address: at, logName: name, mayRestore: at.symbol == "" && isPlaceOfRestorer(runTime)}
 }
 
 // lastPath returns the path that ends s. It may hold spaces if it begins with a folder.
@@ -127,6 +129,7 @@ func markInterruptions(block []line) {
 		if inLibc(interrupted) && (isLast || interrupted.address.symbol == "__libc_start_main") {
 			continue
 		}
+		trampoline.trampoline = true
 		trampoline.noCall = true
 		interrupted.noCall = true
 		trampoline.address.offset++
@@ -139,12 +142,27 @@ func markInterruptions(block []line) {
 // isTrampoline reports whether a frame may be where a signal handler returns to. That is the vdso's sigreturn or
 // the C library's __restore_rt, which is aligned and not exported.
 func isTrampoline(frame *line) bool {
-	const alignment = 16
 	at := frame.address
 	if strings.HasPrefix(at.path, "linux-vdso") || strings.HasPrefix(at.path, "linux-gate") {
 		return at.symbol == "" || strings.HasSuffix(at.symbol, "sigreturn")
 	}
-	return inLibc(frame) && at.symbol == "" && (at.offset+1)%alignment == 0
+	return inLibc(frame) && frame.mayRestore
+}
+
+// isPlaceOfRestorer reports whether a run-time address is aligned, and where x86-64 or a 32-bit system loads libraries.
+// Other systems return through the vdso, and on arm64 every fourth return address is aligned.
+func isPlaceOfRestorer(runTime uint64) bool {
+	const alignment = 16
+	return runTime%alignment == 0 && (runTime < 1<<32 || 1<<44 <= runTime && runTime < 1<<47)
+}
+
+// isOrdinaryCode reports whether symbols show that a frame is no trampoline. One in sixteen of the C library's callbacks looks like one.
+func isOrdinaryCode(frames []symbol.Frame) bool {
+	if len(frames) == 0 {
+		return false
+	}
+	name := frames[len(frames)-1].LinkageName
+	return name != "" && !strings.Contains(name, "restore") && !strings.Contains(name, "sigreturn") && !strings.Contains(name, "sigtramp")
 }
 
 func inLibc(l *line) bool {

@@ -28,10 +28,12 @@ type line struct {
 	text string // with its end
 	form form
 
-	number    int  // its place in its stack, from 0
-	outside   bool // it has an address but belongs to no stack, as a register does
-	noCall    bool // a signal's trampoline, or the frame that the signal interrupted
-	annotated bool // an annotation follows it already
+	number     int  // its place in its stack, from 0
+	outside    bool // it has an address but belongs to no stack, as a register does
+	noCall     bool // a signal's trampoline, or the frame that the signal interrupted
+	trampoline bool // the former, by its look alone
+	mayRestore bool // it is where the C library's __restore_rt could be
+	annotated  bool // an annotation follows it already
 
 	address address      // zero if the line has none, or has its source position already
 	given   symbol.Frame // what a sanitizer's line says already
@@ -48,6 +50,12 @@ func (l *line) isRewritten() bool {
 
 func (l *line) inStack() bool {
 	return l.form != otherText && l.form != summary && l.form != annotation && !l.outside
+}
+
+// movedBack returns a frame that was taken to make no call, with the address that it has if it made one after all.
+func (l line) movedBack() *line {
+	l.address.offset--
+	return &l
 }
 
 // An address is a place in a binary. A return address has been moved back into its call.

@@ -28,6 +28,7 @@ type segment struct {
 
 // parse reads every element of a line. The first one with a code address makes the line a frame.
 func (m *markupState) parse(body string) (frame *line) {
+	repeats := strings.Contains(body, summaryMark) // a sanitizer's summary has a frame of its first stack
 	for {
 		before, rest, found := strings.Cut(body, "}}}")
 		if !found {
@@ -48,7 +49,7 @@ func (m *markupState) parse(body string) (frame *line) {
 			numeral, where, _ := strings.Cut(fields, ":")
 			number, err := strconv.ParseUint(numeral, 10, 24)
 			if at, ok := m.locate(where, "ra"); ok && err == nil {
-				frame = &line{form: markupFrame, number: int(number), address: at}
+				frame = &line{form: markupFrame, number: int(number), outside: repeats, address: at}
 			}
 		case tag == "pc":
 			if at, ok := m.locate(fields, "pc"); ok {

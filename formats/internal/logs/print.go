@@ -9,6 +9,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/internal/base/text"
+	"github.com/profsym/profsym/internal/demangle"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -50,21 +51,24 @@ func (p *printer) write(parts ...string) {
 }
 
 func (p *printer) block(lines []line, find func(*line) []symbol.Frame) error {
+	mistaken := false // the last frame that looked like a signal's trampoline is none
 	for i := range lines {
 		l := located{line: lines[i]}
+		if l.trampoline {
+			mistaken = isOrdinaryCode(find(&lines[i]))
+		}
+		if l.noCall && mistaken {
+			l.line = *lines[i].movedBack()
+		}
 		if (l.hasAddress() || l.logFile != "") && !l.annotated {
-			l.frames = find(&lines[i])
+			l.frames = find(&l.line)
 		}
 		if !symbol.HasLines(l.frames) && (!symbol.HasName(l.frames) || l.given.LinkageName != "") {
 			l.frames = nil
 		} else if p.options.NoInline {
 			l.frames = l.frames[len(l.frames)-1:]
 		}
-		if strings.HasSuffix(l.text, "\r\n") {
-			p.newline = "\r\n"
-		} else if strings.HasSuffix(l.text, "\n") {
-			p.newline = "\n"
-		}
+		p.newline = cmp.Or(endOf(l.text), p.newline)
 		switch {
 		case l.form == summary:
 			p.summary(l)
@@ -81,7 +85,7 @@ func (p *printer) block(lines []line, find func(*line) []symbol.Frame) error {
 // annotate prints a line as it is, and then one line for each of its frames.
 func (p *printer) annotate(l *located) {
 	p.write(l.text)
-	ended := strings.HasSuffix(l.text, "\n")
+	ended := endOf(l.text) != ""
 	for i := range l.frames {
 		frame := &l.frames[i]
 		if !ended {
@@ -108,7 +112,11 @@ func (p *printer) name(l *located, frame int) string {
 	}
 	name, known := p.names[linkage]
 	if !known {
-		name = text.Printable(symbol.Demangle(linkage, cmp.Or(p.options.Demangle, symbol.DemangleLLVM)))
+		style := symbol.DemangleLLVM
+		if demangle.IsInAndroidLinker(linkage) { // which LLVM leaves alone
+			style = symbol.DemangleFull
+		}
+		name = text.Printable(symbol.Demangle(linkage, cmp.Or(p.options.Demangle, style)))
 		if len(p.names) == maxRemembered {
 			clear(p.names)
 		}

@@ -43,7 +43,11 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 		return nil, err
 	}
 	r := &reader{profile: model.NewBuilder(), locations: map[locationKey]model.LocationID{}, envs: map[machine]int{}}
-	r.profile.Settle = r.addLogNames
+	r.guesses = map[model.LocationID]guess{}
+	r.profile.Settle = func() {
+		r.correctGuesses()
+		r.addLogNames()
+	}
 	r.profile.Columns = []model.ValueType{{Name: "samples", Unit: "count"}}
 	r.task = r.profile.Task(model.Task{})
 	s := splitter{plain: func([]byte) error { return nil }, block: r.block}
@@ -78,7 +82,13 @@ type reader struct {
 	form  form // of its frames
 	next  int  // the number that continues it
 	cut   int64
+
+	guesses    map[model.LocationID]guess // by the location of a frame that was taken to make no call
+	trampoline model.LocationID           // the last one
 }
+
+// A guess is wrong if its trampoline turns out to be ordinary code.
+type guess struct{ trampoline, movedBack model.LocationID }
 
 type locationKey struct {
 	address address
@@ -103,10 +113,36 @@ func (r *reader) block(lines []line) error {
 			r.endStack()
 		}
 		r.stack = append(r.stack, r.location(l))
+		if l.noCall && l.hasAddress() {
+			r.addGuess(l)
+		}
 		r.form = l.form
 		r.next = l.number + 1
 	}
 	return nil
+}
+
+func (r *reader) addGuess(l *line) {
+	id, movedBack := r.location(l), r.location(l.movedBack())
+	r.profile.Locations[movedBack].Wanted = true
+	if l.trampoline {
+		r.trampoline = id
+	}
+	r.guesses[id] = guess{r.trampoline, movedBack}
+}
+
+// correctGuesses gives the frames that made a call after all the place of that call.
+func (r *reader) correctGuesses() {
+	locations := r.profile.Locations
+	corrected := map[model.LocationID][]symbol.Frame{}
+	for id, g := range r.guesses {
+		if locations[g.trampoline].Resolved && isOrdinaryCode(locations[g.trampoline].Frames) {
+			corrected[id] = slices.Clone(locations[g.movedBack].Frames)
+		}
+	}
+	for id, frames := range corrected {
+		locations[id].Frames = frames
+	}
 }
 
 func (r *reader) endStack() {

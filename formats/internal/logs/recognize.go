@@ -25,12 +25,12 @@ func (r *recognizer) recognize(data []byte, passed int) *line {
 	has := func(mark string) bool { return bytes.Contains(data, []byte(mark)) }
 	numbered := bytes.IndexByte(data, '#') >= 0
 	hex := has("0x") || has("0X")
-	if numbered || has(summaryMark) {
+	markup := has("{{{")
+	if (numbered || has(summaryMark)) && !(markup && has("{{{bt:")) {
 		if l := r.sanitizer.parse(string(data[passed:])); l != nil {
 			return l
 		}
 	}
-	markup := has("{{{")
 	android := numbered && has(" pc ") || has(abiMark)
 	kernel := hex && (has("/0x") || has("/0X")) || numbered && has("ainted") || has(bannerMark) || r.kernel.inTrace()
 	glibc := hex && (has("[0x") || has("[0X"))
@@ -68,7 +68,7 @@ func isAnnotation(data []byte) bool {
 	method, _, _ := strings.Cut(call, "(")
 	_, lineNumber, _ := cutLast(call, ":")
 	isJava := strings.Contains(method, ".") && consistsOf(method, symbolBytes+"<>-/")
-	return !closed || !isJava && !consistsOf(lineNumber, digits)
+	return !closed || strings.HasSuffix(call, " (inlined") || !isJava && !consistsOf(lineNumber, digits)
 }
 
 const (

@@ -49,7 +49,7 @@ func (p *printer) sanitizerFrame(l located, last bool) {
 	for i := range l.frames {
 		if i > 0 {
 			p.shift++
-			if !strings.HasSuffix(l.after, "\n") {
+			if endOf(l.after) == "" {
 				p.write(p.newline)
 			}
 			before = strings.TrimPrefix(before, byteOrderMark)

@@ -52,6 +52,7 @@ func app() recorded {
 		"app+0x50": {{File: "a.S", Line: 2}},
 		"app+0x60": {{LinkageName: "__tsan_thread_start_func"}},
 		"app+0x70": {{LinkageName: "_ZL17asan_thread_startPv", StartFile: "asan_interceptors.cpp.o"}},
+		"app+0x80": {{LinkageName: "__dl__ZN6soinfo4linkEv"}},
 	}
 }
 
@@ -64,9 +65,7 @@ func read(t testing.TB, log string) *model.Profile {
 	return p
 }
 
-// both returns a symbolized log, having checked that the file and the filter agree on it.
-func both(t *testing.T, log string, s recorded, options model.WriteOptions) string {
-	t.Helper()
+func resolve(t *testing.T, log string, s recorded) *model.Profile {
 	p := read(t, log)
 	for i := range p.Locations {
 		if l := &p.Locations[i]; !l.Fixed {
@@ -76,6 +75,13 @@ func both(t *testing.T, log string, s recorded, options model.WriteOptions) stri
 			}
 		}
 	}
+	return p
+}
+
+// both returns a symbolized log, having checked that the file and the filter agree on it.
+func both(t *testing.T, log string, s recorded, options model.WriteOptions) string {
+	t.Helper()
+	p := resolve(t, log, s)
 	var file, live strings.Builder
 	if err := p.WriteOwn(&file, options); err != nil {
 		t.Fatal(err)
@@ -102,6 +108,7 @@ func TestSameAsTheRuntime(t *testing.T) {
 	saved := map[string]func(string) string{
 		"plain":    func(s string) string { return s },
 		"CRLF":     eachLine("$1\r\n"),
+		"CR":       eachLine("$1\r"),
 		"BOM":      func(s string) string { return "\ufeff" + s },
 		"stamped":  eachLine("2026-03-01T10:00:00.1234567Z $1\n"),
 		"numbered": eachLine("#12 3.450 $1\n"),

@@ -24,6 +24,7 @@ type splitter struct {
 	plain func([]byte) error
 	block func([]line) error
 
+	ends       lineEnds
 	recognizer recognizer
 	spacing    spacing
 
@@ -72,31 +73,38 @@ func (s *splitter) run(ctx context.Context, r io.Reader) error {
 }
 
 func (s *splitter) feed(data []byte) error {
-	for piece := range bytes.Lines(data) {
-		ended := piece[len(piece)-1] == '\n'
-		var err error
-		switch {
-		case s.overlong || len(s.partial)+len(piece) > limit.Line:
-			s.partial = append(s.partial, piece...)
-			s.overlong = !ended
-			err = s.releasePartial()
-			s.dropPartial()
-		case !ended:
-			s.partial = append(s.partial, piece...)
-		case len(s.partial) > 0:
-			err = s.add(append(s.partial, piece...))
-			s.dropPartial()
-		default:
-			err = s.add(piece)
-		}
-		if err != nil {
+	for piece, ended := range s.ends.cut(data) {
+		if err := s.addPiece(piece, ended); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (s *splitter) addPiece(piece []byte, ended bool) (err error) {
+	switch {
+	case s.overlong || len(s.partial)+len(piece) > limit.Line:
+		s.partial = append(s.partial, piece...)
+		s.overlong = !ended
+		err = s.releasePartial()
+		s.dropPartial()
+	case !ended:
+		s.partial = append(s.partial, piece...)
+	case len(s.partial) > 0:
+		err = s.add(append(s.partial, piece...))
+		s.dropPartial()
+	default:
+		err = s.add(piece)
+	}
+	return err
+}
+
 func (s *splitter) finish() error {
+	for range s.ends.undecided {
+		if err := s.addPiece([]byte("\r"), true); err != nil {
+			return err
+		}
+	}
 	if len(s.partial) > 0 {
 		if err := s.add(s.partial); err != nil {
 			return err

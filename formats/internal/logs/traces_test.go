@@ -101,6 +101,10 @@ app(+0x200)[0x500200] => 1 app +0x200`,
 app(+0x104)[0x500104] => 0 app +0x103
 linux-vdso.so.1(__kernel_rt_sigreturn+0x0)[0x9007a0] => 1 linux-vdso.so.1 __kernel_rt_sigreturn+0x0
 app(+0x200)[0x500200] => 2 app +0x200`,
+		"a callback on arm64, whose caller is aligned by chance": `
+app(+0x104)[0xaaaa00000104] => 0 app +0x103
+libc.so.6(+0x3050)[0xffff80003050] => 1 libc.so.6 +0x304f
+app(+0x200)[0xaaaa00000200] => 2 app +0x1ff`,
 		"callers of main and of a thread that are aligned by chance": `
 app(+0x101)[0x500101] => 0 app +0x100
 libc.so.6(+0x2d90)[0x702d90] => 1 libc.so.6 +0x2d8f
@@ -213,6 +217,7 @@ x {{{bt:0:0x7010:pc}}} y => 0 lib:x.so ab12 +0x2010
 {{{bt:2:0x8000:ra}}} => 2 lib:x.so ab12 +0x2fff
 {{{bt:3:0x8000:pc}}} => 3
 at {{{pc:0x7020}}} => - lib:x.so ab12 +0x2020
+SUMMARY: AddressSanitizer: SEGV {{{bt:0:0x7010}}} => - lib:x.so ab12 +0x200f
 {{{symbol:_Z1fv}}} {{{data:0x7020}}} {{{bt:x:0x7010}}} {{{bt:1:0x7010:sp}}}
 {{{module:1::elf:cd34}}}{{{mmap:0x7800:0x1000:load:1:rx:0}}}
 {{{bt:0:0x7810:pc}}} => 0 cd34 cd34 +0x10
@@ -234,23 +239,66 @@ func TestDoubleSpacedLogs(t *testing.T) {
 func TestAnnotations(t *testing.T) {
 	const frame, added = "#00 pc 00000010  /app\n", "    at inner() a.cc:3 (inlined)\n    at outer a.cc:9\n"
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
+	cr := strings.NewReplacer("\n", "\r").Replace
 	for log, want := range map[string]string{
-		frame:                          frame + added,
-		crlf(frame):                    crlf(frame + added),
-		strings.TrimSpace(frame):       strings.TrimSpace(frame + added),
-		frame + "    at f(int)\n":      frame + "    at f(int)\n",
-		frame + "    at A.f(Native)\n": frame + added + "    at A.f(Native)\n",
-		frame + "    at f (a.js:1:2)":  frame + added + "    at f (a.js:1:2)",
-		"/app[0x400000]\n":             "/app[0x400000]\n",
-		"/app(+0x41)[0x500041]\n":      "/app(+0x41)[0x500041]\n    at evil\ufffd\ufffd[2J a.cc:0\n",
-		"/app(+0x51)[0x500051]\n":      "/app(+0x51)[0x500051]\n    at ?? a.S:2\n",
-		frame + "#0 0x1  (/app+0x20)":  frame + added + "#0 0x1 in bare (/app+0x20)",
+		frame:                    frame + added,
+		crlf(frame):              crlf(frame + added),
+		cr(frame + "\n" + frame): cr(frame + added + "\n" + frame + added),
+		"1%\r" + frame:           "1%\r" + frame + added,
+		frame + "    at main.(*T).f a.go:3 (inlined)\n": frame + "    at main.(*T).f a.go:3 (inlined)\n",
+		"#00 pc 00000080  /app\n":                       "#00 pc 00000080  /app\n    at soinfo::link()\n",
+		strings.TrimSpace(frame):                        strings.TrimSpace(frame + added),
+		frame + "    at f(int)\n":                       frame + "    at f(int)\n",
+		frame + "    at A.f(Native)\n":                  frame + added + "    at A.f(Native)\n",
+		frame + "    at f (a.js:1:2)":                   frame + added + "    at f (a.js:1:2)",
+		"/app[0x400000]\n":                              "/app[0x400000]\n",
+		"/app(+0x41)[0x500041]\n":                       "/app(+0x41)[0x500041]\n    at evil\ufffd\ufffd[2J a.cc:0\n",
+		"/app(+0x51)[0x500051]\n":                       "/app(+0x51)[0x500051]\n    at ?? a.S:2\n",
+		frame + "#0 0x1  (/app+0x20)":                   frame + added + "#0 0x1 in bare (/app+0x20)",
 	} {
 		for _, input := range []string{log, want} {
 			if got := both(t, input, app(), modeltest.WriteOptions(t)); got != want {
 				t.Errorf("%q became %q, want %q", input, got, want)
 			}
 		}
+	}
+}
+
+func TestLineEnds(t *testing.T) {
+	for _, name := range []string{"oops", "tombstone", "markup", "glibc"} {
+		log := string(testenv.Read(t, "logs/"+name+".txt"))
+		for _, end := range []string{"\r", "\r\r", "\r\r\n"} {
+			want, got := places(t, log), places(t, strings.ReplaceAll(log, "\n", end))
+			if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
+				t.Errorf("%s with %q (-want +got)\n%s", name, end, diff)
+			}
+		}
+	}
+}
+
+func TestCallbackThatLooksLikeASignal(t *testing.T) {
+	symbols := recorded{
+		"libc.so.6+0x3050": {{LinkageName: "__restore_rt"}},
+		"libc.so.6+0x404f": {{LinkageName: "once", File: "once.c", Line: 5}},
+		"libc.so.6+0x4050": {{LinkageName: "once", File: "once.c", Line: 6}},
+		"app+0x1ff":        {{LinkageName: "caller"}},
+		"app+0x200":        {{LinkageName: "next"}},
+	}
+	const first, last = "app(+0x101)[0x500101]\n", "app(+0x200)[0x500200]\n"
+	const signal, callback = "libc.so.6(+0x3050)[0x703050]\n", "libc.so.6(+0x4050)[0x704050]\n"
+	for log, want := range map[string]string{
+		first + signal + last:   first + signal + "    at __restore_rt\n" + last + "    at next\n",
+		first + callback + last: first + callback + "    at once once.c:5\n" + last + "    at caller\n",
+	} {
+		if got := both(t, log, symbols, modeltest.WriteOptions(t)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	p := resolve(t, first+callback+last, symbols)
+	p.Settle()
+	stack := p.Stacks.At(p.Samples[0].Stack)
+	if got := p.Locations[stack[2]].Frames[0].LinkageName; got != "caller" {
+		t.Errorf("the stack ends in %s", got)
 	}
 }
 
@@ -297,7 +345,7 @@ func fuzzTraces(f *testing.F, names ...string) {
 		if twice := annotateAll(t, once); twice != once {
 			t.Errorf("a second run made %q of %q", twice, once)
 		}
-		left := strings.NewReplacer(fuzzAnnotation+"\n", "", fuzzAnnotation+"\r\n", "").Replace(once)
+		left := strings.NewReplacer(fuzzAnnotation+"\n", "", fuzzAnnotation+"\r\n", "", fuzzAnnotation+"\r", "").Replace(once)
 		if left != log && !strings.Contains(log, null) { // TSan's last frame may be hidden
 			t.Errorf("%q became %q", log, once)
 		}
