@@ -134,7 +134,13 @@ func (b *Binary) Lookup(ctx context.Context, addresses []uint64) (*Answers, erro
 }
 
 func (b *Binary) lookup(ctx context.Context, addresses []uint64, copied bool) (*Answers, error) {
-	sorted, places := sortDistinct(addresses, b.shift)
+	if b.shift != 0 {
+		addresses = slices.Clone(addresses)
+		for i := range addresses {
+			addresses[i] += b.shift
+		}
+	}
+	sorted, places := spans.Distinct(addresses)
 	answers := &Answers{places: places, views: source.Frames(nil)}
 	err := mmap.Guard(func() error { return b.merge(ctx, answers, sorted, copied) })
 	if errors.Is(err, mmap.ErrShrunk) {
@@ -186,7 +192,7 @@ func (b *Binary) merge(ctx context.Context, answers *Answers, sorted []uint64, c
 }
 
 func (a *Answers) appendFrames(frames []symbol.Frame, place int) []symbol.Frame {
-	if a.merged != nil && a.merged[place] != nil {
+	if a.merged != nil && !a.views.HasLines(place) && a.merged[place] != nil { // in the order that spares a cache miss
 		return append(frames, a.merged[place]...)
 	}
 	return a.views.AppendFrames(frames, place)
@@ -209,21 +215,4 @@ func (a *Answers) Visit(from, to int, visit func(index int, frames []symbol.Fram
 		}
 		return nil
 	})
-}
-
-// sortDistinct shifts and sorts addresses and drops repeats. Places has the index of each in the result.
-func sortDistinct(addresses []uint64, shift uint64) (sorted []uint64, places []uint32) {
-	order := make([]uint32, len(addresses))
-	for i := range order {
-		order[i] = uint32(i)
-	}
-	spans.SortBy(order, func(i *uint32) uint64 { return addresses[*i] + shift })
-	sorted, places = make([]uint64, 0, len(addresses)), make([]uint32, len(addresses))
-	for _, i := range order {
-		if len(sorted) == 0 || sorted[len(sorted)-1] != addresses[i]+shift {
-			sorted = append(sorted, addresses[i]+shift)
-		}
-		places[i] = uint32(len(sorted) - 1)
-	}
-	return sorted, places
 }

@@ -3,6 +3,7 @@ package spans
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 )
 
@@ -12,53 +13,79 @@ type Span struct {
 	Value     uint64
 }
 
-// SortBy sorts items stably by an address. It looks only at the bits in which the addresses differ,
-// which are few, and so is several times as fast as comparing.
+// SortBy sorts items stably by an address.
 func SortBy[T any](items []T, address func(*T) uint64) {
-	const digit, few = 11, 256
+	const few = 256
 	if len(items) < few {
 		slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(address(&a), address(&b)) })
 		return
 	}
-	keys := make([]uint64, 2*len(items))
-	keys, nextKeys := keys[:len(items)], keys[len(items):]
-	var differing uint64
-	sorted := true
+	keys := make([]uint64, len(items))
 	for i := range items {
 		keys[i] = address(&items[i])
-		differing |= keys[i] ^ keys[0]
-		sorted = sorted && keys[i] >= keys[max(i-1, 0)]
 	}
-	if sorted {
-		return
+	sortWith(keys, items)
+}
+
+// sortWith sorts items stably by their keys, and returns those in order. It overwrites keys.
+// It looks only at the bits in which they differ, which are few, and so is several times as fast as comparing.
+func sortWith[T any](keys []uint64, items []T) []uint64 {
+	if slices.IsSorted(keys) {
+		return keys
 	}
-	from, to := items, make([]T, len(items))
-	for shift := 0; shift < 64; shift += digit {
-		if differing>>shift%(1<<digit) == 0 {
-			continue
-		}
-		var starts [1 << digit]int
+	var differing uint64
+	for _, key := range keys {
+		differing |= key ^ keys[0]
+	}
+	// Fewer passes of wider digits pay for more keys.
+	width := min(max(bits.Len(uint(len(keys)))-3, 4), 13)
+	starts := make([]uint32, 1<<width)
+	mask := uint64(len(starts) - 1)
+	from, to, nextKeys := items, make([]T, len(items)), make([]uint64, len(keys))
+	for ; differing != 0; differing &^= mask << bits.TrailingZeros64(differing) {
+		shift := bits.TrailingZeros64(differing) % 64
+		clear(starts)
 		for _, key := range keys {
-			starts[key>>shift%(1<<digit)]++
+			starts[key>>shift&mask]++
 		}
-		total := 0
+		var total uint32
 		for i, count := range starts {
 			starts[i], total = total, total+count
 		}
 		for i, key := range keys {
-			at := &starts[key>>shift%(1<<digit)]
+			at := &starts[key>>shift&mask]
 			to[*at], nextKeys[*at] = from[i], key
 			*at++
 		}
 		from, to, keys, nextKeys = to, from, nextKeys, keys
 	}
 	copy(items, from)
+	return keys
 }
 
 // Sort sorts addresses and drops repeats, in place.
 func Sort(addresses []uint64) []uint64 {
-	SortBy(addresses, func(a *uint64) uint64 { return *a })
+	copy(addresses, sortWith(addresses, make([]struct{}, len(addresses))))
 	return slices.Compact(addresses)
+}
+
+// Distinct returns addresses in order and without repeats, and for each as it was given its index in the result.
+func Distinct(addresses []uint64) (sorted []uint64, places []uint32) {
+	order := make([]uint32, len(addresses))
+	for i := range order {
+		order[i] = uint32(i)
+	}
+	sorted = sortWith(slices.Clone(addresses), order)
+	places = make([]uint32, len(addresses))
+	count := 0
+	for i, address := range sorted {
+		if count == 0 || sorted[count-1] != address {
+			sorted[count] = address
+			count++
+		}
+		places[order[i]] = uint32(count - 1)
+	}
+	return sorted[:count], places
 }
 
 // A Table is spans in order that do not overlap.

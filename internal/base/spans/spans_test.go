@@ -43,3 +43,24 @@ func TestFlattenAgreesWithItsRule(t *testing.T) {
 		}
 	}
 }
+
+func TestDistinctKeepsEachAddressOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, count := range []int{0, 1, 5, 300, 70000} {
+		for _, mask := range []uint64{0xff, 0xf0f0_0000_0ff0, 1<<64 - 1} {
+			addresses := make([]uint64, count)
+			for i := range addresses {
+				addresses[i] = random.Uint64() & mask
+			}
+			sorted, places := Distinct(addresses)
+			if !slices.Equal(sorted, slices.Compact(slices.Sorted(slices.Values(addresses)))) {
+				t.Fatalf("%d addresses within %#x are not sorted", count, mask)
+			}
+			for i, address := range addresses {
+				if sorted[places[i]] != address {
+					t.Fatalf("%#x has the place of %#x", address, sorted[places[i]])
+				}
+			}
+		}
+	}
+}

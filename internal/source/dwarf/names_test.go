@@ -31,7 +31,7 @@ func TestFunctionsWithoutLinkageNamesAreToldApart(t *testing.T) {
 			}
 			d := New(openFile(t, program), Links{Qualify: true})
 			found := map[string]map[uint32]bool{"put": {}, "operator()": {}}
-			err := d.Sweep(t.Context(), nil, func(_ []uint64, rows []source.Row) { // there is one unit
+			err := d.Sweep(t.Context(), nil, func(_ []uint64, rows []source.Row) {
 				for _, row := range rows {
 					if row.Scope != nil && row.Scope.Caller != nil {
 						found[row.Scope.Function.Name][row.Scope.Function.Disambiguator] = true

@@ -3,6 +3,7 @@ package dwarf
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/profsym/profsym/internal/base/mmap"
 	"github.com/profsym/profsym/internal/base/spans"
@@ -10,11 +11,11 @@ import (
 )
 
 // A Visitor gets the rows of one stretch of addresses. Each holds up to the next address, and the last up
-// to where another stretch begins. It is called concurrently, under mmap.Guard, and may not keep the slices.
+// to where another stretch begins. It is called under mmap.Guard, by one goroutine at a time.
 type Visitor func(addresses []uint64, rows []source.Row)
 
 // Sweep looks up every address at which the answer of Lookup can change, and the extra ones.
-// It holds one unit's rows for each processor at a time, and visits the stretches in no order.
+// Units are read in parallel and visited in the order of the file, so few of their rows are in memory at once.
 func (d *Data) Sweep(ctx context.Context, extra []uint64, visit Visitor) error {
 	addresses := append(slices.Clone(extra), d.code.low, d.code.high)
 	addEdges := func(units spans.Table) []run {
@@ -24,13 +25,12 @@ func (d *Data) Sweep(ctx context.Context, extra []uint64, visit Visitor) error {
 		addresses = spans.Sort(addresses)
 		return []run{{from: spans.Search(addresses, d.code.low), to: spans.Search(addresses, d.code.high)}}
 	}
-	sweepUnit := func(w *worker, runs []run) error { return w.sweep(addresses, runs, visit) }
 	return mmap.Guard(func() error {
 		// The listed units come first, since they can be read while the rest is decompressed.
 		listed := d.listedUnits()
 		code := addEdges(listed)
 		runs, _ := groupByUnit(addresses, code, listed)
-		if err := d.runUnits(ctx, runs, true, sweepUnit); err != nil {
+		if err := d.sweepUnits(ctx, addresses, runs, visit); err != nil {
 			return err
 		}
 		w := d.takeWorker()
@@ -42,7 +42,7 @@ func (d *Data) Sweep(ctx context.Context, extra []uint64, visit Visitor) error {
 		code = addEdges(unlisted)
 		_, rest := groupByUnit(addresses, code, listed)
 		runs, rest = groupByUnit(addresses, rest, unlisted)
-		if err := d.runUnits(ctx, runs, false, sweepUnit); err != nil {
+		if err := d.sweepUnits(ctx, addresses, runs, visit); err != nil {
 			return err
 		}
 		for _, r := range append(rest, run{to: code[0].from}, run{from: code[0].to, to: len(addresses)}) {
@@ -54,25 +54,61 @@ func (d *Data) Sweep(ctx context.Context, extra []uint64, visit Visitor) error {
 	})
 }
 
-// sweep visits the runs of one unit, each with the unit's own bounds that lie before the address after it.
-func (w *worker) sweep(addresses []uint64, runs []run, visit Visitor) error {
-	if err := w.findBounds(runs[0].unit); err != nil {
-		return err
+// A stretch is what a [Visitor] gets.
+type stretch struct {
+	addresses []uint64
+	rows      []source.Row
+}
+
+// sweepUnits visits the runs, a unit at a time. Whoever finishes the unit that is due visits it, and those that were waiting for it.
+func (d *Data) sweepUnits(ctx context.Context, addresses []uint64, runs []run, visit Visitor) error {
+	var due []uint64
+	for _, r := range runs {
+		due = append(due, r.unit)
 	}
-	bounds := slices.Clone(w.addresses)
-	w.addresses = w.addresses[:0]
+	due = spans.Sort(due)
+	var mu sync.Mutex
+	finished := map[uint64][]stretch{}
+	return d.runUnits(ctx, runs, true, func(w *worker, runs []run) error {
+		stretches, err := w.sweep(addresses, runs)
+		mu.Lock()
+		defer mu.Unlock()
+		finished[runs[0].unit] = stretches
+		for ; len(due) > 0; due = due[1:] {
+			next, isReady := finished[due[0]]
+			if !isReady {
+				break
+			}
+			delete(finished, due[0])
+			for _, s := range next {
+				visit(s.addresses, s.rows)
+			}
+		}
+		return err
+	})
+}
+
+// sweep answers the runs of one unit, each with the unit's own bounds that lie before the address after it.
+func (w *worker) sweep(addresses []uint64, runs []run) ([]stretch, error) {
+	if err := w.findBounds(runs[0].unit); err != nil {
+		return nil, err
+	}
+	bounds := w.addresses
+	w.addresses = make([]uint64, 0, len(bounds))
 	for _, r := range runs {
 		own := bounds[spans.Search(bounds, addresses[r.from]):spans.Search(bounds, addresses[r.to])]
 		w.addresses = appendUnion(w.addresses, own, addresses[r.from:r.to])
 	}
 	if err := w.answer(runs[0].unit); err != nil {
-		return err
+		return nil, err
 	}
-	for _, r := range runs {
+	stretches := make([]stretch, len(runs))
+	for i, r := range runs {
 		from, to := spans.Search(w.addresses, addresses[r.from]), spans.Search(w.addresses, addresses[r.to])
-		visit(w.addresses[from:to], w.rows[from:to])
+		stretches[i] = stretch{w.addresses[from:to], w.rows[from:to]}
 	}
-	return nil
+	w.addresses, w.rows = bounds, nil // the stretches keep the others
+	return stretches, nil
 }
 
 // appendUnion appends the addresses of two sorted lists, in order and each once. The second is the short one.

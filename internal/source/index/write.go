@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/profsym/profsym/internal/base/spans"
 	"github.com/profsym/profsym/internal/object"
@@ -34,10 +33,7 @@ type Header struct {
 }
 
 // A Writer writes an index as its rows come. It reads their views, so it is used under mmap.Guard.
-type Writer struct {
-	mu sync.Mutex
-	encoder
-}
+type Writer struct{ encoder }
 
 // NewWriter returns a writer that has no rows yet.
 func NewWriter(out io.Writer) *Writer {
@@ -48,10 +44,7 @@ func NewWriter(out io.Writer) *Writer {
 }
 
 // Add adds the answers of a stretch of sorted addresses. Each holds up to the next address of any stretch.
-// It is safe for concurrent use.
 func (w *Writer) Add(addresses []uint64, rows []source.Row, symbols []*symtab.Symbol) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	w.rows(addresses, rows, symbols)
 	w.flushPages()
 }
