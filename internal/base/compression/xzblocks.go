@@ -101,14 +101,15 @@ func (b *Blocks) decode(k block) ([]byte, error) {
 }
 
 // NewReader returns size bytes of the content from an offset. It decompresses the blocks that hold them in parallel.
-func (b *Blocks) NewReader(offset, size int64) io.ReadCloser {
+func (b *Blocks) NewReader(offset, size int64) *BlockReader {
 	wanted := slices.DeleteFunc(slices.Clone(b.blocks), func(k block) bool { return k.offset+k.size <= offset || k.offset >= offset+size })
-	return &blockReader{Blocks: b, waiting: wanted, from: offset, to: offset + size}
+	return &BlockReader{blocks: b, waiting: wanted, from: offset, to: offset + size}
 }
 
-type blockReader struct {
-	*Blocks
-	from, to int64
+// A BlockReader reads a part of the content of [Blocks].
+type BlockReader struct {
+	blocks   *Blocks
+	from, to int64 // what is left to read
 	waiting  []block
 	started  []chan decoded // in order
 	ahead    int64          // the size of the started blocks
@@ -122,7 +123,7 @@ type decoded struct {
 	err     error
 }
 
-func (r *blockReader) Read(p []byte) (int, error) {
+func (r *BlockReader) Read(p []byte) (int, error) {
 	for len(r.rest) == 0 && r.err == nil {
 		r.advance()
 	}
@@ -131,17 +132,27 @@ func (r *blockReader) Read(p []byte) (int, error) {
 	}
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
+	r.from += int64(n)
 	return n, nil
 }
 
-func (r *blockReader) advance() {
+// Skip passes over n bytes. Of the blocks that lie wholly within them, it starts no more.
+func (r *BlockReader) Skip(n int64) {
+	r.from += min(n, r.to-r.from)
+	r.rest = r.rest[min(n, int64(len(r.rest))):]
+	for len(r.waiting) > 0 && r.waiting[0].offset+r.waiting[0].size <= r.from {
+		r.waiting = r.waiting[1:]
+	}
+}
+
+func (r *BlockReader) advance() {
 	for len(r.waiting) > 0 && len(r.started) <= runtime.GOMAXPROCS(0) && r.ahead+r.waiting[0].size <= maxReadAhead {
 		k, done := r.waiting[0], make(chan decoded, 1)
 		r.waiting = r.waiting[1:]
 		r.started = append(r.started, done)
 		r.ahead += k.size
 		go func() {
-			content, err := r.decode(k)
+			content, err := r.blocks.decode(k)
 			done <- decoded{k, content, err}
 		}()
 	}
@@ -153,6 +164,7 @@ func (r *blockReader) advance() {
 	r.started = r.started[1:]
 	r.ahead -= d.size
 	switch {
+	case d.offset+d.size <= r.from: // it was skipped after it had started
 	case errors.Is(d.err, io.EOF), errors.Is(d.err, io.ErrUnexpectedEOF), errors.Is(d.err, xz.ErrBuf):
 		r.err = XZ.label(xz.ErrData) // the stream has its end, so it is not cut off
 	case d.err != nil:
@@ -163,4 +175,4 @@ func (r *blockReader) advance() {
 }
 
 // Close lets the blocks that were started finish by themselves.
-func (r *blockReader) Close() error { return nil }
+func (r *BlockReader) Close() error { return nil }

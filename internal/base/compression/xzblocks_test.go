@@ -57,6 +57,26 @@ func TestDamageSpoilsOnlyItsBlock(t *testing.T) {
 	}
 }
 
+func TestSkip(t *testing.T) {
+	data := severalBlocks(t)
+	whole, _ := wholeXZ(data)
+	for _, n := range []int{0, 1, 8182, 8183, 30000, len(whole) - 10, len(whole)} {
+		r := blocksOf(data).NewReader(0, int64(len(whole)))
+		_, headErr := io.ReadFull(r, make([]byte, 10))
+		r.Skip(int64(n))
+		got, err := io.ReadAll(r)
+		if headErr != nil || err != nil || !bytes.Equal(got, whole[min(10+n, len(whole)):]) {
+			t.Errorf("after %d: %d bytes, %v", n, len(got), err)
+		}
+	}
+	data[100] ^= 1
+	r := blocksOf(data).NewReader(0, int64(len(whole)))
+	r.Skip(8192)
+	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, whole[8192:]) {
+		t.Errorf("after a damaged block: %d bytes, %v", len(got), err)
+	}
+}
+
 func TestStreamsWithoutUsableBlocks(t *testing.T) {
 	data := severalBlocks(t)
 	for name, stream := range map[string][]byte{

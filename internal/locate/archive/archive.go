@@ -24,7 +24,7 @@ import (
 )
 
 // listingVersion is part of each cache key. Raise it when listings change, or another format of symbol file is identified.
-const listingVersion = "1"
+const listingVersion = "2"
 
 // smallFile is the size up to which a file without members is read as quickly as its listing would be.
 const smallFile = 64 << 10

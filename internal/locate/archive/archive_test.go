@@ -4,6 +4,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"context"
+	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
@@ -141,6 +143,22 @@ func TestWithoutAUsableCache(t *testing.T) {
 	}
 }
 
+func TestVmlinuxIsListedWithoutACopy(t *testing.T) {
+	content := testenv.Read(t, debugFile)
+	const lateAt, firstHeader, headerSize = 1 << 20, 64, 56
+	late := slices.Concat(content, make([]byte, lateAt-len(content)), content)
+	for i, segment := range testenv.ELF(t, content).Progs {
+		if segment.Type == elf.PT_NOTE {
+			binary.LittleEndian.PutUint64(late[firstHeader+i*headerSize+8:], lateAt+segment.Off)
+		}
+	}
+	path := saved(t, "linux.tgz", gzipped(t, tarOf(t, entry{name: "boot/vmlinux-6.1", content: late})))
+	t.Setenv("TMPDIR", path)
+	if listing := newSet(t, Options{}).At(path).List(t.Context()); len(listing.WithID(idOf(t, debugFile))) != 1 {
+		t.Errorf("got %+v", listing)
+	}
+}
+
 func TestMemberThatIsEvictedBeforeItsUse(t *testing.T) {
 	store := cache.Cache{Dir: t.TempDir()}
 	evict := sync.OnceValue(store.Clean)
@@ -212,6 +230,7 @@ func TestDamage(t *testing.T) {
 		members int
 	}{
 		{"cut.tar", plain[:len(plain)-5000], "cut off", 2},
+		{"cut-text.tar", tarOf(t, three[0], entry{name: "text", content: make([]byte, 1<<20)})[:1<<20], "cut off", 1},
 		{"cut.deb", deb[:len(deb)-2000], "cut off", 0},
 		{"cut.rpm", headers[:len(headers)-10], "cut off", 0},
 		{"cut.zip", stored[:len(stored)-10], "cut off or damaged", 0},

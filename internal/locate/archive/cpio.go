@@ -46,7 +46,7 @@ func (s *scanner) scanCpio(content *counter, tags rpmTags) error {
 		if err := s.addCpioEntry(entry, content.offset, body, earlierLinks); err != nil {
 			return err
 		}
-		if _, err := io.CopyN(io.Discard, body, body.N); err != nil {
+		if err := content.skip(body.N); err != nil {
 			return err
 		}
 	}

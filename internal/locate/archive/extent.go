@@ -3,6 +3,7 @@ package archive
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 
 	"github.com/profsym/profsym/internal/base/compression"
@@ -41,12 +42,36 @@ func (e extent) blocks(file io.ReaderAt) *compression.Blocks {
 type counter struct {
 	io.Reader
 	offset int64
+	blocks *compression.BlockReader // what Reader reads from, if that can skip
 }
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.offset += int64(n)
 	return n, err
+}
+
+// skip passes over n bytes. If they are not there, this or the next read fails.
+func (c *counter) skip(n int64) error {
+	if c.blocks == nil {
+		_, err := io.CopyN(io.Discard, c, n)
+		if err == io.EOF { // which package tar would take for the archive's end
+			return io.ErrUnexpectedEOF
+		}
+		return err
+	}
+	c.blocks.Skip(n)
+	c.offset += n
+	return nil
+}
+
+// Seek goes only forward from the current place, which is how package tar passes over a file.
+func (c *counter) Seek(n int64, whence int) (int64, error) {
+	if whence != io.SeekCurrent || n < 0 {
+		return 0, errors.ErrUnsupported
+	}
+	err := c.skip(n)
+	return c.offset, err
 }
 
 // An interruptible reader fails once its context has ended.

@@ -13,6 +13,9 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
+// maxKernelHead is how much of a vmlinux is searched in memory for its ID.
+const maxKernelHead = 64 << 20
+
 // identify learns a member's IDs, and reports whether it may be a symbol file. Most tell within their head.
 func (s *scanner) identify(member *Member, content io.Reader) (wanted bool, err error) {
 	head := bytes.NewBuffer(s.head[:0])
@@ -24,6 +27,17 @@ func (s *scanner) identify(member *Member, content io.Reader) (wanted bool, err 
 		s.noteNested(member.Name, head.Bytes())
 		// Nothing verifies a runtime's file, so an archive that merely lies in a folder must not supply one.
 		return len(member.IDs) > 0 || isKernelFile(member.Name) || s.given && isJITFile(member.Name), nil
+	}
+	// A vmlinux has its ID behind its code, and is mostly DWARF after that.
+	for isKernelFile(member.Name) && !IsModule(member.Name) && head.Len() < maxKernelHead {
+		n, err := io.Copy(head, io.LimitReader(content, int64(head.Len())))
+		member.IDs = s.set.options.Identify("", head.Bytes())
+		if err != nil || len(member.IDs) > 0 {
+			return err == nil, err
+		}
+		if n == 0 {
+			break
+		}
 	}
 	member.IDs, err = s.identifyCopy(head.Bytes(), content)
 	if isSystemFailure(err) {

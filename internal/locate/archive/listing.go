@@ -19,6 +19,7 @@ type Listing struct {
 	Declared  []symbol.BuildID // what the header of a debug package says that it holds
 	Complete  bool             // if not, only Declared has been read
 	Payload   extent           // the stream that the members lie in, unless each is compressed by itself
+	InBlocks  bool             // the payload's blocks have checksums, so its members need none and were not read to their ends
 
 	byName map[string]int
 	byBase map[string][]int // by base name, and by "*" and the extension
@@ -30,7 +31,7 @@ type Member struct {
 	Name   string // cleaned, with slashes, and without one in front
 	IDs    []symbol.BuildID
 	Size   int64  // unknownSize for the content of a single compressed file
-	CRC    uint32 // of the content, if its size is known
+	CRC    uint32 // of the content, if its size is known and it does not lie in blocks
 	Offset int64  // in the payload
 	Own    extent // where it lies in a file without a payload
 }

@@ -95,14 +95,17 @@ func promisesSymbols(file string) bool {
 	return MayHoldKernel(file) || nameContains(file, "debug", "dbg", "sym")
 }
 
+// IsModule reports whether a file is named like a kernel module.
+func IsModule(file string) bool {
+	name, _ := compression.TrimEnding(file)
+	return strings.HasSuffix(strings.TrimSuffix(name, ".debug"), ".ko")
+}
+
 // isKernelFile tells the files that the kernel's symbolizer finds by name, and decompresses by itself.
 func isKernelFile(file string) bool {
 	name, _ := compression.TrimEnding(filepath.Base(file))
 	name = strings.TrimSuffix(name, ".debug")
-	if strings.HasSuffix(name, ".ko") {
-		return true
-	}
 	named := name == "vmlinux" || strings.HasPrefix(name, "vmlinux-") || strings.HasPrefix(name, "System.map") ||
 		name == "kallsyms" || name == "kallsyms.txt" || filepath.Base(filepath.Dir(file)) == "kernel_symbols"
-	return named && !strings.HasSuffix(name, ".tar")
+	return IsModule(file) || named && !strings.HasSuffix(name, ".tar")
 }

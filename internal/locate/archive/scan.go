@@ -187,6 +187,9 @@ func (s *scanner) addStreamed(name string, offset, size int64, content io.Reader
 	if err != nil || !wanted {
 		return err
 	}
+	if s.listing.InBlocks {
+		return s.addMember(member)
+	}
 	if _, err := io.CopyN(io.Discard, rest, rest.N); err != nil {
 		return err
 	}

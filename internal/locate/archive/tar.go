@@ -12,8 +12,11 @@ func (s *scanner) scanPayload(payload extent, inParallel bool, scan func(*counte
 	s.listing.Payload = payload
 	var stream io.ReadCloser
 	var err error
+	content := &counter{}
 	if blocks := payload.blocks(s.file); inParallel && blocks != nil {
-		stream = blocks.NewReader(0, blocks.Size())
+		content.blocks = blocks.NewReader(0, blocks.Size())
+		stream = content.blocks
+		s.listing.InBlocks = true
 	} else {
 		stream, err = payload.open(s.file)
 	}
@@ -21,7 +24,7 @@ func (s *scanner) scanPayload(payload extent, inParallel bool, scan func(*counte
 		return err
 	}
 	defer stream.Close()
-	content := &counter{Reader: interruptible{s.ctx, stream}}
+	content.Reader = interruptible{s.ctx, stream}
 	if payload.Method != "" {
 		content.Reader = s.bounded(s.ctx, stream, payload.Size)
 	}

@@ -108,7 +108,7 @@ func (a *Archive) unpackInto(ctx context.Context, store cache.Cache, listing *Li
 		return "", errors.New("it is cut off")
 	case err != nil:
 		return "", err
-	case m.Size != unknownSize && sum.Sum32() != m.CRC:
+	case m.Size != unknownSize && !listing.InBlocks && sum.Sum32() != m.CRC:
 		return "", errors.New("its checksum is wrong, so the archive is damaged")
 	}
 	return file.Path(), file.Commit()
