@@ -98,6 +98,16 @@ func (s *Symbolizer) OpenBinary(ctx context.Context, target userspace.Target) (*
 	return s.sources.userspace.Open(ctx, target)
 }
 
+// BinariesIn returns the programs, libraries and debug files in an archive as ARCHIVE!/NAME, which [Symbolizer.OpenBinary] takes.
+// A damaged archive may give both names and an error. Its dwz files serve only if it is one of [Options.SymbolPaths].
+func (s *Symbolizer) BinariesIn(ctx context.Context, archive string) ([]string, error) {
+	names, err := s.sources.store().Finder.Binaries(ctx, archive)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", archive, err)
+	}
+	return names, err
+}
+
 // BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.
 func (s *Symbolizer) BuildIndexes(ctx context.Context) { s.sources.finder.BuildIndexes(ctx) }
 

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/profsym/profsym"
+	"github.com/profsym/profsym/internal/locate/archive"
 	"github.com/profsym/profsym/internal/locate/cache"
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/symbol"
@@ -18,8 +20,8 @@ import (
 
 const indexHelp = `Index binaries ahead of time, so that later runs need not read their debug info.
 
-A PATH is a binary, a debug file, or a folder of them. Without this command, a large
-binary is indexed when it is met a second time.
+A PATH is a binary, a debug file, or a folder or archive of them. Without this command,
+a large binary is indexed when it is met a second time.
 
 OTLP profiles name a binary that has no build ID by a hash of the deployed file.
 Index that file, with its debug file beside it or under --symbol-path.`
@@ -33,7 +35,8 @@ func (p *program) indexCommand(sources *sourceFlags) *cobra.Command {
 			if sources.cacheDir() == "" {
 				return errNoCache
 			}
-			s, err := sources.open(p.console)
+			archives := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isArchive(path) })
+			s, err := sources.open(p.console, archives...) // for their dwz files
 			if err != nil {
 				return err
 			}
@@ -54,27 +57,52 @@ func (p *program) indexCommand(sources *sourceFlags) *cobra.Command {
 	}
 }
 
-// indexPath indexes a file, or whichever files in a folder can be.
+// indexPath indexes a file, or whichever files in a folder or an archive can be.
 func (p *program) indexPath(ctx context.Context, s *profsym.Symbolizer, path string) error {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	var files []string
+	var damage error
+	advice := "-v lists each"
+	switch info, err := os.Stat(path); {
+	case isArchive(path):
+		files, damage = s.BinariesIn(ctx, path)
+	case err == nil && info.IsDir():
+		files, damage = binariesUnder(ctx, path)
+		advice += ", and an archive is indexed only if it is named itself"
+	default:
 		return p.indexFile(ctx, s, path)
 	}
-	indexed, head := 0, make([]byte, object.HeadSize)
-	err := filepath.WalkDir(path+string(filepath.Separator), func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || len(object.Identify(file, head)) == 0 {
+	indexed := 0
+	for _, file := range files {
+		err := p.indexFile(ctx, s, file)
+		switch {
+		case ctx.Err() != nil:
 			return ctx.Err()
-		}
-		if err := p.indexFile(ctx, s, file); err == nil {
+		case err == nil:
 			indexed++
-		} else if p.console.verbose {
+		case p.console.verbose:
 			p.console.notify(err.Error())
+		}
+	}
+	if damage == nil && indexed == 0 {
+		return fmt.Errorf("%s: no binary in it has a build ID and DWARF; %s", path, advice)
+	}
+	return damage
+}
+
+func isArchive(path string) bool {
+	head := object.ReadHead(path, make([]byte, object.HeadSize))
+	return len(head) > 0 && !object.HasMagic(head) && (archive.HasName(path) || archive.HasContent(path, head))
+}
+
+func binariesUnder(ctx context.Context, folder string) (files []string, err error) {
+	head := make([]byte, object.HeadSize)
+	err = filepath.WalkDir(folder+string(filepath.Separator), func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && len(object.Identify(file, head)) > 0 {
+			files = append(files, file)
 		}
 		return ctx.Err()
 	})
-	if err == nil && indexed == 0 {
-		return fmt.Errorf("%s: no binary in it has a build ID and DWARF; -v lists each", path)
-	}
-	return err
+	return files, err
 }
 
 func (p *program) indexFile(ctx context.Context, s *profsym.Symbolizer, path string) error {

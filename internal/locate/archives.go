@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -130,6 +131,17 @@ func (f *Finder) contentsOf(ctx context.Context, file string) (paths []string) {
 		return []string{file}
 	}
 	return paths
+}
+
+// Binaries returns the labels of an archive's members that have an ID, without kernel modules, and the archive's damage.
+func (f *Finder) Binaries(ctx context.Context, file string) (labels []string, err error) {
+	listing := f.archives.At(file).List(ctx)
+	for _, member := range listing.Members {
+		if len(member.IDs) > 0 && !archive.IsModule(member.Name) {
+			labels = append(labels, archive.Label(file, member))
+		}
+	}
+	return labels, cmp.Or(ctx.Err(), listing.Err())
 }
 
 // inArchives is the costliest local search.
