@@ -148,8 +148,11 @@ func (p *plan) add(from *sources, profile int, request symbol.Request) share {
 		if p.byKey == nil {
 			p.byKey = map[jobKey]*job{}
 		}
-		j = &job{sources: from, request: symbol.Request{Env: request.Env, Binary: request.Binary}}
+		// Most jobs have one profile. For another, append copies what is clipped.
+		request.Mappings, request.Addresses = slices.Clip(request.Mappings), slices.Clip(request.Addresses)
+		j = &job{sources: from, request: request}
 		p.byKey[key], p.jobs = j, append(p.jobs, j)
+		return share{j, 0, len(request.Addresses)}
 	}
 	first, firstMapping := len(j.request.Addresses), len(j.request.Mappings)
 	j.request.Mappings = append(j.request.Mappings, request.Mappings...)

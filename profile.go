@@ -60,6 +60,7 @@ func (s *Symbolizer) Read(ctx context.Context, name string, r io.Reader) (*Profi
 func (s *Symbolizer) read(ctx context.Context, name string, in *input.Input, from *sources) (*Profile, error) {
 	content, err := formats.Read(ctx, name, in, formats.ReadOptions{
 		Filter: s.options.Filter, Resymbolize: s.options.Resymbolize, Binaries: from.chain, MaxDecompressed: s.options.MaxDecompressed,
+		TotalsOnly: s.options.TotalsOnly,
 	})
 	if err != nil {
 		return nil, err

@@ -55,6 +55,8 @@ type Options struct {
 	Filter formats.Filter
 	// Resymbolize also redoes frames that already have lines.
 	Resymbolize bool
+	// TotalsOnly saves time by not keeping when each sample was taken. Only Perfetto traces and perf-script text show that.
+	TotalsOnly bool
 }
 
 // A Symbolizer opens and symbolizes profiles. It is safe for concurrent use; a single profile is not.

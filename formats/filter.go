@@ -99,8 +99,8 @@ func hasOnlyCPUs(p *model.Profile, filter *model.Filter) bool {
 		return false
 	}
 	all := true
-	_ = p.Timeline.Replay(func(tick model.Tick) error { // a writer that needs the timeline reports a failure
-		all = all && tick.CPU >= 0 && filter.KeepsCPU(tick.CPU)
+	_ = p.Timeline.Replay(func(timed model.TimedSample) error { // a writer that needs the timeline reports a failure
+		all = all && timed.CPU >= 0 && filter.KeepsCPU(timed.CPU)
 		return nil
 	})
 	return all

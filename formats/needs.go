@@ -2,6 +2,7 @@ package formats
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/internal/otlpframes"
@@ -34,6 +35,10 @@ func (p *Profile) findNeeds(resymbolize bool) {
 	p.weighLocations()
 	weights, used, callers := p.weights, p.used, p.findCallers()
 	type place struct{ need, mapping int }
+	counts := make([]int, len(m.Mappings)+1) // by one more than the mapping's ID
+	for id := range m.Locations {
+		counts[m.Locations[id].Mapping+1]++
+	}
 	places, needOf := make([]*place, len(m.Mappings)), map[binaryKey]int{}
 	for id := range m.Locations {
 		l := &m.Locations[id]
@@ -47,7 +52,10 @@ func (p *Profile) findNeeds(resymbolize bool) {
 				index, needOf[key] = len(p.needs), len(p.needs)
 				p.needs = append(p.needs, need{key: key, request: symbol.Request{Env: m.Envs[key.env], Binary: key.binary}})
 			}
-			request := &p.needs[index].request
+			n := &p.needs[index]
+			request := &n.request
+			n.locations = slices.Grow(n.locations, counts[l.Mapping+1])
+			request.Addresses = slices.Grow(request.Addresses, counts[l.Mapping+1])
 			places[l.Mapping] = &place{index, len(request.Mappings)}
 			request.Mappings = append(request.Mappings, m.Mappings[l.Mapping].Mapping)
 		}
@@ -94,11 +102,13 @@ func (p *Profile) Resolve(results []symbol.Result) error {
 			}
 		}
 	}
-	if p.model.Settle != nil && !p.settled {
-		p.model.Settle()
-		p.weighLocations()
+	if p.model.PostProcess != nil && !p.postProcessed {
+		p.model.PostProcess()
+		if p.model.Stacks.Edits() > 0 || len(p.model.Locations) > len(p.weights) {
+			p.weighLocations()
+		}
 	}
-	p.settled = true
+	p.postProcessed = true
 	p.deobfuscate()
 	return nil
 }

@@ -21,6 +21,8 @@ type ReadOptions struct {
 	Filter Filter
 	// Resymbolize also asks for the addresses that already have lines.
 	Resymbolize bool
+	// TotalsOnly saves time by not keeping when each sample was taken. Only the formats Perfetto and PerfScript show that.
+	TotalsOnly bool
 	// Binaries finds the files that unwinding copied stacks needs. Without it such stacks end at their first frame.
 	Binaries symbol.Symbolizer
 	// MaxDecompressed bounds what compressed data may grow to; 0 means 16 GiB.
@@ -29,12 +31,12 @@ type ReadOptions struct {
 
 // A Profile is an input that has been read. It is not safe for concurrent use.
 type Profile struct {
-	name    string
-	format  Format
-	input   *input.Input
-	model   *model.Profile
-	needs   []need
-	settled bool
+	name          string
+	format        Format
+	input         *input.Input
+	model         *model.Profile
+	needs         []need
+	postProcessed bool
 
 	// For each location, the weight of the samples in whose stacks it stands, and whether any stack holds it.
 	weights []float64
@@ -70,7 +72,10 @@ func (p *Profile) read(ctx context.Context, options ReadOptions) error {
 	if source.inMemory {
 		p.input.HoldInMemory()
 	}
-	p.model, err = source.read(ctx, p.input, model.ReadOptions{Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries})
+	p.model, err = source.read(ctx, p.input, model.ReadOptions{
+		Filter: filter, MaxDecompressed: options.MaxDecompressed, Binaries: options.Binaries,
+		TotalsOnly: options.TotalsOnly && len(filter.CPUs) == 0, // the timeline shows whether samples have CPUs
+	})
 	if err == nil {
 		p.finishFilter(&filter)
 	}

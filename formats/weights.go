@@ -21,21 +21,22 @@ func (p *Profile) weightOf(sample *model.Sample) float64 {
 // weighLocations sums the weights of the locations.
 func (p *Profile) weighLocations() {
 	m := p.model
-	stackWeights, sampled := make([]float64, m.Stacks.Len()), make([]bool, m.Stacks.Len())
+	stackWeights := make([]float64, m.Stacks.Len())
+	clear(stackWeights) // a fresh page that is read before it is written costs two faults
 	for i := range m.Samples {
-		sample := &m.Samples[i]
-		stackWeights[sample.Stack] += p.weightOf(sample)
-		sampled[sample.Stack] = true
+		stackWeights[m.Samples[i].Stack] += p.weightOf(&m.Samples[i])
 	}
-	weights, used := make([]float64, len(m.Locations)), make([]bool, len(m.Locations))
-	for stack, weight := range stackWeights {
-		if !sampled[stack] {
-			continue
-		}
-		for _, location := range m.Stacks.At(model.StackID(stack)) {
-			weights[location] += weight
-			used[location] = true
+	p.weights = model.SumByLocation[float64](m, stackWeights, 0)
+	p.used = make([]bool, len(m.Locations))
+	for location, weight := range p.weights {
+		p.used[location] = weight > 0
+	}
+	for i := range m.Samples {
+		if stack := m.Samples[i].Stack; stackWeights[stack] == 0 {
+			stackWeights[stack] = -1 // done
+			for _, location := range m.Stacks.At(stack) {
+				p.used[location] = true
+			}
 		}
 	}
-	p.weights, p.used = weights, used
 }

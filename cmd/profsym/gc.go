@@ -39,3 +39,10 @@ func (g *gcTuner) setGrowth(percent uint64) {
 		g.setGrowth(min(max(100*g.garbage.Load()/(live[0].Value.Uint64()+1), least), most))
 	}, []metrics.Sample{{Name: "/gc/heap/live:bytes"}})
 }
+
+// hasCollected reports whether the heap has grown large enough for a collection.
+func (g *gcTuner) hasCollected() bool {
+	cycles := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
+	metrics.Read(cycles)
+	return cycles[0].Value.Uint64() > 0
+}

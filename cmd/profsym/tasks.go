@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -64,6 +65,7 @@ func (p *program) symbolize(ctx context.Context, sources *sourceFlags, f symboli
 	if err := f.check(inputs); err != nil {
 		return err
 	}
+	sources.options.TotalsOnly = plan.format != formats.Perfetto && plan.format != formats.PerfScript
 	if len(inputs) > 1 {
 		sources.options.MemoryLimit = binariesInMemory
 	}
@@ -197,9 +199,16 @@ func (p *pipeline) symbolizeBatch(ctx context.Context, batch []*task) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	isLargeCapture := !p.results.many && len(profiles) == 1 && profiles[0].Format() == formats.PerfData && p.gc.hasCollected()
+	if isLargeCapture {
+		debug.FreeOSMemory() // the tables that summed the samples make room for the debug info, which lies outside the heap
+	}
 	reports, err := p.symbolizer.Symbolize(ctx, profiles...)
 	if err != nil {
 		return err
+	}
+	if isLargeCapture {
+		go runtime.GC() // a processor is idle as writing begins
 	}
 	for _, t := range batch {
 		if t.profile == nil {

@@ -224,19 +224,22 @@ func (p *Programs) symbolizeFile(ctx context.Context, request symbol.Request) (s
 		return symbol.Result{}, err
 	}
 	defer c.Close()
-	frames := make([][]symbol.Frame, len(request.Addresses))
-	for n, b := range c.binaries {
+	var frames [][]symbol.Frame
+	for _, b := range c.binaries {
 		own, err := p.resolve(ctx, request, b, c)
 		if err != nil {
 			return symbol.Result{}, err
 		}
-		for i := range own {
-			if n == 0 {
-				frames[i] = own[i]
-			} else {
-				frames[i] = agreed(frames[i], own[i])
-			}
+		if frames == nil {
+			frames = own
+			continue
 		}
+		for i := range own {
+			frames[i] = agreed(frames[i], own[i])
+		}
+	}
+	if frames == nil {
+		frames = make([][]symbol.Frame, len(request.Addresses))
 	}
 	return symbol.Result{Frames: frames, Attempts: c.Attempts()}, nil
 }
@@ -261,6 +264,9 @@ func (p *Programs) resolve(ctx context.Context, request symbol.Request, b *Binar
 		}
 	}
 	b.NoteUse()
+	if len(linked) == len(request.Addresses) {
+		return linked, nil
+	}
 	frames := make([][]symbol.Frame, len(request.Addresses))
 	for i, at := range indexes {
 		frames[at] = linked[i]

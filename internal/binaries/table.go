@@ -72,6 +72,9 @@ func (t *table) views(ctx context.Context, addresses []uint64) (source.Rows, err
 // The table remembers them if remember is set, or once it has been asked before.
 func (t *table) copies(ctx context.Context, addresses []uint64, remember bool) (source.Frames, error) {
 	remember = t.lookups.Add(1) > 1 || remember
+	if !remember { // this is the first lookup, so there is nothing to recall either
+		return t.firstCopies(ctx, addresses)
+	}
 	frames := make(source.Frames, len(addresses))
 	missing := t.recall(addresses, frames, nil)
 	if len(missing) == 0 {
@@ -87,7 +90,7 @@ func (t *table) copies(ctx context.Context, addresses []uint64, remember bool) (
 	}
 	// In steps, so that callers whose deadlines are too short for the whole still get there in the end.
 	step := len(missing)
-	if _, hurried := ctx.Deadline(); hurried && remember {
+	if _, hurried := ctx.Deadline(); hurried {
 		step = max(len(missing)/16, 32)
 	}
 	for part := range slices.Chunk(missing, max(step, 1)) {
@@ -100,7 +103,7 @@ func (t *table) copies(ctx context.Context, addresses []uint64, remember bool) (
 		if err != nil {
 			return nil, err
 		}
-		if remember && size < maxAnswerBytes/2 {
+		if size < maxAnswerBytes/2 {
 			t.remember(wanted, cloneFrames(found), size)
 		}
 		for i, at := range part {
@@ -108,6 +111,20 @@ func (t *table) copies(ctx context.Context, addresses []uint64, remember bool) (
 		}
 	}
 	return frames, nil
+}
+
+func (t *table) firstCopies(ctx context.Context, addresses []uint64) (source.Frames, error) {
+	leave, err := t.enter(ctx)
+	defer leave()
+	if err != nil {
+		return nil, err
+	}
+	rows, err := t.Lookup(ctx, addresses)
+	if err != nil {
+		return nil, err
+	}
+	frames, _, err := copyRows(ctx, rows, len(addresses))
+	return frames, err
 }
 
 // recall fills in the frames that are remembered, of the addresses with these indexes or, if that is nil, of all.
@@ -174,7 +191,7 @@ func cloneFrames(lists source.Frames) source.Frames {
 // copyRows returns frames that outlive their table, and their size in bytes.
 // They are copied in address order, in which neighbours share most of their strings.
 func copyRows(ctx context.Context, rows source.Rows, count int) (source.Frames, int64, error) {
-	const chunk = 1024
+	const chunk = 256
 	frames := make(source.Frames, count)
 	chunks := (count + chunk - 1) / chunk
 	copiers := make([]copier, parallel.Workers(chunks))

@@ -116,6 +116,7 @@ func (m *machine) intern(r rule) *rule {
 	shared := m.rules[r]
 	if shared == nil {
 		shared = new(r)
+		shared.summarize()
 		m.rules[r] = shared
 	}
 	return shared

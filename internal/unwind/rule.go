@@ -1,5 +1,7 @@
 package unwind
 
+import "encoding/binary"
+
 // A rule leads from a frame's registers to its caller's. The canonical frame address (CFA) is the
 // caller's stack pointer. Rules are comparable, so that a table keeps one of each.
 type rule struct {
@@ -11,6 +13,9 @@ type rule struct {
 	returnAt    int32 // from the CFA
 	slots       [maxSlots]slot
 	rare        *rareRule
+
+	// For the usual rule, which finds all in the last bytes of its frame: how many those are, and a bit for each slot's register.
+	savedBytes, savedRegisters uint32
 }
 
 type ruleKind uint8
@@ -75,6 +80,43 @@ type site struct {
 	recorded bool // the rule is the binary's own
 	noCall   bool // the code shows that this is no return address
 	planted  bool // a function begins there instead, as at the bottom of the stack that makecontext prepares
+}
+
+// summarize sets savedBytes and savedRegisters if the rule is of the usual kind.
+func (r *rule) summarize() {
+	if r.kind != ordinary || r.rare != nil || r.returnIn != onStack || r.returnAt > -8 {
+		return
+	}
+	lowest, registers := int64(r.returnAt), uint32(0)
+	for _, s := range r.slots[:r.slotCount] {
+		if s.offset > -8 {
+			return
+		}
+		lowest = min(lowest, int64(s.offset))
+		registers |= 1 << (s.register % registerCount)
+	}
+	r.savedBytes, r.savedRegisters = uint32(-lowest), registers
+}
+
+// stepUsual is a faster step for a usual rule whose frame lies within the copy. For any other it does nothing and reports false.
+func (u *Unwinder) stepUsual(r *rule) bool {
+	registers, spNumber := &u.registers, u.arch.sp%registerCount
+	sp := registers.Values[spNumber]
+	cfa, known := registers.get(r.cfaRegister)
+	cfa += uint64(r.cfaOffset)
+	start, end := sp-u.base, cfa-u.base
+	if r.savedBytes == 0 || !known || cfa < sp || start > end || end > uint64(len(u.stack)) || end-start < uint64(r.savedBytes) {
+		return false
+	}
+	stack := u.stack[:end]
+	registers.PC = binary.LittleEndian.Uint64(stack[len(stack)+int(r.returnAt):])
+	for _, s := range r.slots[:r.slotCount] {
+		registers.Values[s.register%registerCount] = binary.LittleEndian.Uint64(stack[len(stack)+int(s.offset):])
+	}
+	registers.Values[spNumber] = cfa
+	registers.Known |= r.savedRegisters | 1<<spNumber
+	u.exact, u.guessed = false, false
+	return true
 }
 
 // step replaces the registers by the caller's, and reports whether there is one.

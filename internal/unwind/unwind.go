@@ -156,7 +156,8 @@ func (u *Unwinder) walk(space Space) End {
 		if here.recorded {
 			lost = Misfit
 		}
-		if !u.step(r) || len(u.frames) >= depth {
+		hasCaller := u.stepUsual(r) || u.step(r)
+		if !hasCaller || len(u.frames) >= depth {
 			return lost
 		}
 		if u.registers.PC == 0 && !u.exact {

@@ -44,7 +44,7 @@ func Read(ctx context.Context, input model.Input, options model.ReadOptions) (*m
 	}
 	r := &reader{profile: model.NewBuilder(), locations: map[locationKey]model.LocationID{}, envs: map[machine]int{}}
 	r.guesses = map[model.LocationID]guess{}
-	r.profile.Settle = func() {
+	r.profile.PostProcess = func() {
 		r.correctGuesses()
 		r.addLogNames()
 	}

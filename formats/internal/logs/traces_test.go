@@ -295,7 +295,7 @@ func TestCallbackThatLooksLikeASignal(t *testing.T) {
 		}
 	}
 	p := resolve(t, first+callback+last, symbols)
-	p.Settle()
+	p.PostProcess()
 	stack := p.Stacks.At(p.Samples[0].Stack)
 	if got := p.Locations[stack[2]].Frames[0].LinkageName; got != "caller" {
 		t.Errorf("the stack ends in %s", got)

@@ -6,10 +6,10 @@ func (p *Profile) addCandidate(mapping MappingID, address uint64) LocationID {
 	return LocationID(len(p.Locations) - 1)
 }
 
-// afterSymbolizing adds a step to p.Settle.
+// afterSymbolizing adds a step to p.PostProcess.
 func (p *Profile) afterSymbolizing(step func()) {
-	earlier := p.Settle
-	p.Settle = func() {
+	earlier := p.PostProcess
+	p.PostProcess = func() {
 		if earlier != nil {
 			earlier()
 		}

@@ -21,7 +21,7 @@ func (p *Profile) HasKernelNames() bool {
 }
 
 // ExpectInterrupts serves a reader whose kernel callers all come moved back by one byte. It adds a location for
-// the exact address of each that may have been interrupted, and has p.Settle call [SettleInterrupts].
+// the exact address of each that may have been interrupted, and has p.PostProcess call [ResolveInterrupts].
 // It returns the new locations by the old. The leaves must be exact already.
 func (p *Profile) ExpectInterrupts() map[LocationID]LocationID {
 	type place struct {
@@ -63,13 +63,13 @@ func (p *Profile) ExpectInterrupts() map[LocationID]LocationID {
 		}
 	}
 	if len(exact) > 0 {
-		p.afterSymbolizing(func() { SettleInterrupts(p, exact) })
+		p.afterSymbolizing(func() { ResolveInterrupts(p, exact) })
 	}
 	return exact
 }
 
-// SettleInterrupts replaces each kernel caller that was interrupted, and so had made no call, by its exact address.
-func SettleInterrupts(p *Profile, exact map[LocationID]LocationID) {
+// ResolveInterrupts replaces each kernel caller that was interrupted, and so had made no call, by its exact address.
+func ResolveInterrupts(p *Profile, exact map[LocationID]LocationID) {
 	entries := make([]bool, len(p.Locations))
 	found := false
 	for i := range p.Locations {
@@ -86,7 +86,7 @@ func SettleInterrupts(p *Profile, exact map[LocationID]LocationID) {
 				continue
 			}
 			if candidate, isKernelCaller := exact[stack[i]]; isKernelCaller {
-				stack[i] = candidate
+				p.Stacks.Replace(StackID(id), i, candidate)
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func TestWhichCallersWereInterrupted(t *testing.T) {
 		b.ExpectInterrupts()
 		b.Locations[0].Frames = []symbol.Frame{{LinkageName: c.inner}}
 		b.Locations[1].Frames = []symbol.Frame{{LinkageName: c.outer}}
-		b.Settle()
+		b.PostProcess()
 		if got := b.Locations[b.Stacks.At(stack)[1]].Address == 0x20; got != c.interrupted {
 			t.Errorf("%s in %s: interrupted is %v", c.inner, c.outer, got)
 		}

@@ -29,6 +29,7 @@ type Input interface {
 type ReadOptions struct {
 	Filter          Filter
 	MaxDecompressed int64 // bounds compressed data inside the input; never 0
+	TotalsOnly      bool  // no timeline is needed
 	// Binaries finds the files that unwinding needs, through requests without addresses. It may be nil.
 	Binaries symbol.Symbolizer
 }

@@ -4,6 +4,7 @@ package model
 
 import (
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -54,8 +55,8 @@ type Profile struct {
 	// Notes tell the user what the reader skipped, lost or had to guess.
 	Notes []Note
 
-	// Settle, if set, runs once after symbolizing, for choices that depend on names.
-	Settle func()
+	// PostProcess, if set, runs once after symbolizing, for choices that depend on names.
+	PostProcess func()
 	// WriteOwn, if set, writes the input in its own format with all that it held and the new frames.
 	WriteOwn func(w io.Writer, options WriteOptions) error
 }
@@ -116,10 +117,22 @@ type Location struct {
 	// Doubtful says that the input's Frames may be wrong, so a name yields to another name,
 	// and lines to whatever a binary with lines says of the address.
 	Doubtful bool
-	// Wanted has the location symbolized although no stack holds it: a candidate for Settle,
+	// Wanted has the location symbolized although no stack holds it: a candidate for PostProcess,
 	// or a source location outside any stack.
 	Wanted bool
 	NoCall bool // it stands among callers but is no return address: a signal's trampoline, or what that interrupted
+}
+
+// PrefetchFrames brings the frames of a few locations into the processor's cache.
+func (p *Profile) PrefetchFrames(ids []LocationID) {
+	sum := 0
+	for _, id := range ids {
+		if frames := p.Locations[id].Frames; len(frames) > 0 {
+			inner, outer := &frames[0], &frames[len(frames)-1]
+			sum += len(inner.LinkageName) + inner.StartLine + len(outer.LinkageName) + outer.StartLine // a frame takes two cache lines
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // A Task is who ran: a thread under one name, with any further labels. Unknown parts are zero.
@@ -141,7 +154,7 @@ type Label struct {
 type Sample struct {
 	Stack  StackID
 	Task   TaskID
-	Values []int64 // by column; missing ones at the end are 0
+	Values []int64 // by column; missing ones at the end are 0. Samples of a finished profile may share them.
 }
 
 // Value returns the sample's value in a column.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"hash/maphash"
+	"runtime"
 	"slices"
 	"unsafe"
 )
@@ -12,6 +13,10 @@ const (
 	fullStackBlock  = 1 << 18
 )
 
+// PrefetchSize is how many entries of a large table are brought into the processor's cache at a time.
+// Most time goes to waiting for memory, and the loads of a loop that does nothing else overlap.
+const PrefetchSize = 32
+
 // Stacks is a table of call stacks, leaf first. They are most of a large profile, so they lie in
 // blocks that are never copied.
 type Stacks struct {
@@ -19,8 +24,7 @@ type Stacks struct {
 	places []stackPlace
 	slots  []stackSlot // a hash table: a power of two of them, at most three quarters in use
 	seed   maphash.Seed
-
-	fetched uint32 // keeps the compiler from dropping loads that only fill the cache
+	edits  int
 }
 
 type stackPlace struct{ block, start, end uint32 }
@@ -33,17 +37,33 @@ type stackSlot struct {
 // Len returns the number of stacks.
 func (s *Stacks) Len() int { return len(s.places) }
 
-// At returns a stack. Profile.Settle may change its entries in place.
+// At returns a stack, which the caller must not change.
 func (s *Stacks) At(id StackID) []LocationID {
 	at := s.places[id]
 	return s.blocks[at.block][at.start:at.end:at.end]
 }
 
-// Delete removes one frame of a stack. It is for Profile.Settle, after which no stack is interned.
+// Freeze frees the memory that only interning needs. No stack is interned afterwards.
+func (s *Stacks) Freeze() {
+	s.slots = nil
+	s.places = slices.Clone(s.places)
+}
+
+// Edits returns how often Replace and Delete have been called.
+func (s *Stacks) Edits() int { return s.edits }
+
+// Replace changes one frame of a stack. It is for Profile.PostProcess, after which no stack is interned.
+func (s *Stacks) Replace(id StackID, index int, location LocationID) {
+	s.At(id)[index] = location
+	s.edits++
+}
+
+// Delete removes one frame of a stack. Like Replace, it is for Profile.PostProcess.
 func (s *Stacks) Delete(id StackID, index int) {
 	stack := s.At(id)
 	copy(stack[index:], stack[index+1:])
 	s.places[id].end--
+	s.edits++
 }
 
 // Intern returns the ID of a stack, copying it into the table if it is new.
@@ -54,22 +74,50 @@ func (s *Stacks) Intern(stack []LocationID) StackID {
 
 // InternAll is Intern for stacks that follow each other in frames. It appends their IDs.
 func (s *Stacks) InternAll(ids []StackID, frames []LocationID, lengths []int32) []StackID {
-	var hashes [32]uint32
+	var hashes [PrefetchSize]uint32
 	for lengths := range slices.Chunk(lengths, len(hashes)) {
 		s.makeRoom(len(lengths))
 		rest := frames
 		for i, length := range lengths {
 			hashes[i], rest = s.hash(rest[:length]), rest[length:]
 		}
-		// Most of the time goes to waiting for memory, and these loads wait side by side.
-		for _, hash := range hashes[:len(lengths)] {
-			s.fetched += s.slot(hash).hash
-		}
+		s.prefetchHashed(hashes[:len(lengths)])
 		for i, length := range lengths {
 			ids, frames = append(ids, s.intern(frames[:length], hashes[i])), frames[length:]
 		}
 	}
 	return ids
+}
+
+// prefetchHashed brings what interning will read into the processor's cache.
+func (s *Stacks) prefetchHashed(hashes []uint32) {
+	var sum uint32
+	for _, hash := range hashes {
+		sum += s.slot(hash).hash
+	}
+	var matches [PrefetchSize][]LocationID
+	for i, hash := range hashes {
+		if slot := s.slot(hash); slot.hash == hash {
+			matches[i] = s.At(slot.id)
+		}
+	}
+	for _, stack := range matches[:len(hashes)] {
+		if len(stack) > 0 {
+			sum += uint32(stack[0] + stack[len(stack)-1])
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// Prefetch brings the stacks of a few samples into the processor's cache.
+func (s *Stacks) Prefetch(samples []Sample) {
+	var sum LocationID
+	for i := range samples {
+		if stack := s.At(samples[i].Stack); len(stack) > 0 {
+			sum += stack[0] + stack[len(stack)-1]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 func (s *Stacks) hash(stack []LocationID) uint32 {

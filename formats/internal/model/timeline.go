@@ -8,8 +8,8 @@ import (
 	"github.com/profsym/profsym/internal/base/spool"
 )
 
-// A Tick is one sample at its time.
-type Tick struct {
+// A TimedSample is one sample with its time.
+type TimedSample struct {
 	Time   uint64 // nanoseconds on the recording's clock
 	Stack  StackID
 	Task   TaskID
@@ -26,7 +26,7 @@ type Tick struct {
 // timelineBlock is how much of a timeline is held in memory.
 const timelineBlock = 1 << 20
 
-// A Timeline keeps ticks in the order given, at a few bytes each, and on disk once there are many.
+// A Timeline keeps samples in the order given, at a few bytes each, and on disk once there are many.
 // The zero value is empty.
 type Timeline struct {
 	block    []byte
@@ -35,21 +35,21 @@ type Timeline struct {
 	spooled  []int // the sizes of the blocks on disk
 	err      error // only those who replay need to know that the disk failed
 
-	filters []func(StackID, TaskID) bool // a tick is replayed if all select it
+	filters []func(StackID, TaskID) bool // a sample is replayed if all select it
 }
 
-// Append adds a tick.
-func (t *Timeline) Append(tick Tick) {
+// Append adds a sample.
+func (t *Timeline) Append(sample TimedSample) {
 	var top uint64
-	if tick.Skidded {
-		top = uint64(tick.ChainTop) + 1
+	if sample.Skidded {
+		top = uint64(sample.ChainTop) + 1
 	}
 	for _, field := range [...]uint64{
-		tick.Time - t.lastTime, uint64(tick.Stack), uint64(tick.Task), uint64(tick.CPU + 1), uint64(tick.Event), tick.Period, top,
+		sample.Time - t.lastTime, uint64(sample.Stack), uint64(sample.Task), uint64(sample.CPU + 1), uint64(sample.Event), sample.Period, top,
 	} {
 		t.block = binary.AppendUvarint(t.block, field)
 	}
-	t.lastTime = tick.Time
+	t.lastTime = sample.Time
 	if len(t.block) < timelineBlock {
 		return
 	}
@@ -63,8 +63,8 @@ func (t *Timeline) Append(tick Tick) {
 	t.block = t.block[:0]
 }
 
-// Replay calls visit for each tick until it fails.
-func (t *Timeline) Replay(visit func(Tick) error) error {
+// Replay calls visit for each sample until it fails.
+func (t *Timeline) Replay(visit func(TimedSample) error) error {
 	if t.err != nil {
 		return fmt.Errorf("keeping the timeline: %w", t.err)
 	}
@@ -72,17 +72,17 @@ func (t *Timeline) Replay(visit func(Tick) error) error {
 	replay := func(block []byte) error {
 		for c := binread.New(block, false); c.Len() > 0; {
 			now += c.ULEB()
-			tick := Tick{
+			sample := TimedSample{
 				Time: now, Stack: StackID(c.ULEB()), Task: TaskID(c.ULEB()),
 				CPU: int(c.ULEB()) - 1, Event: int(c.ULEB()), Period: c.ULEB(),
 			}
 			if top := c.ULEB(); top != 0 {
-				tick.Skidded, tick.ChainTop = true, StackID(top-1)
+				sample.Skidded, sample.ChainTop = true, StackID(top-1)
 			}
-			if !t.keeps(tick) {
+			if !t.keeps(sample) {
 				continue
 			}
-			if err := visit(tick); err != nil {
+			if err := visit(sample); err != nil {
 				return err
 			}
 		}
@@ -102,9 +102,9 @@ func (t *Timeline) Replay(visit func(Tick) error) error {
 	return replay(t.block)
 }
 
-func (t *Timeline) keeps(tick Tick) bool {
+func (t *Timeline) keeps(sample TimedSample) bool {
 	for _, keeps := range t.filters {
-		if !keeps(tick.Stack, tick.Task) {
+		if !keeps(sample.Stack, sample.Task) {
 			return false
 		}
 	}

@@ -4,7 +4,7 @@ import "github.com/profsym/profsym/symbol"
 
 // ExpectTrampolines handles return addresses set up by the kernel or makecontext, such as __restore_rt.
 // They are the first byte of a function, so moving them back has led into the padding before it.
-// It adds a location for each address that may be one, and has p.Settle use it if it is.
+// It adds a location for each address that may be one, and has p.PostProcess use it if it is.
 func (p *Profile) ExpectTrampolines() {
 	const functionAlignment = 16
 	possible := make([]bool, len(p.Locations))
@@ -18,13 +18,11 @@ func (p *Profile) ExpectTrampolines() {
 	if !found {
 		return
 	}
+	asCaller := SumByLocation[int](p, p.SamplesByStack(), 1)
 	exact := map[LocationID]LocationID{}
-	for i := range p.Samples {
-		for depth, id := range p.Stacks.At(p.Samples[i].Stack) {
-			if possible[id] && depth > 0 {
-				possible[id] = false
-				exact[id] = p.addCandidate(p.Locations[id].Mapping, p.Locations[id].Address+1)
-			}
+	for id, count := range asCaller {
+		if possible[id] && count > 0 {
+			exact[LocationID(id)] = p.addCandidate(p.Locations[id].Mapping, p.Locations[id].Address+1)
 		}
 	}
 	p.afterSymbolizing(func() {

@@ -192,7 +192,7 @@ func (c *code) finish() {
 			p.Mappings[i].Env = 0
 		}
 	}
-	p.Settle = func() { noteHashed(p, hashed) }
+	p.PostProcess = func() { noteHashed(p, hashed) }
 }
 
 // noteHashed explains the binaries that were not found by their htlhash, since a debug file alone cannot help them.

@@ -200,7 +200,7 @@ func (c *columns) finish() {
 	slices.SortStableFunc(c.events, func(a, b event) int { return cmp.Compare(a.time, b.time) })
 	p.Timeline = &model.Timeline{}
 	for _, e := range c.events {
-		p.Timeline.Append(model.Tick{Time: e.time, Stack: e.stack, Task: e.task, CPU: int(e.cpu), Event: eventOf[e.column], Period: e.weight})
+		p.Timeline.Append(model.TimedSample{Time: e.time, Stack: e.stack, Task: e.task, CPU: int(e.cpu), Event: eventOf[e.column], Period: e.weight})
 	}
 }
 

@@ -335,7 +335,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		nameAll(p)
-		p.Settle()
+		p.PostProcess()
 		own := rewritten(t, p)
 		again, err := readBytes(own, model.Filter{})
 		if filter.IsEmpty() && framingOf(own) == framingOf(content) && (err != nil || totals(again) != totals(p)) {

@@ -31,7 +31,7 @@ func (c *chain) copyFrom(other *chain) {
 
 // appendCallchain appends the frames of a callchain that starts in a mode. It stops at a deferred part,
 // and returns its cookie.
-func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfdata.Mode, h *hit) (cookie uint64, deferred bool) {
+func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfdata.Mode, sample *keptSample) (cookie uint64, deferred bool) {
 	l.addresses = recorded.AppendTo(l.addresses[:0])
 	for rest := l.addresses; len(rest) > 0; {
 		if rest[0] == perfdata.ContextDeferred && len(rest) > 1 {
@@ -50,7 +50,7 @@ func (l *locator) appendCallchain(c *chain, recorded perfdata.Words, mode perfda
 		for ; length < len(rest) && rest[length] < perfdata.ContextLowest; length++ {
 			rest[length] -= min(rest[length], step)
 		}
-		l.appendPart(c, l.mendFirstCaller(rest[:length:length], mode, h), mode, &h.moment)
+		l.appendPart(c, l.correctFirstCaller(rest[:length:length], mode, sample), mode, &sample.snapshot)
 		rest = rest[length:]
 	}
 	return 0, false
@@ -67,7 +67,7 @@ func modeAfter(marker uint64) perfdata.Mode {
 }
 
 // appendPart appends the addresses of one mode. Those of callers are already moved back.
-func (l *locator) appendPart(c *chain, addresses []uint64, mode perfdata.Mode, at *moment) {
+func (l *locator) appendPart(c *chain, addresses []uint64, mode perfdata.Mode, at *snapshot) {
 	if len(c.frames) == 0 && len(addresses) > 0 {
 		c.first, c.firstMode = addresses[0], mode
 	}
@@ -87,17 +87,17 @@ func (l *locator) appendPart(c *chain, addresses []uint64, mode perfdata.Mode, a
 
 // startAtIP makes the sampled address the leaf, as perf report does. A callchain starts where the
 // interrupt came, which with a precise event is later, and may be across the kernel's boundary.
-func (l *locator) startAtIP(c *chain, h *hit) {
-	if !h.hasIP || len(c.frames) > 0 && (c.first == h.ip || h.ip == 0) {
+func (l *locator) startAtIP(c *chain, sample *keptSample) {
+	if !sample.hasIP || len(c.frames) > 0 && (c.first == sample.ip || sample.ip == 0) {
 		return
 	}
-	leaf := l.inMode(h.mode, h.ip, &h.moment)
+	leaf := l.inMode(sample.mode, sample.ip, &sample.snapshot)
 	if len(c.frames) == 0 {
 		c.frames = append(c.frames, leaf)
 		return
 	}
 	replaced := 0 // a kernel sample with user frames alone, or a guest's with those of its host
-	switch mode := l.modeOf(h); mode {
+	switch mode := l.modeOf(sample); mode {
 	case perfdata.ModeUser:
 		replaced = min(c.inner+1, len(c.frames))
 	case c.firstMode:
@@ -112,11 +112,11 @@ func (l *locator) startAtIP(c *chain, h *hit) {
 }
 
 // modeOf returns the mode in which inMode locates the sampled address.
-func (l *locator) modeOf(h *hit) perfdata.Mode {
+func (l *locator) modeOf(sample *keptSample) perfdata.Mode {
 	switch {
-	case h.mode == perfdata.ModeOther, h.mode == perfdata.ModeKernel && !l.kernel.excludes(h.ip):
-		return h.mode
-	case h.ip >= upperHalf && h.user.find(h.ip) == nil:
+	case sample.mode == perfdata.ModeOther, sample.mode == perfdata.ModeKernel && !l.kernel.excludes(sample.ip):
+		return sample.mode
+	case sample.ip >= upperHalf && sample.user.find(sample.ip) == nil:
 		return perfdata.ModeKernel
 	}
 	return perfdata.ModeUser

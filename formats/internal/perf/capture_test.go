@@ -144,21 +144,21 @@ func (s *script) read(t testing.TB) *model.Profile {
 	return read(t, s.data, modeltest.ReadOptions())
 }
 
-func ticksOf(t testing.TB, p *model.Profile) (ticks []model.Tick) {
+func timelineOf(t testing.TB, p *model.Profile) (samples []model.TimedSample) {
 	t.Helper()
-	if err := p.Timeline.Replay(func(tick model.Tick) error { ticks = append(ticks, tick); return nil }); err != nil {
+	if err := p.Timeline.Replay(func(timed model.TimedSample) error { samples = append(samples, timed); return nil }); err != nil {
 		t.Fatal(err)
 	}
-	return ticks
+	return samples
 }
 
 // checkStacks compares the timeline with lines of frames, each a binary and the distance into its mapping.
 func checkStacks(t *testing.T, p *model.Profile, want ...string) {
 	t.Helper()
 	var got []string
-	for _, tick := range ticksOf(t, p) {
+	for _, timed := range timelineOf(t, p) {
 		var frames []string
-		for _, id := range p.Stacks.At(tick.Stack) {
+		for _, id := range p.Stacks.At(timed.Stack) {
 			l, m := p.Locations[id], model.Mapping{}
 			if m.Binary.Name = "?"; l.Mapping != model.NoMapping {
 				m = p.Mappings[l.Mapping]

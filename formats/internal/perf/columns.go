@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
+	"github.com/profsym/profsym/internal/base/parallel"
 )
 
 const (
@@ -25,8 +27,6 @@ const (
 	periodSum
 	offCPUTime
 )
-
-func (c *cell) value(m measure) int64 { return [...]int64{c.count, c.period, c.offCPU}[m] }
 
 // A logicalEvent is an event as the user asked for it. On a hybrid processor perf opens one part
 // for each kind of core; elsewhere there is one part.
@@ -70,30 +70,71 @@ type target struct {
 }
 
 // export fills in the profile's events, columns and samples. With timed, the ends of waits were recorded.
-func (t *totals) export(p *model.Profile, info *perfdata.Info, timed bool) error {
+func (t *totals) export(ctx context.Context, p *model.Profile, info *perfdata.Info, timed bool) error {
 	events := info.Events
-	t.events = reach(t.events, len(events))
+	t.events = extendTo(t.events, len(events))
 	c := columns{profile: p, totals: t.events, targets: make([][]target, len(events)), uses: map[string]int{}}
-	c.anyWaitEnded = slices.ContainsFunc(t.cells, func(own cell) bool { return own.offCPU > 0 })
+	c.anyWaitEnded = slices.ContainsFunc(t.offCPU, func(time int64) bool { return time > 0 })
 	c.addAll(events, timed)
 	if info.Simpleperf.TracesOffCPU && timed {
 		c.addWallTime(events)
 	}
 	rows, width := t.joinRows(), len(p.Columns)
-	if len(events) > maxIdleEvents && rows > maxValues/width {
-		return fmt.Errorf("%d stacks of %d sample types each are too many; select fewer with --pid, --comms or --time", rows, width)
+	if len(events) > maxIdleEvents && len(rows) > maxValues/width {
+		return fmt.Errorf("%d stacks of %d sample types each are too many; select fewer with --pid, --comms or --time", len(rows), width)
 	}
-	values := make([]int64, rows*width)
-	p.Samples = make([]model.Sample, rows)
-	for i := range t.cells {
-		cell := &t.cells[i]
-		own := values[int(cell.row)*width:][:width:width]
-		for _, to := range c.targets[cell.event] {
-			own[to.column] = saturatingAdd(own[to.column], uint64(cell.value(to.measure)))
+	const rowsPerJob = 1 << 13
+	jobs := (len(rows) + rowsPerJob - 1) / rowsPerJob
+	p.Samples = make([]model.Sample, len(rows))
+	return parallel.Each(ctx, jobs, parallel.Workers(jobs), func(_, job int) error {
+		start, end := job*rowsPerJob, min((job+1)*rowsPerJob, len(rows))
+		c.fill(p.Samples[start:end], rows[start:end], t)
+		return nil
+	})
+}
+
+// fill makes a sample of each row.
+func (c *columns) fill(samples []model.Sample, rows []int32, t *totals) {
+	var pool valuePool
+	values := make([]int64, len(c.profile.Columns))
+	for i, first := range rows {
+		clear(values)
+		for at := first; ; {
+			cell := t.cells.at(at)
+			for _, to := range c.targets[cell.event] {
+				values[to.column] = saturatingAdd(values[to.column], uint64(t.value(at, to.measure)))
+			}
+			at = cell.next
+			if at == 0 {
+				break
+			}
 		}
-		p.Samples[cell.row] = model.Sample{Stack: cell.stack, Task: cell.task, Values: own}
+		cell := t.cells.at(first)
+		samples[i] = model.Sample{Stack: cell.stack, Task: cell.task, Values: pool.share(values)}
 	}
-	return nil
+}
+
+// A valuePool lets samples share their values. With a fixed period, most have the same few.
+type valuePool struct {
+	recent [64][]int64
+	free   []int64
+}
+
+// share returns a copy of values, which may be one that it has returned before.
+func (p *valuePool) share(values []int64) []int64 {
+	var sum uint64
+	for _, value := range values {
+		sum = (sum + uint64(value)) * 0x9e3779b97f4a7c15
+	}
+	recent := &p.recent[sum>>58]
+	if !slices.Equal(*recent, values) {
+		if len(p.free) < len(values) {
+			p.free = make([]int64, 256*len(values))
+		}
+		*recent, p.free = p.free[:len(values):len(values)], p.free[len(values):]
+		copy(*recent, values)
+	}
+	return *recent
 }
 
 func (c *columns) addAll(events []*perfdata.Event, timed bool) {

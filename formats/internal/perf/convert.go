@@ -32,7 +32,7 @@ type converter struct {
 	unwinder       unwinder
 	branchStacks   branchStacks
 	locator        locator
-	tally          tally
+	aggregator     *aggregator
 	recorded, kept timeSpan // of all samples, and of those that the filter kept
 	rejected       int64    // samples that it did not keep
 	losses         losses
@@ -49,8 +49,9 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 		tasks: newTasks(), kernel: newKernel(), counters: map[counterKey]uint64{},
 	}
 	c.offCPU.byGlobalTID = map[int32]*thread{}
-	c.builder.Timeline = &model.Timeline{}
-	c.tally = newTally(c.builder.Timeline)
+	if !options.TotalsOnly {
+		c.builder.Timeline = &model.Timeline{}
+	}
 	c.locator = locator{builder: c.builder, kernel: &c.kernel, saved: &c.info.Simpleperf, known: newIndex()}
 	c.offCPU.endsAtSamples = c.info.Simpleperf.TracesOffCPU && !slices.ContainsFunc(c.info.Events, (*perfdata.Event).RecordsSwitches)
 	c.locator.exact = map[model.LocationID]model.LocationID{}
@@ -64,7 +65,9 @@ func newConverter(ctx context.Context, capture *capture, options model.ReadOptio
 }
 
 func (c *converter) run(ctx context.Context) error {
-	defer c.tally.running.Wait()
+	c.aggregator = startAggregator(c.builder.Timeline)
+	defer c.aggregator.stop()
+	defer func() { _ = c.unwinder.wait() }() // workers are left only after an error
 	err := c.capture.Each(ctx, func(r *perfdata.Record) error {
 		err := c.record(r)
 		if err != nil && errors.Is(err, binread.ErrTruncated) {
@@ -81,7 +84,7 @@ func (c *converter) run(ctx context.Context) error {
 	for _, d := range c.deferrals {
 		c.resolve(d)
 	}
-	return c.finish()
+	return c.finish(ctx)
 }
 
 // record takes in one record. Where it is damaged, its effect does not matter, since the run ends.
@@ -130,7 +133,7 @@ func (c *converter) record(r *perfdata.Record) error {
 
 func (c *converter) mmap(r *perfdata.Record, m perfdata.Mmap) error {
 	if c.info.Simpleperf.Files != nil || c.info.Simpleperf.HasMetaInfo {
-		mendSimpleperfMmap(&m, r.Mode())
+		normalizeSimpleperfMmap(&m, r.Mode())
 	}
 	switch {
 	case r.Mode() == perfdata.ModeKernel:
@@ -144,18 +147,19 @@ func (c *converter) mmap(r *perfdata.Record, m perfdata.Mmap) error {
 	return nil
 }
 
-func (c *converter) finish() error {
+func (c *converter) finish(ctx context.Context) error {
 	p := c.builder.Profile
-	books := c.tally.current()
-	p.Stacks = books.stacks
-	c.offCPU.addTo(&books.totals)
-	if err := books.totals.export(p, c.info, c.offCPU.isTimed(c.info)); err != nil {
+	result := c.aggregator.current()
+	p.Stacks = result.stacks
+	p.Stacks.Freeze()
+	c.offCPU.addTo(&result.totals)
+	if err := result.totals.export(ctx, p, c.info, c.offCPU.isTimed(c.info)); err != nil {
 		return err
 	}
 	c.locator.addSavedNames()
 	p.UserCallersAreCalls = c.branchStacks.stacks > 0
-	addBPFLines(c.locator.touched, c.info)
-	for _, m := range c.locator.touched {
+	addBPFLines(c.locator.used, c.info)
+	for _, m := range c.locator.used {
 		p.Mappings = append(p.Mappings, m.export(c.info))
 	}
 	p.Envs[0] = c.environment()
@@ -166,14 +170,14 @@ func (c *converter) finish() error {
 	}
 	exact, fallbacks, undecided := c.locator.exact, c.locator.fallbacks, c.locator.links.undecided
 	if len(exact)+len(fallbacks)+len(undecided) > 0 {
-		p.Settle = func() {
-			model.SettleInterrupts(p, exact)
-			settleFallbacks(p, fallbacks)
+		p.PostProcess = func() {
+			model.ResolveInterrupts(p, exact)
+			applyFallbacks(p, fallbacks)
 			dropStaleLinks(p, undecided)
 		}
 	}
-	p.ExpectTrampolines()
 	p.Notes = c.notes()
+	p.ExpectTrampolines()
 	return nil
 }
 

@@ -10,28 +10,28 @@ type deferral struct {
 	cookie  uint64
 	arrived bool // whether the frames of cookie have come; a few samples follow them
 	chain   perfdata.Words
-	waiting []waiter
+	waiting []deferredSample
 }
 
-// A waiter is a sample that lacks its user frames.
-type waiter struct {
-	hit    hit // with the mappings of its time: an execve may replace them before the frames come
+// A deferredSample is a sample that lacks its user frames.
+type deferredSample struct {
+	sample keptSample // with the mappings of its time: an execve may replace them before the frames come
 	weight weight
 	chain  chain // the kernel's part
-	place  int   // in the tickQueue
+	place  int   // in the timelineQueue
 }
 
 // await takes a sample whose frames so far are in c.chain.
-func (c *converter) await(h *hit, cookie uint64) {
+func (c *converter) await(sample *keptSample, cookie uint64) {
 	var partial chain
 	partial.copyFrom(&c.chain)
-	d := c.deferralOf(h.thread, cookie)
-	books := c.tally.current()
-	for _, w := range h.weights {
-		waiter := waiter{hit: *h, weight: w, chain: partial}
-		waiter.hit.callchain, waiter.hit.weights = perfdata.Words{}, nil // they would keep the input in memory
-		waiter.place = books.ticks.reserve(c.tickOf(&waiter, perfdata.Words{}, books))
-		d.waiting = append(d.waiting, waiter)
+	d := c.deferralOf(sample.thread, cookie)
+	result := c.aggregator.current()
+	for _, w := range sample.weights {
+		deferred := deferredSample{sample: *sample, weight: w, chain: partial}
+		deferred.sample.callchain, deferred.sample.weights = perfdata.Words{}, nil // they would keep the input in memory
+		deferred.place = result.timeline.reserve(c.timedSample(&deferred, perfdata.Words{}, result))
+		d.waiting = append(d.waiting, deferred)
 	}
 	if d.arrived {
 		c.resolve(d)
@@ -72,74 +72,83 @@ func (c *converter) resolve(d *deferral) {
 	if len(d.waiting) == 0 {
 		return
 	}
-	books := c.tally.current()
+	result := c.aggregator.current()
 	for i := range d.waiting {
 		w := &d.waiting[i]
 		if !d.arrived {
 			c.losses.userFrames++
 		}
-		tick := c.tickOf(w, d.chain, books)
-		books.totals.add(tick)
-		books.ticks.complete(w.place, tick)
+		timed := c.timedSample(w, d.chain, result)
+		result.totals.add(&timed)
+		result.timeline.complete(w.place, timed)
 		if wait := w.weight.wait; wait != nil {
-			wait.stack, wait.hasStack = tick.Stack, true
+			wait.stack, wait.hasStack = timed.Stack, true
 		}
 	}
 	d.waiting = d.waiting[:0]
 }
 
-// tickOf returns a waiting sample with user frames, which may be none.
-func (c *converter) tickOf(w *waiter, user perfdata.Words, books *books) model.Tick {
+// timedSample returns a waiting sample with user frames, which may be none.
+func (c *converter) timedSample(w *deferredSample, user perfdata.Words, result *aggregate) model.TimedSample {
 	c.chain.copyFrom(&w.chain)
-	c.locator.appendCallchain(&c.chain, user, perfdata.ModeUser, &w.hit)
-	c.locator.startAtIP(&c.chain, &w.hit)
-	tick := w.hit.tick(books.stacks.Intern(c.chain.frames), w.weight)
+	c.locator.appendCallchain(&c.chain, user, perfdata.ModeUser, &w.sample)
+	c.locator.startAtIP(&c.chain, &w.sample)
+	timed := model.TimedSample{Stack: result.stacks.Intern(c.chain.frames)}
+	w.sample.describe(&timed, w.weight)
 	if c.chain.skidded {
-		tick.Skidded, tick.ChainTop = true, books.stacks.Intern(c.chain.top)
+		timed.Skidded, timed.ChainTop = true, result.stacks.Intern(c.chain.top)
 	}
-	return tick
+	return timed
 }
 
-// maxQueuedTicks bounds the ticks that wait behind the sample of a thread that sleeps in the kernel.
+// maxQueuedSamples bounds the samples that are queued after one of a thread that sleeps in the kernel.
 // Beyond it that sample enters the timeline without its user frames; the totals still get them.
-const maxQueuedTicks = 1 << 20
+const maxQueuedSamples = 1 << 20
 
-// A tickQueue keeps the timeline in order while some of its ticks are incomplete.
-type tickQueue struct {
-	timeline *model.Timeline
-	queued   []queuedTick
+// A timelineQueue keeps the timeline in order while some of its samples are incomplete.
+type timelineQueue struct {
+	timeline *model.Timeline // nil if none is wanted
+	queued   []queuedSample
 	passed   int // how many have left the queue
 }
 
-type queuedTick struct {
-	model.Tick
+type queuedSample struct {
+	model.TimedSample
 	complete bool
 }
 
-func (q *tickQueue) add(tick model.Tick) {
-	if len(q.queued) == 0 {
-		q.timeline.Append(tick)
+func (q *timelineQueue) addAll(samples []model.TimedSample) {
+	if q.timeline == nil {
 		return
 	}
-	q.complete(q.reserve(tick), tick)
+	for _, timed := range samples {
+		if len(q.queued) == 0 {
+			q.timeline.Append(timed)
+		} else {
+			q.complete(q.reserve(timed), timed)
+		}
+	}
 }
 
-// reserve adds an incomplete tick and returns its place.
-func (q *tickQueue) reserve(tick model.Tick) int {
-	if len(q.queued) == maxQueuedTicks {
-		q.complete(q.passed, q.queued[0].Tick)
+// reserve adds an incomplete sample and returns its place.
+func (q *timelineQueue) reserve(timed model.TimedSample) int {
+	if q.timeline == nil {
+		return -1
 	}
-	q.queued = append(q.queued, queuedTick{Tick: tick})
+	if len(q.queued) == maxQueuedSamples {
+		q.complete(q.passed, q.queued[0].TimedSample)
+	}
+	q.queued = append(q.queued, queuedSample{TimedSample: timed})
 	return q.passed + len(q.queued) - 1
 }
 
-func (q *tickQueue) complete(place int, tick model.Tick) {
+func (q *timelineQueue) complete(place int, timed model.TimedSample) {
 	if place < q.passed {
 		return
 	}
-	q.queued[place-q.passed] = queuedTick{tick, true}
+	q.queued[place-q.passed] = queuedSample{timed, true}
 	for len(q.queued) > 0 && q.queued[0].complete {
-		q.timeline.Append(q.queued[0].Tick)
+		q.timeline.Append(q.queued[0].TimedSample)
 		q.queued = q.queued[1:]
 		q.passed++
 	}

@@ -16,8 +16,8 @@ func (l *locator) addFallback(f fallback) {
 	l.fallbacks = append(l.fallbacks, f)
 }
 
-// settleFallbacks goes in the order of adding, so that a second reading has had its own fallback.
-func settleFallbacks(p *model.Profile, fallbacks []fallback) {
+// applyFallbacks goes in the order of adding, so that a second reading has had its own fallback.
+func applyFallbacks(p *model.Profile, fallbacks []fallback) {
 	for _, f := range fallbacks {
 		first, second := &p.Locations[f.first], &p.Locations[f.second]
 		second.Wanted = false

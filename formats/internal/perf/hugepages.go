@@ -48,7 +48,7 @@ func (p *process) rejoinMovedCode(end uint64) {
 
 // inMovedCode locates an address in its file, unless a perf map or jitdump names it: no record tells of
 // a library that was unloaded, whose place generated code may have taken.
-func (l *locator) inMovedCode(m *mapping, address uint64, at *moment) model.LocationID {
+func (l *locator) inMovedCode(m *mapping, address uint64, at *snapshot) model.LocationID {
 	inFile := l.in(m, address)
 	if !l.keepsOwnNames(at.process, m.anonymous) && !l.keepsOwnNames(m.anonymous.holder, m.anonymous) {
 		return inFile

@@ -27,9 +27,14 @@ func newIndex() index {
 	return x
 }
 
-func (x *index) entry(major uint64, minor int32) *indexEntry {
+// home returns where the search for a key starts.
+func (x *index) home(major uint64, minor int32) uint64 {
 	high, low := bits.Mul64(major^x.multiplier, x.multiplier+uint64(minor)<<1)
-	for at := (high ^ low) * 0x9e3779b97f4a7c15 >> (x.shift & 63); ; at++ {
+	return (high ^ low) * 0x9e3779b97f4a7c15 >> (x.shift & 63)
+}
+
+func (x *index) entry(major uint64, minor int32) *indexEntry {
+	for at := x.home(major, minor); ; at++ {
 		e := &x.entries[at&uint64(len(x.entries)-1)]
 		if e.major == major && e.minor == minor || e.value == 0 {
 			return e
@@ -37,8 +42,21 @@ func (x *index) entry(major uint64, minor int32) *indexEntry {
 	}
 }
 
+// peek is a get that the compiler inlines. It finds most frequent keys, and may miss any.
+func (x *index) peek(major uint64, minor int32) (value int32, found bool) {
+	e := &x.entries[x.home(major, minor)]
+	return e.value - 1, e.major == major && e.minor == minor && e.value != 0
+}
+
 // get returns the value of a key, or -1.
-func (x *index) get(major uint64, minor int32) int32 { return x.entry(major, minor).value - 1 }
+func (x *index) get(major uint64, minor int32) int32 {
+	first, found := &x.entries[x.home(major, minor)], x.entry(major, minor)
+	if found.value == 0 {
+		return -1
+	}
+	*first, *found = *found, *first // so that peek finds it next time
+	return first.value - 1
+}
 
 // put adds a key that is not there yet.
 func (x *index) put(major uint64, minor, value int32) {
@@ -59,19 +77,19 @@ func (x *index) resize(size int) {
 	}
 }
 
-// roomy returns a slice with room for one more. It doubles, where append would copy a large slice five times over.
-func roomy[T any](s []T) []T {
+// growIfFull returns a slice with room for one more. It doubles, where append would copy a large slice five times over.
+func growIfFull[T any](s []T) []T {
 	if len(s) < cap(s) {
 		return s
 	}
 	return slices.Grow(s, len(s)+1)
 }
 
-// reach extends a slice with zeros until it has an index.
-func reach[T any](s []T, index int) []T {
+// extendTo extends a slice with zeros until it has an index.
+func extendTo[T any](s []T, index int) []T {
 	for len(s) <= index {
 		var zero T
-		s = append(roomy(s), zero)
+		s = append(growIfFull(s), zero)
 	}
 	return s
 }

@@ -43,10 +43,10 @@ func TestAChildsOwnMapComesBeforeItsParents(t *testing.T) {
 			l.Frames = []symbol.Frame{{LinkageName: names[p.Mappings[l.Mapping].PID][l.Address]}}
 		}
 	}
-	p.Settle()
+	p.PostProcess()
 	var got []string
-	for _, tick := range ticksOf(t, p) {
-		for _, id := range p.Stacks.At(tick.Stack) {
+	for _, timed := range timelineOf(t, p) {
+		for _, id := range p.Stacks.At(timed.Stack) {
 			got = append(got, p.Locations[id].Frames[0].LinkageName)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// linkRegisters mends callchains on processors whose calls leave the return address in a register.
+// linkRegisters corrects callchains on processors whose calls leave the return address in a register.
 // The kernel cannot know whether the interrupted function has saved it; the function's CFI says so.
 type linkRegisters struct {
 	info     *perfdata.Info
@@ -38,25 +38,25 @@ func linkRegister(arch string, mask uint64, registers perfdata.Words) uint64 {
 	return c.U64()
 }
 
-// mendFirstCaller returns one mode's part of a callchain, whose callers are already moved back, with
+// correctFirstCaller returns one mode's part of a callchain, whose callers are already moved back, with
 // the true caller of its first frame.
-func (l *locator) mendFirstCaller(part []uint64, mode perfdata.Mode, h *hit) []uint64 {
+func (l *locator) correctFirstCaller(part []uint64, mode perfdata.Mode, sample *keptSample) []uint64 {
 	switch arch := l.links.info.Arch; {
-	case h.link != 0 && mode == perfdata.ModeUser:
-		return l.links.addARM64(part, h)
+	case sample.link != 0 && mode == perfdata.ModeUser:
+		return l.links.addARM64(part, sample)
 	case (arch == "ppc64le" || arch == "ppc64") && len(part) > 1:
-		return l.dropPPC64(part, mode, h)
+		return l.dropPPC64(part, mode, sample)
 	}
 	return part
 }
 
 // addARM64 adds the caller of a function that has no frame record, which the kernel's walk passes over.
-func (k *linkRegisters) addARM64(part []uint64, h *hit) []uint64 {
-	if link := k.at(part[0], &h.moment); link != unwind.LinkFrameless && link != unwind.LinkUnsaved {
+func (k *linkRegisters) addARM64(part []uint64, sample *keptSample) []uint64 {
+	if link := k.at(part[0], &sample.snapshot); link != unwind.LinkFrameless && link != unwind.LinkUnsaved {
 		return part
 	}
-	isCode := func(address uint64) bool { return h.user.find(address-1) != nil }
-	caller, found := unwind.ArchOf("aarch64").StripSignature(h.link, isCode)
+	isCode := func(address uint64) bool { return sample.user.find(address-1) != nil }
+	caller, found := unwind.ArchOf("aarch64").StripSignature(sample.link, isCode)
 	if !found || len(part) > 1 && part[1] == caller-1 { // CFI may lag behind a prologue
 		return part
 	}
@@ -65,11 +65,11 @@ func (k *linkRegisters) addARM64(part []uint64, h *hit) []uint64 {
 
 // dropPPC64 removes what is no caller. The kernel records the link register, and then the
 // slot in which the function saves that register if it has a frame.
-func (l *locator) dropPPC64(part []uint64, mode perfdata.Mode, h *hit) []uint64 {
+func (l *locator) dropPPC64(part []uint64, mode perfdata.Mode, sample *keptSample) []uint64 {
 	const register, slot = 1, 2
 	link := unwind.LinkUnknown
 	if mode == perfdata.ModeUser {
-		link = l.links.at(part[0], &h.moment)
+		link = l.links.at(part[0], &sample.snapshot)
 	}
 	hasSlot := len(part) > slot
 	switch {
@@ -80,13 +80,13 @@ func (l *locator) dropPPC64(part []uint64, mode perfdata.Mode, h *hit) []uint64 
 	case hasSlot && (link == unwind.LinkUnsaved || part[slot] == 0 || part[slot] == part[register]):
 		return slices.Delete(part, slot, slot+1)
 	case link == unwind.LinkUnknown:
-		l.links.undecided[l.inMode(mode, part[0], &h.moment)] = true
+		l.links.undecided[l.inMode(mode, part[0], &sample.snapshot)] = true
 	}
 	return part
 }
 
 // at returns where the return address is at an interrupted user address.
-func (k *linkRegisters) at(address uint64, at *moment) unwind.Link {
+func (k *linkRegisters) at(address uint64, at *snapshot) unwind.Link {
 	r := at.user.find(address)
 	if r == nil || r.mapping.jit != nil {
 		return unwind.LinkUnknown

@@ -85,11 +85,11 @@ func TestPPC64DropsWhatIsNoCaller(t *testing.T) {
 			l.Frames = []symbol.Frame{{LinkageName: "undescribed"}}
 		}
 	}
-	p.Settle()
+	p.PostProcess()
 	var callers [][]uint64
-	for _, tick := range ticksOf(t, p) {
+	for _, timed := range timelineOf(t, p) {
 		var addresses []uint64
-		for _, id := range p.Stacks.At(tick.Stack)[1:] {
+		for _, id := range p.Stacks.At(timed.Stack)[1:] {
 			addresses = append(addresses, p.Locations[id].Address)
 		}
 		callers = append(callers, addresses)

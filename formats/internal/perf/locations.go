@@ -5,8 +5,8 @@ import (
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 )
 
-// A moment is the code that was in memory when a sample was taken.
-type moment struct {
+// A snapshot is the code that was in memory when a sample was taken.
+type snapshot struct {
 	time      uint64
 	process   *process
 	user      *region
@@ -20,7 +20,7 @@ type locator struct {
 	saved     *perfdata.Simpleperf
 	clock     jitClock
 	links     linkRegisters
-	touched   []*mapping // by ID
+	used      []*mapping // by ID
 	known     index      // by address and mapping
 	addresses []uint64   // reused for each callchain
 
@@ -31,27 +31,30 @@ type locator struct {
 	fallbacks []fallback
 }
 
-func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *moment) []model.LocationID {
+func (l *locator) appendUser(stack []model.LocationID, addresses []uint64, at *snapshot) []model.LocationID {
 	var file region // of the last frame, if that was in a file
+	var mapping int32
 	for _, address := range addresses {
 		if file.holds(address) {
-			if id := l.known.get(address, int32(file.mapping.id)); id >= 0 {
+			if id, found := l.known.peek(address, mapping); found {
 				stack = append(stack, model.LocationID(id))
-				continue
+			} else {
+				stack = append(stack, l.in(file.mapping, address))
 			}
+			continue
 		}
 		r := at.user.find(address)
 		stack = append(stack, l.inRegion(r, address, at))
 		if r != nil && r.mapping.jit == nil && r.mapping.anonymous == nil {
-			file = *r
+			file, mapping = *r, int32(r.mapping.id)
 		}
 	}
 	return stack
 }
 
-// inMode locates an address that no callchain vouches for. With precise events the processor may have
+// inMode locates an address whose mode no callchain marker gives. With precise events the processor may have
 // changed its mode since, so an address that is plainly the other side's goes there.
-func (l *locator) inMode(mode perfdata.Mode, address uint64, at *moment) model.LocationID {
+func (l *locator) inMode(mode perfdata.Mode, address uint64, at *snapshot) model.LocationID {
 	if mode == perfdata.ModeOther {
 		return l.in(nil, address)
 	}
@@ -65,15 +68,15 @@ func (l *locator) inMode(mode perfdata.Mode, address uint64, at *moment) model.L
 	return l.inRegion(r, address, at)
 }
 
-func (l *locator) inKernel(address uint64, at *moment) model.LocationID {
+func (l *locator) inKernel(address uint64, at *snapshot) model.LocationID {
 	return l.in(l.kernel.find(address, at.generated), address)
 }
 
 // kernelCaller locates a return address that was moved back. Whether it is one shows only once the frame
-// inside has a name, so the address itself is kept as a candidate for settleInterrupts.
-func (l *locator) kernelCaller(address uint64, at *moment) model.LocationID {
+// inside has a name, so the address itself is kept as a candidate for model.ResolveInterrupts.
+func (l *locator) kernelCaller(address uint64, at *snapshot) model.LocationID {
 	id := l.inKernel(address, at)
-	l.hasExact = reach(l.hasExact, int(id))
+	l.hasExact = extendTo(l.hasExact, int(id))
 	if !l.hasExact[id] {
 		candidate := l.inKernel(address+1, at)
 		l.builder.Locations[candidate].Wanted = true
@@ -83,7 +86,7 @@ func (l *locator) kernelCaller(address uint64, at *moment) model.LocationID {
 }
 
 // inRegion locates a user address. The region is nil where nothing is mapped.
-func (l *locator) inRegion(r *region, address uint64, at *moment) model.LocationID {
+func (l *locator) inRegion(r *region, address uint64, at *snapshot) model.LocationID {
 	if r == nil {
 		return l.inUnmapped(address, at.process)
 	}
@@ -104,14 +107,14 @@ func (l *locator) inGenerated(m *mapping, address, time uint64) model.LocationID
 	if m.jit.dump == "" {
 		return l.in(m, address)
 	}
-	l.touch(m)
+	l.markUsed(m)
 	return l.builder.Location(m.id, address, l.clock.timeOf(m, address, time))
 }
 
 func (l *locator) in(m *mapping, address uint64) model.LocationID {
 	id := model.NoMapping
 	if m != nil {
-		l.touch(m)
+		l.markUsed(m)
 		id = m.id
 	}
 	if known := l.known.get(address, int32(id)); known >= 0 {
@@ -120,15 +123,15 @@ func (l *locator) in(m *mapping, address uint64) model.LocationID {
 	if m == l.kernel.image {
 		m.Limit = max(m.Limit, endOf(address, 1)) // perf ends it before the init text
 	}
-	l.builder.Locations = roomy(l.builder.Locations)
+	l.builder.Locations = growIfFull(l.builder.Locations)
 	location := l.builder.NewLocation(model.Location{Mapping: id, Address: address})
 	l.known.put(address, int32(id), int32(location))
 	return location
 }
 
-func (l *locator) touch(m *mapping) {
+func (l *locator) markUsed(m *mapping) {
 	if m.id == model.NoMapping {
-		m.id = model.MappingID(len(l.touched))
-		l.touched = append(l.touched, m)
+		m.id = model.MappingID(len(l.used))
+		l.used = append(l.used, m)
 	}
 }

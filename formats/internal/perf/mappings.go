@@ -16,6 +16,7 @@ type mapping struct {
 
 	holder     *process     // of a file: a process that has it, a living one if possible
 	files      *binaryFiles // of a file: nil until a stack is unwound through it
+	code       codeSegment  // set with files, to spare most frames the search in them
 	jit        *jitCode
 	anonymous  *mapping // of a file whose code was moved to anonymous memory: that memory as generated code
 	bpfProgram uint32

@@ -43,7 +43,7 @@ func TestAPerfMapComesBeforeMovedCode(t *testing.T) {
 	options := withJITFiles(t, map[string]string{"perf-5.map": "2010 1 generated\n"})
 	p := read(t, s.data, options)
 	p.Locations[p.Stacks.At(0)[0]].Frames = []symbol.Frame{{LinkageName: "generated"}}
-	p.Settle()
+	p.PostProcess()
 	checkStacks(t, p, "anon+10 moved+1021")
 }
 

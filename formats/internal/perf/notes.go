@@ -52,7 +52,7 @@ func (c *converter) notes() []model.Note {
 	var n noteList
 	n.addGaps(&c.info.Gaps)
 	c.losses.dropped += int64(c.info.Simpleperf.LostSamples)
-	n.addLosses(&c.losses, c.tally.current().totals.events)
+	n.addLosses(&c.losses, c.aggregator.current().totals.events)
 	n.add(c.rejected > 0 && len(c.builder.Samples) == 0, "nothing-selected",
 		fmt.Sprintf("the filters select none of the %d samples, which lie between %.6f and %.6f seconds",
 			c.rejected, float64(c.recorded.first)/1e9, float64(c.recorded.last)/1e9),
@@ -63,12 +63,12 @@ func (c *converter) notes() []model.Note {
 	}
 	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
-	c.unwinder.cuts.addNotes(&n)
+	c.unwinder.truncations.addNotes(&n)
 	c.branchStacks.addNotes(&n)
 	n.add(c.locator.clock.ambiguous, "jit-clock",
 		"the capture's clock is not that of its jitdump, so an address at which several functions may have run has no name",
 		"record with -k mono")
-	n.addReplacedFiles(c.locator.touched, c.info)
+	n.addReplacedFiles(c.locator.used, c.info)
 	return n
 }
 
@@ -107,9 +107,13 @@ func (n *noteList) addLosses(l *losses, events []eventTotal) {
 
 // addUnmapped counts the samples whose own address has no mapping. A broken chain of callers cannot explain that.
 func (n *noteList) addUnmapped(p *model.Profile) {
+	unmapped := make([]bool, len(p.Locations)) // small enough for the processor's cache
+	for i := range p.Locations {
+		unmapped[i] = p.Locations[i].Mapping == model.NoMapping
+	}
 	var count int64
 	for i := range p.Samples {
-		if stack := p.Stacks.At(p.Samples[i].Stack); len(stack) > 0 && p.Locations[stack[0]].Mapping == model.NoMapping {
+		if stack := p.Stacks.At(p.Samples[i].Stack); len(stack) > 0 && unmapped[stack[0]] {
 			count += p.Samples[i].Values[0]
 		}
 	}
@@ -131,10 +135,10 @@ func (n *noteList) addEvents(events []*perfdata.Event, filter *model.Filter) {
 }
 
 // addReplacedFiles warns where perf's one build ID for a path had to serve different files.
-func (n *noteList) addReplacedFiles(touched []*mapping, info *perfdata.Info) {
+func (n *noteList) addReplacedFiles(used []*mapping, info *perfdata.Info) {
 	files := map[string]symbol.Binary{}
 	var replaced string
-	for _, m := range touched {
+	for _, m := range used {
 		b := m.Binary
 		if b.Kind != symbol.UserFile || b.Inode == 0 || info.BuildIDs[b.Name] == "" {
 			continue

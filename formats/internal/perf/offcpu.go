@@ -52,13 +52,13 @@ func (o *offCPU) isTimed(info *perfdata.Info) bool {
 }
 
 // begin starts the wait of a sample. The idle task does not wait, nor does a thread that has exited.
-func (o *offCPU) begin(h *hit, event int) *wait {
-	th := h.thread
+func (o *offCPU) begin(sample *keptSample, event int) *wait {
+	th := sample.thread
 	const maxSwitchEvents = 8 // that sample one switch
-	if len(th.waits) == maxSwitchEvents || th.tid <= 0 || th.exited || h.time == 0 {
+	if len(th.waits) == maxSwitchEvents || th.tid <= 0 || th.exited || sample.time == 0 {
 		return nil
 	}
-	w := &wait{task: h.task, event: event, start: h.time}
+	w := &wait{task: sample.task, event: event, start: sample.time}
 	th.waits = append(th.waits, w)
 	o.open++
 	return w
@@ -129,8 +129,7 @@ func (o *offCPU) addTo(t *totals) {
 			delayed = append(delayed, w)
 			continue
 		}
-		cell := t.cell(w.stack, w.task, int32(w.event))
-		cell.offCPU = saturatingAdd(cell.offCPU, w.end-w.start)
+		t.addOffCPU(w)
 	}
 	o.ended, o.delayed = delayed, len(delayed)
 }

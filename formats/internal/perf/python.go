@@ -13,7 +13,7 @@ const maxUnnamedArenas = 4
 // frame pointer, and only their names show what they are. Each question reads the map, so few are asked.
 type arenas struct {
 	byStart map[uint64]unwind.Code
-	doubts  int // at maxUnnamedArenas the process counts as no Python
+	unnamed int // regions without a name; at maxUnnamedArenas the process counts as no Python
 }
 
 // codeOf returns what a region holds, or false if that must be asked first.
@@ -21,7 +21,7 @@ func (a *arenas) codeOf(r *region) (code unwind.Code, known bool) {
 	if code, known := a.byStart[r.start]; known {
 		return code, true
 	}
-	return unwind.Generated, a.doubts >= maxUnnamedArenas
+	return unwind.Generated, a.unnamed >= maxUnnamedArenas
 }
 
 // examine judges a region by the name of one address in it.
@@ -34,9 +34,9 @@ func (a *arenas) examine(r *region, address uint64, f *finder) {
 	case strings.HasPrefix(name, "py::"):
 		code = unwind.Trampoline
 	case name == "":
-		a.doubts++
+		a.unnamed++
 	default:
-		a.doubts = maxUnnamedArenas
+		a.unnamed = maxUnnamedArenas
 	}
 	if a.byStart == nil {
 		a.byStart = map[uint64]unwind.Code{}

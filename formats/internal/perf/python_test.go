@@ -38,8 +38,8 @@ func TestOnlyPythonsCodeIsUnwoundAsTrampolines(t *testing.T) {
 		names, options := &oneName{name: name}, modeltest.ReadOptions()
 		options.Binaries = names
 		p := read(t, s.data, options)
-		for _, tick := range ticksOf(t, p) {
-			check(t, "frames and questions for "+name, [2]int{len(p.Stacks.At(tick.Stack)), names.asked}, want)
+		for _, timed := range timelineOf(t, p) {
+			check(t, "frames and questions for "+name, [2]int{len(p.Stacks.At(timed.Stack)), names.asked}, want)
 		}
 		check(t, "stacks", p.Stacks.Len(), arenaCount)
 	}

@@ -36,10 +36,10 @@ func (f folder) Folder() string { return f.path }
 
 // describe gives each sample as perf script -F comm,tid,time,period,ip does, on one line.
 func describe(t *testing.T, p *model.Profile, movedBack uint64) (samples []string) {
-	for _, tick := range ticksOf(t, p) {
-		task := p.Tasks[tick.Task]
-		sample := fmt.Sprintf("%s %d %d.%09d: %d", task.Comm, task.TID, tick.Time/1e9, tick.Time%1e9, tick.Period)
-		for i, id := range p.Stacks.At(tick.Stack) {
+	for _, timed := range timelineOf(t, p) {
+		task := p.Tasks[timed.Task]
+		sample := fmt.Sprintf("%s %d %d.%09d: %d", task.Comm, task.TID, timed.Time/1e9, timed.Time%1e9, timed.Period)
+		for i, id := range p.Stacks.At(timed.Stack) {
 			l := p.Locations[id]
 			m := p.Mappings[l.Mapping]
 			sample += " " + strconv.FormatUint(l.Address-m.Start+m.Offset+min(uint64(i), movedBack), 16)
@@ -101,10 +101,10 @@ func TestCutStacksAreExplained(t *testing.T) {
 	check(t, "text", note.Text,
 		fmt.Sprintf("%d of %d stacks (100.0%%) are cut short: /opt/demo/spin is needed to unwind them", count, count))
 
-	c := newCuts()
+	c := newTruncations()
 	th := &thread{}
-	c.add(&stackJob{hit: hit{thread: th}, sp: 0x9000, stack: make([]byte, 1024), room: 1024}, true)
-	c.add(&stackJob{hit: hit{thread: th}, sp: 0x8000, stack: make([]byte, 1024), room: 1024, end: unwind.CopyRanOut}, true)
+	c.add(&stackJob{keptSample: keptSample{thread: th}, sp: 0x9000, stack: make([]byte, 1024), room: 1024}, true)
+	c.add(&stackJob{keptSample: keptSample{thread: th}, sp: 0x8000, stack: make([]byte, 1024), room: 1024, end: unwind.CopyRanOut}, true)
 	var notes noteList
 	c.addNotes(&notes)
 	check(t, "notes", notes, noteList{{
@@ -126,10 +126,10 @@ func TestEachKindOfCutHasItsOwnAdvice(t *testing.T) {
 		{unwind.Misfit, symbol.Binary{Name: "/app"}, "C++ throw"},
 		{unwind.NoRule, symbol.Binary{}, "outside the recorded mappings"},
 	} {
-		cuts, at := newCuts(), moment{user: leaf(0, 0x10, newMapping(c.last, 0, 0x10, 0))}
-		cuts.add(&stackJob{hit: hit{moment: at}, frames: []uint64{1}, end: c.end}, true)
+		truncations, at := newTruncations(), snapshot{user: leaf(0, 0x10, newMapping(c.last, 0, 0x10, 0))}
+		truncations.add(&stackJob{keptSample: keptSample{snapshot: at}, frames: []uint64{1}, end: c.end}, true)
 		var notes noteList
-		if cuts.addNotes(&notes); len(notes) != 1 || !strings.Contains(notes[0].Text+notes[0].Remedy, c.want) {
+		if truncations.addNotes(&notes); len(notes) != 1 || !strings.Contains(notes[0].Text+notes[0].Remedy, c.want) {
 			t.Fatalf("%v: got %v, want a note with %q", c.end, notes, c.want)
 		}
 		if strings.Contains(notes[0].Remedy, "build it") != (c.want == "build it with") {
@@ -165,8 +165,8 @@ func fuzzRead(f *testing.F) {
 			return
 		}
 		defer p.Close()
-		if p.Settle != nil {
-			p.Settle()
+		if p.PostProcess != nil {
+			p.PostProcess()
 		}
 		if err := perfscript.Write(io.Discard, p, modeltest.WriteOptions(t)); err != nil {
 			t.Fatal(err)

@@ -8,7 +8,7 @@ import (
 	"github.com/profsym/profsym/internal/unwind"
 )
 
-// A registerOrder is how perf numbers an architecture's registers: its asm/perf_regs.h.
+// A registerOrder is how perf numbers an architecture's registers: its asm/perf_regs.sample.
 type registerOrder struct {
 	arch  *unwind.Arch // nil where only the program counter is of use
 	pc    int

@@ -90,7 +90,7 @@ func TestAnInterruptedKernelCallerIsExact(t *testing.T) {
 	s.sample(0, kernelMark, kernelText+0x7f)
 	p := s.read(t)
 	p.Locations[0].Frames = []symbol.Frame{{LinkageName: "asm_sysvec_apic_timer_interrupt"}}
-	p.Settle()
+	p.PostProcess()
 	const k = "[kernel.kallsyms]_text+"
 	checkStacks(t, p, k+"10 "+k+"80", k+"20 "+k+"7f", k+"7f")
 }
@@ -106,7 +106,7 @@ func TestAReturnAddressThatTheKernelSetUpIsNamedUnmoved(t *testing.T) {
 			l.Frames = []symbol.Frame{{LinkageName: names[l.Address]}}
 		}
 	}
-	p.Settle()
+	p.PostProcess()
 	var got []string
 	for _, id := range p.Stacks.At(p.Samples[0].Stack) {
 		got = append(got, append(p.Locations[id].Frames, symbol.Frame{})[0].LinkageName)
@@ -201,7 +201,7 @@ func TestTheCgroupLiesBehindAllOtherFields(t *testing.T) {
 		[]uint64{1, 0, 0, 0, 0}, []uint64{2, 0, 0}, []uint64{8, 0, 8}, []uint64{0, 0, 0}, []uint64{2, 0, 0, 0}, []uint64{0, 42})
 	p := s.read(t)
 	check(t, "tasks", p.Tasks, []model.Task{{PID: 5, TID: 5, Labels: []model.Label{{Key: "cgroup", Text: "/web"}}}})
-	check(t, "ticks", ticksOf(t, p), []model.Tick{{Time: 99, CPU: 3, Period: 10}})
+	check(t, "ticks", timelineOf(t, p), []model.TimedSample{{Time: 99, CPU: 3, Period: 10}})
 	check(t, "stacks of an unknown machine", noteOf(t, p, "foreign-stacks").Count, 1)
 }
 

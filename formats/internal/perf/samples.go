@@ -7,9 +7,9 @@ import (
 	"github.com/profsym/profsym/formats/internal/perf/perfdata"
 )
 
-// A hit is a sample that the filter kept, with all that is needed to make its stack later.
-type hit struct {
-	moment
+// A keptSample is a sample that passed the filter, with all that is needed to make its stack later.
+type keptSample struct {
+	snapshot
 	thread    *thread
 	task      model.TaskID
 	cpu       int
@@ -66,37 +66,37 @@ func (c *converter) sample(r *perfdata.Record) error {
 		return c.unwinder.pass(s)
 	}
 	c.kept.add(r.Time)
-	h := hit{
-		moment: moment{r.Time, th.process, th.process.space, c.kernel.generated},
-		thread: th, task: c.tasks.taskOf(th, s.Cgroup, c.builder), cpu: s.CPU,
-		weights: weights, mode: r.Mode(), ip: s.IP, hasIP: s.HasIP, callchain: s.Callchain,
-		branches: s.Branches, hasLBR: r.Event.HasBranchCallStacks(),
-	}
+	var sample keptSample // filled in place, which is faster than copying a literal there
+	sample.time, sample.process, sample.user, sample.generated = r.Time, th.process, th.process.space, c.kernel.generated
+	sample.thread, sample.task = th, c.tasks.taskOf(th, s.Cgroup, c.builder)
+	sample.cpu, sample.weights, sample.mode = s.CPU, weights, r.Mode()
+	sample.ip, sample.hasIP, sample.callchain = s.IP, s.HasIP, s.Callchain
+	sample.branches, sample.hasLBR = s.Branches, r.Event.HasBranchCallStacks()
 	if s.UserABI == perfdata.ABI64 && !r.Event.CopiesStacks() {
-		h.link = linkRegister(c.info.Arch, r.Event.UserRegMask, s.UserRegs)
+		sample.link = linkRegister(c.info.Arch, r.Event.UserRegMask, s.UserRegs)
 	}
 	if isSwitch {
-		c.beginWait(&h, r.Event)
+		c.beginWait(&sample, r.Event)
 	}
 	if c.info.Simpleperf.HasMetaInfo && s.Callchain.Before(perfdata.ContextUser).Len() < s.Callchain.Len() {
 		s.UserABI = perfdata.ABINone // simpleperf has unwound this stack, Java frames and all
 	}
 	if r.Event.CopiesStacks() || c.unwinder.isBusy() {
-		return c.unwinder.add(&h, r.Event, s)
+		return c.unwinder.add(&sample, r.Event, s)
 	}
-	c.commit(&h, nil)
+	c.commit(&sample, nil)
 	return nil
 }
 
 // beginWait starts the wait that follows a sample of a switch. Other events that the sample read have none.
-func (c *converter) beginWait(h *hit, event *perfdata.Event) {
-	for i := range h.weights {
-		if w := &h.weights[i]; w.event == event.Index {
-			w.wait = c.offCPU.begin(h, w.event)
+func (c *converter) beginWait(sample *keptSample, event *perfdata.Event) {
+	for i := range sample.weights {
+		if w := &sample.weights[i]; w.event == event.Index {
+			w.wait = c.offCPU.begin(sample, w.event)
 		}
 	}
 	if c.offCPU.isBatchFull() {
-		c.offCPU.addTo(&c.tally.current().totals)
+		c.offCPU.addTo(&c.aggregator.current().totals)
 	}
 }
 
@@ -135,24 +135,26 @@ func (c *converter) weigh(event *perfdata.Event, s *perfdata.Sample) []weight {
 }
 
 // commit adds a sample to the profile. Unwound is its user frames, if it had a copied stack.
-func (c *converter) commit(h *hit, unwound []uint64) {
-	recorded := h.callchain
+func (c *converter) commit(sample *keptSample, unwound []uint64) {
+	recorded := sample.callchain
 	if len(unwound) > 0 {
 		recorded = recorded.Before(perfdata.ContextUser) // some recorders ask for both
-	} else if h.hasLBR {
-		recorded, unwound = c.branchStacks.split(h, c.info.BranchDepth)
+	} else if sample.hasLBR {
+		recorded, unwound = c.branchStacks.split(sample, c.info.BranchDepth)
 	}
 	c.chain.reset()
-	cookie, deferred := c.locator.appendCallchain(&c.chain, recorded, h.mode, h)
-	c.locator.appendPart(&c.chain, unwound, perfdata.ModeUser, &h.moment)
+	cookie, deferred := c.locator.appendCallchain(&c.chain, recorded, sample.mode, sample)
+	c.locator.appendPart(&c.chain, unwound, perfdata.ModeUser, &sample.snapshot)
 	if deferred {
-		c.await(h, cookie)
+		c.await(sample, cookie)
 		return
 	}
-	c.locator.startAtIP(&c.chain, h)
-	c.tally.add(h, &c.chain)
+	c.locator.startAtIP(&c.chain, sample)
+	c.aggregator.add(sample, &c.chain)
 }
 
-func (h *hit) tick(stack model.StackID, w weight) model.Tick {
-	return model.Tick{Time: h.time, Stack: stack, Task: h.task, CPU: h.cpu, Event: w.event, Period: w.period}
+// describe fills in all of a timed sample but its stack.
+func (sample *keptSample) describe(timed *model.TimedSample, w weight) {
+	timed.Time, timed.Task, timed.CPU = sample.time, sample.task, sample.cpu
+	timed.Event, timed.Period = w.event, w.period
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
-// mendSimpleperfMmap makes a mapping that simpleperf made up look like one of perf.
-func mendSimpleperfMmap(m *perfdata.Mmap, mode perfdata.Mode) {
+// normalizeSimpleperfMmap makes a mapping that simpleperf made up look like one of perf.
+func normalizeSimpleperfMmap(m *perfdata.Mmap, mode perfdata.Mode) {
 	m.Device, m.Inode, m.Generation = 0, 0, 0 // it leaves them uninitialized
 	if mode == perfdata.ModeKernel {
 		m.Offset = m.Start // the anchor's address
@@ -75,7 +75,7 @@ func (l *locator) addSavedNames() {
 		if location.Mapping == model.NoMapping {
 			continue
 		}
-		m := l.touched[location.Mapping]
+		m := l.used[location.Mapping]
 		if name, offset := savedName(l.saved, m, location.Address); name != "" {
 			location.Frames = []symbol.Frame{{LinkageName: name, Offset: offset}}
 		}

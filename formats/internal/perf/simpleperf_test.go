@@ -14,9 +14,9 @@ import (
 
 // savedNames returns each sample's stack by the names that reading alone has found.
 func savedNames(t *testing.T, p *model.Profile) (stacks []string) {
-	for _, tick := range ticksOf(t, p) {
+	for _, timed := range timelineOf(t, p) {
 		var names []string
-		for _, id := range p.Stacks.At(tick.Stack) {
+		for _, id := range p.Stacks.At(timed.Stack) {
 			frames := append(slices.Clone(p.Locations[id].Frames), symbol.Frame{})
 			names = append(names, cmp.Or(frames[0].LinkageName, "?"))
 		}

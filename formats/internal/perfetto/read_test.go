@@ -161,7 +161,7 @@ func TestStreamingProfile(t *testing.T) {
 		pkt(10, 1, 13, 2, 54, m(1, 1, 1, 2, 2, 10, 2, 20)), pkt(10, 1, 13, 2, 54, m(1, []byte{1}, 2, []byte{5})),
 	)
 	equal(t, "tasks", []model.Task{{PID: 7, TID: 8, Comm: "io", Process: "browser"}}, p.Tasks)
-	equal(t, "ticks", []model.Tick{
+	equal(t, "ticks", []model.TimedSample{
 		{Time: 114_000, CPU: -1, Period: 1}, {Time: 134_000, Stack: 1, CPU: -1, Period: 1}, {Time: 139_000, CPU: -1, Period: 1},
 	}, ticks(t, p))
 	equal(t, "start", time.Unix(1, 114_000), p.Start)
@@ -182,7 +182,7 @@ func TestStackSample(t *testing.T) {
 	equal(t, "heap", totals{stackA1: 2048}, weights(t, p, "heap"))
 	equal(t, "locks", totals{inline: 3, stackA2: 7}, weights(t, p, "locks"))
 	equal(t, "tasks", []model.Task{{PID: 7, TID: 8}, {PID: 9}, {}}, p.Tasks)
-	equal(t, "tick", model.Tick{Time: 1, CPU: 3, Period: 100}, ticks(t, p)[0])
+	equal(t, "tick", model.TimedSample{Time: 1, CPU: 3, Period: 100}, ticks(t, p)[0])
 	equal(t, "unit", true, slices.Contains(p.Columns, model.ValueType{Name: "locks", Unit: "waits"}))
 }
 

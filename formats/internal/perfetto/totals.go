@@ -65,7 +65,7 @@ func (r *reader) totalSamples(ctx context.Context, filter model.Filter, c *colum
 		}
 		t.addWeight(s.weight)
 		if t.event != undefined {
-			p.Timeline.Append(model.Tick{Time: s.time, Stack: s.stack, Task: task, CPU: int(s.cpu), Event: int(t.event), Period: s.weight})
+			p.Timeline.Append(model.TimedSample{Time: s.time, Stack: s.stack, Task: task, CPU: int(s.cpu), Event: int(t.event), Period: s.weight})
 		}
 		return nil
 	})

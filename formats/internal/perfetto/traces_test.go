@@ -119,9 +119,9 @@ func weights(t testing.TB, p *model.Profile, name string) map[string]int64 {
 	return totals
 }
 
-func ticks(t testing.TB, p *model.Profile) (all []model.Tick) {
+func ticks(t testing.TB, p *model.Profile) (all []model.TimedSample) {
 	t.Helper()
-	if err := p.Timeline.Replay(func(tick model.Tick) error { all = append(all, tick); return nil }); err != nil {
+	if err := p.Timeline.Replay(func(tick model.TimedSample) error { all = append(all, tick); return nil }); err != nil {
 		t.Fatal(err)
 	}
 	return all

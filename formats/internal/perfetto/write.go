@@ -138,7 +138,7 @@ func (t *traceWriter) writeTimeline() error {
 	}
 	var sample wire.Message
 	lastTask := model.TaskID(undefined)
-	return p.Timeline.Replay(func(timed model.Tick) error {
+	return p.Timeline.Replay(func(timed model.TimedSample) error {
 		s := sequences[timed.Event]
 		if timed.Task != lastTask {
 			t.writeNames(&p.Tasks[timed.Task], timed.Time)

@@ -87,7 +87,7 @@ func TestTimelineSurvives(t *testing.T) {
 		b.Columns = []model.ValueType{{Name: "cycles_sample"}, {Name: "cycles_event"}, {Name: "faults_sample"}, {Name: "faults_event"}}
 		b.Envs[0] = symbol.Environment{OSRelease: "6.1.0", Arch: "x86_64"}
 		for i := range uint64(200) {
-			tick := model.Tick{
+			tick := model.TimedSample{
 				Time: 10*i + random.Uint64N(10), Stack: model.StackID(random.IntN(b.Stacks.Len())), Task: model.TaskID(random.IntN(len(b.Tasks))),
 				CPU: random.IntN(4) - 1, Event: random.IntN(2), Period: random.Uint64N(1000),
 			}

@@ -29,11 +29,11 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	}
 	out := bufio.NewWriterSize(w, 256<<10)
 	var sample []byte
-	err := p.Timeline.Replay(func(tick model.Tick) error {
-		sample = s.appendHeader(sample[:0], tick)
-		stack := p.Stacks.At(tick.Stack)
-		if tick.Skidded {
-			sample = s.appendFrames(sample, p.Stacks.At(tick.ChainTop))
+	err := p.Timeline.Replay(func(timed model.TimedSample) error {
+		sample = s.appendHeader(sample[:0], timed)
+		stack := p.Stacks.At(timed.Stack)
+		if timed.Skidded {
+			sample = s.appendFrames(sample, p.Stacks.At(timed.ChainTop))
 			stack = stack[1:]
 		}
 		sample = append(s.appendFrames(sample, stack), '\n')
@@ -67,14 +67,14 @@ func eventColumns(events []string) []string {
 	return columns
 }
 
-func (s *script) appendHeader(line []byte, tick model.Tick) []byte {
-	line = append(line, s.task(tick.Task)...)
-	if tick.CPU >= 0 {
-		line = append(appendPadded(append(line, '['), uint64(tick.CPU), 3, '0'), "] "...)
+func (s *script) appendHeader(line []byte, timed model.TimedSample) []byte {
+	line = append(line, s.task(timed.Task)...)
+	if timed.CPU >= 0 {
+		line = append(appendPadded(append(line, '['), uint64(timed.CPU), 3, '0'), "] "...)
 	}
-	line = append(appendPadded(line, tick.Time/1e9, 5, ' '), '.')
-	line = append(appendPadded(line, tick.Time%1e9/1e3, 6, '0'), ": "...)
-	return append(appendPadded(line, tick.Period, 10, ' '), s.events[tick.Event]...)
+	line = append(appendPadded(line, timed.Time/1e9, 5, ' '), '.')
+	line = append(appendPadded(line, timed.Time%1e9/1e3, 6, '0'), ": "...)
+	return append(appendPadded(line, timed.Period, 10, ' '), s.events[timed.Event]...)
 }
 
 func (s *script) appendFrames(lines []byte, stack []model.LocationID) []byte {

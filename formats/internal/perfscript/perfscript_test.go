@@ -22,8 +22,8 @@ func TestWrite(t *testing.T) {
 		b.Location(model.NoMapping, 0x10, 0),
 	})
 	b.Events, b.Timeline = []string{"cycles", "cpu-clock"}, &model.Timeline{}
-	b.Timeline.Append(model.Tick{Time: 12_000_345_678, Stack: stack, Task: b.Task(model.Task{TID: 7, Comm: "#a b"}), CPU: 2, Period: 500})
-	b.Timeline.Append(model.Tick{Time: 13e9, Stack: b.Stacks.Intern(nil), Task: b.Task(model.Task{TID: 8}), CPU: -1, Event: 1})
+	b.Timeline.Append(model.TimedSample{Time: 12_000_345_678, Stack: stack, Task: b.Task(model.Task{TID: 7, Comm: "#a b"}), CPU: 2, Period: 500})
+	b.Timeline.Append(model.TimedSample{Time: 13e9, Stack: b.Stacks.Intern(nil), Task: b.Task(model.Task{TID: 8}), CPU: -1, Event: 1})
 	const want = "a b     7 [002]    12.000345:        500    cycles: \n" +
 		"\tffffffffc0000010 [unknown] ([sha_fast])\n" +
 		"\t            9000 JS:*f+0x1 (/tmp/perf-7.map)\n" +

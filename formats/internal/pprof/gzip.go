@@ -16,7 +16,7 @@ import (
 const (
 	gzipLevel      = 1
 	gzipPiece      = 128 << 10 // fixed, so that the output does not depend on the number of cores
-	piecesInFlight = 8         // for each worker
+	piecesInFlight = 6         // for each worker
 	gzipHeader     = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 	lastBlock      = "\x01\x00\x00\xff\xff" // an empty one that ends a deflate stream
 )
@@ -48,6 +48,7 @@ func writeGzip(ctx context.Context, w io.Writer, pieces []piece) error {
 		count := min(len(pieces), len(slots))
 		err := parallel.Each(ctx, count, len(deflaters), func(worker, i int) error {
 			slots[i].plain = pieces[i](&slots[i].scratch)
+			slots[i].deflated.Grow(len(slots[i].plain) / 2)
 			return deflate(&deflaters[worker], &slots[i].deflated, slots[i].plain)
 		})
 		for i := 0; i < count && err == nil; i++ {

@@ -29,7 +29,7 @@ type tables struct {
 type frameKey struct {
 	name, qualifiedName, file, startFile model.TextRef
 	startLine                            int
-	disambiguator                        uint32
+	disambiguator                        uint64 // leaves no padding, so that the key is hashed in one piece
 }
 
 // A functionKey is a function record without its ID.
@@ -84,12 +84,12 @@ func (t *tables) keyOf(f function) functionKey {
 func (t *tables) function(frame *symbol.Frame) uint64 {
 	place := frameKey{
 		model.RefOf(frame.LinkageName), model.RefOf(frame.QualifiedName), model.RefOf(frame.File), model.RefOf(frame.StartFile),
-		frame.StartLine, model.Disambiguator(frame),
+		frame.StartLine, uint64(model.Disambiguator(frame)),
 	}
 	if id, known := t.byFrame[place]; known {
 		return id
 	}
-	f := function{name: t.names.Qualified(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine, disambiguator: place.disambiguator}
+	f := function{name: t.names.Qualified(frame), systemName: frame.LinkageName, file: frame.File, startLine: frame.StartLine, disambiguator: uint32(place.disambiguator)}
 	if frame.File == "" && frame.Line == 0 {
 		f.file = frame.StartFile // tells apart static functions that have only a symbol
 	}

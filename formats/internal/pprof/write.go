@@ -2,7 +2,6 @@ package pprof
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/wire"
-	"github.com/profsym/profsym/internal/base/parallel"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -32,11 +30,7 @@ func Write(w io.Writer, p *model.Profile, options model.WriteOptions) error {
 	e := &encoder{Profile: p, tables: newTables(names, &source{})}
 	e.out = make([]byte, 0, 40*len(p.Locations))
 	e.header(defaultColumn)
-	uses, err := e.countUses(options.Context)
-	if err != nil {
-		return err
-	}
-	samples := e.samples(e.locations(uses))
+	samples := e.samples(e.locations(model.SumByLocation[int](p, p.SamplesByStack(), 0)))
 	return writeGzip(options.Context, w, slices.Concat(piecesOf(e.out), samples, e.pieces()))
 }
 
@@ -44,31 +38,6 @@ type encoder struct {
 	*model.Profile
 	*tables
 	out wire.Message
-}
-
-// countUses returns how often each location occurs in the samples.
-func (e *encoder) countUses(ctx context.Context) ([]int, error) {
-	const mostParts = 4 // each has counts of its own
-	parts := make([][]int, min(parallel.Workers(len(e.Samples)/samplesPerPiece), mostParts))
-	err := parallel.Each(ctx, len(parts), len(parts), func(_, part int) error {
-		uses := make([]int, len(e.Locations))
-		for _, sample := range e.Samples[part*len(e.Samples)/len(parts) : (part+1)*len(e.Samples)/len(parts)] {
-			for _, location := range e.Stacks.At(sample.Stack) {
-				uses[location]++
-			}
-		}
-		parts[part] = uses
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, part := range parts[1:] {
-		for location, n := range part {
-			parts[0][location] += n
-		}
-	}
-	return parts[0], nil
 }
 
 func (e *encoder) header(defaultColumn int) {
@@ -120,30 +89,33 @@ func (e *encoder) locations(uses []int) []uint64 {
 	order := byUse(uses)
 	mappings, mappingIDs := e.mappingsInUse(uses)
 	ids := make([]uint64, len(e.Locations))
-	written := make(map[string]uint64, len(order))
+	shared := e.sharedAddresses()
+	written := map[string]uint64{}
+	var lastID uint64
 	var body, message wire.Message
-	for _, at := range order {
+	for i, at := range order {
+		if i%model.PrefetchSize == 0 {
+			e.PrefetchFrames(order[i:min(i+model.PrefetchSize, len(order))])
+		}
 		l := &e.Locations[at]
 		body = body[:0]
-		address := l.Address
 		if l.Mapping != model.NoMapping {
-			if m := &e.Mappings[l.Mapping]; m.Space == symbol.RelativePC {
-				address += m.Start - (m.Offset - m.StartOffset) - m.LoadBias // back to the run-time address
-			}
 			body = body.Optional(locationMapping, mappingIDs[l.Mapping])
 			markSymbolized(&mappings[mappingIDs[l.Mapping]-1], l.Frames)
 		}
-		if !l.Fixed {
-			body = body.Optional(locationAddress, address)
-		}
+		body = body.Optional(locationAddress, e.addressOf(l))
 		body = e.appendLines(body, e.names.Frames(l))
-		ids[at] = written[string(body)]
-		if ids[at] == 0 {
-			ids[at] = uint64(len(written) + 1)
-			written[string(body)] = ids[at]
-			message = append(message[:0].Optional(locationID, ids[at]), body...)
-			e.out = e.out.Bytes(profileLocation, message)
+		if shared.mayHold(e.addressOf(l)) {
+			ids[at] = written[string(body)]
+			if ids[at] != 0 {
+				continue
+			}
+			written[string(body)] = lastID + 1
 		}
+		lastID++
+		ids[at] = lastID
+		message = append(message[:0].Optional(locationID, lastID), body...)
+		e.out = e.out.Bytes(profileLocation, message)
 	}
 	if len(mappings) == 0 { // pprof would make one up and look for its binary
 		mappings = []record{{mappingID: 1, mappingHasFunctions: 1}}
@@ -154,17 +126,58 @@ func (e *encoder) locations(uses []int) []uint64 {
 	return ids
 }
 
+// addressOf returns the address to write for a location, or 0.
+func (e *encoder) addressOf(l *model.Location) uint64 {
+	if l.Fixed {
+		return 0
+	}
+	if l.Mapping != model.NoMapping {
+		if m := &e.Mappings[l.Mapping]; m.Space == symbol.RelativePC {
+			return l.Address + m.Start - (m.Offset - m.StartOffset) - m.LoadBias // back to the run-time address
+		}
+	}
+	return l.Address
+}
+
+// An addressFilter counts addresses by their hash, up to two. Only locations that share an address can be equal.
+type addressFilter []uint8
+
+func (f addressFilter) count(address uint64) *uint8 {
+	at, _ := bits.Mul64(address*0x9e3779b97f4a7c15, uint64(len(f)))
+	return &f[at]
+}
+
+func (f addressFilter) mayHold(address uint64) bool { return *f.count(address) > 1 }
+
+// sharedAddresses returns a filter that holds each address which several locations have, and a few others.
+func (e *encoder) sharedAddresses() addressFilter {
+	filter := make(addressFilter, 8*len(e.Locations))
+	for i := range e.Locations {
+		count := filter.count(e.addressOf(&e.Locations[i]))
+		*count = min(*count+1, 2)
+	}
+	return filter
+}
+
 // byUse lists the locations in use. The most used come first and so get the shortest IDs, which makes the file
 // smaller and faster to compress. Those of like use keep their order, which is that of their frames in memory.
 func byUse(uses []int) []model.LocationID {
-	var classes [bits.UintSize][]model.LocationID
+	const unused = bits.UintSize
+	var next [unused + 2]int // where the next location of each class goes
+	for _, n := range uses {
+		next[bits.LeadingZeros(uint(n))+1]++
+	}
+	for class := range unused {
+		next[class+1] += next[class]
+	}
+	order := make([]model.LocationID, next[unused])
 	for i, n := range uses {
-		if n > 0 {
-			class := bits.LeadingZeros(uint(n))
-			classes[class] = append(classes[class], model.LocationID(i))
+		if class := bits.LeadingZeros(uint(n)); class != unused {
+			order[next[class]] = model.LocationID(i)
+			next[class]++
 		}
 	}
-	return slices.Concat(classes[:]...)
+	return order
 }
 
 // mappingsInUse returns the distinct mappings to write, and the ID of each of the profile's.
@@ -243,9 +256,6 @@ func (e *encoder) mapping(m *model.Mapping) record {
 	return record{mappingStart: start, mappingLimit: limit, mappingOffset: offset, mappingFile: e.text(name), mappingBuildID: e.text(string(id))}
 }
 
-// samplesPerPiece makes pieces of about gzipPiece bytes out of usual stacks.
-const samplesPerPiece = 2048
-
 // samples returns the pieces that hold the samples.
 func (e *encoder) samples(locationIDs []uint64) (pieces []piece) {
 	varints := make([]shortVarint, len(locationIDs))
@@ -258,28 +268,46 @@ func (e *encoder) samples(locationIDs []uint64) (pieces []piece) {
 			labels[task] = e.labels(&e.Tasks[task])
 		}
 	}
-	for samples := range slices.Chunk(e.Samples, samplesPerPiece) {
+	for rest := e.Samples; len(rest) > 0; {
+		samples := rest[:e.samplesInPiece(rest)]
+		rest = rest[len(samples):]
 		pieces = append(pieces, func(scratch *[]byte) []byte {
-			*scratch = e.appendSamples((*scratch)[:0], samples, varints, labels)
+			*scratch = e.appendSamples(slices.Grow((*scratch)[:0], gzipPiece*5/4), samples, varints, labels)
 			return *scratch
 		})
 	}
 	return pieces
 }
 
+// samplesInPiece returns how many of the samples take about gzipPiece bytes, as a few of them suggest.
+func (e *encoder) samplesInPiece(samples []model.Sample) int {
+	const stride, bytesBesidesStack = 64, 40
+	count := 0
+	for size := 0; count < len(samples) && size < gzipPiece; count += stride {
+		size += stride * (bytesBesidesStack + len(e.Stacks.At(samples[count].Stack))*3/2) // an ID takes one or two bytes
+	}
+	return min(count, len(samples))
+}
+
 func (e *encoder) appendSamples(out wire.Message, samples []model.Sample, varints []shortVarint, labels [][]byte) []byte {
-	var stack, values []byte
-	var rest wire.Message
-	for i := range samples {
-		sample := &samples[i]
-		values = values[:0]
-		for column := range e.Columns {
-			values = binary.AppendUvarint(values, uint64(sample.Value(column)))
+	var packed, values []byte
+	var valuesField wire.Message
+	for samples := range slices.Chunk(samples, model.PrefetchSize) {
+		e.Stacks.Prefetch(samples)
+		for i := range samples {
+			sample := &samples[i]
+			if i == 0 || !slices.Equal(sample.Values, samples[i-1].Values) {
+				values = values[:0]
+				for column := range e.Columns {
+					values = binary.AppendUvarint(values, uint64(sample.Value(column)))
+				}
+				valuesField = valuesField[:0].Bytes(sampleValue, values)
+			}
+			packed = packStack(packed, e.Stacks.At(sample.Stack), varints)
+			out = out.Header(profileSample, 1+protowire.SizeBytes(len(packed))+len(valuesField)+len(labels[sample.Task]))
+			out = append(out.Bytes(sampleLocation, packed), valuesField...)
+			out = append(out, labels[sample.Task]...)
 		}
-		rest = append(rest[:0].Bytes(sampleValue, values), labels[sample.Task]...)
-		stack = packStack(stack, e.Stacks.At(sample.Stack), varints)
-		out = out.Header(profileSample, 1+protowire.SizeBytes(len(stack))+len(rest))
-		out = append(out.Bytes(sampleLocation, stack), rest...)
 	}
 	return out
 }

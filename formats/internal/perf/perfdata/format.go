@@ -5,6 +5,11 @@ package perfdata
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
 
 	"github.com/profsym/profsym/internal/base/binread"
 )
@@ -142,10 +147,15 @@ func (w Words) Cursor() binread.Cursor { return binread.New(w.data, w.big) }
 
 // AppendTo appends the words to a slice.
 func (w Words) AppendTo(words []uint64) []uint64 {
-	for data := w.data; len(data) >= 8; data = data[8:] {
-		words = append(words, wordAt(data, w.big))
+	words = slices.Grow(words, w.Len())
+	added := words[len(words):][:w.Len()]
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(added))), 8*len(added)), w.data)
+	if w.big != cpu.IsBigEndian {
+		for i, word := range added {
+			added[i] = bits.ReverseBytes64(word)
+		}
 	}
-	return words
+	return words[:len(words)+len(added)]
 }
 
 // Before returns the words up to the first that has a value.

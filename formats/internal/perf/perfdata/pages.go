@@ -14,16 +14,16 @@ type pages struct {
 
 type extent struct{ start, end uint64 }
 
-// release notes that the records of a span have been handed out.
-func (s span) release() {
+// release notes that the records of a span, which starts at an offset of its file, have been handed out.
+func (s span) release(offset uint64) {
 	p := s.pages
 	if p == nil {
 		return
 	}
 	if p.amount == 0 {
-		p.recent = extent{s.offset, s.offset}
+		p.recent = extent{offset, offset}
 	}
-	p.recent = extent{min(p.recent.start, s.offset), max(p.recent.end, s.offset+uint64(len(s.data)))}
+	p.recent = extent{min(p.recent.start, offset), max(p.recent.end, offset+uint64(len(s.data)))}
 	p.amount += len(s.data)
 	if p.amount >= releaseStep {
 		// The recent records may still be in use, as when their stacks wait to be unwound.

@@ -5,11 +5,12 @@ import "container/heap"
 // runCost is about the memory that a run takes.
 const runCost = 96
 
-// A run is records that lie side by side and whose times do not fall: as a rule, one copy of a ring buffer.
+// A run is records that are adjacent and whose times do not fall: as a rule, one copy of a ring buffer.
 type run struct {
 	span
+	offset uint64 // in the file or stream
 	time   uint64 // of its first record
-	serial int    // settles equal times in the order of reading
+	serial int    // orders equal times as they were read
 }
 
 func (r *run) before(other *run) bool {
@@ -25,7 +26,7 @@ type queue struct {
 	held     int // bytes of heap that the queue keeps alive
 }
 
-func (q *queue) push(record span, time uint64) {
+func (q *queue) push(record span, offset, time uint64) {
 	if record.pages == nil {
 		q.held += len(record.data)
 	}
@@ -34,7 +35,7 @@ func (q *queue) push(record span, time uint64) {
 	} else {
 		q.serial++
 		q.held += runCost
-		q.open = &run{record, time, q.serial}
+		q.open = &run{record, offset, time, q.serial}
 		heap.Push(&q.runs, q.open)
 	}
 	q.openTime = time
@@ -56,7 +57,7 @@ func (q *queue) pop(r *Record, until uint64, info *Info) bool {
 		size, *r = len(first.data), Record{}
 	}
 	r.Event, r.Time, r.Offset = info.owner(r), first.time, first.offset
-	span{first.data[:size], first.pages, first.offset}.release()
+	span{first.data[:size], first.pages}.release(first.offset)
 	first.data, first.offset = first.data[size:], first.offset+uint64(size)
 	if first.pages == nil {
 		q.held -= size

@@ -141,9 +141,9 @@ func (r *Reader) takeTurn(ctx context.Context, s *source, record *Record, visit 
 		case record.Type == typeRound:
 			err = r.endRound(ctx, s, record, visit)
 		case record.Type >= firstPerfType && record.Type <= lastPerfType:
-			err = recordError(r.readPerfRecord(record), found, record)
+			err = recordError(r.readPerfRecord(record), record)
 		case record.Type >= firstSimpleperfType && record.Type <= lastSimpleperfType:
-			err = recordError(r.readSimpleperfRecord(record), found, record)
+			err = recordError(r.readSimpleperfRecord(record), record)
 		case record.Type == 0 || record.Type > lastKernelType:
 			r.Gaps.UnknownRecords++
 		default:
@@ -163,11 +163,11 @@ func (r *Reader) takeTurn(ctx context.Context, s *source, record *Record, visit 
 }
 
 // recordError adds a record's place to an error, which may be nil.
-func recordError(err error, found span, record *Record) error {
+func recordError(err error, record *Record) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("offset %#x: record of type %d: %w", found.offset, record.Type, err)
+	return fmt.Errorf("offset %#x: record of type %d: %w", record.Offset, record.Type, err)
 }
 
 // order queues a record, or delivers it at once if it has no place in time.
@@ -176,11 +176,10 @@ func (r *Reader) order(s *source, found span, record *Record, visit func(*Record
 	// Where only samples have times, the order of the file is the best that is known.
 	// simpleperf has sorted its records, and put the mappings that it makes up where they apply.
 	if record.Time == 0 || record.Time == math.MaxUint64 || record.Event.flags&flagSampleIDAll == 0 || r.Simpleperf.HasMetaInfo {
-		found.release()
-		record.Offset = found.offset
+		found.release(record.Offset)
 		return visit(record)
 	}
-	r.queue.push(found, record.Time)
+	r.queue.push(found, record.Offset, record.Time)
 	s.newest = max(s.newest, record.Time)
 	r.newest = max(r.newest, record.Time)
 	return nil

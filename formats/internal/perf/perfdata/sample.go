@@ -52,8 +52,11 @@ type Counter struct{ ID, Total uint64 }
 
 // Sample decodes a sample into s, reusing s.Counters.
 func (r *Record) Sample(s *Sample) error {
-	e, c := r.Event, r.cursor()
-	*s = Sample{PID: -1, TID: -1, CPU: -1, Period: max(e.FixedPeriod(), 1), Counters: s.Counters[:0]}
+	e, counters := r.Event, s.Counters[:0]
+	c := binread.New(r.body, r.big)
+	*s = Sample{} // in place, which is faster than copying a literal there
+	s.PID, s.TID, s.CPU = -1, -1, -1
+	s.Period, s.Counters = max(e.FixedPeriod(), 1), counters
 	c.Skip(e.sizeOf(sampleIdentifier))
 	s.HasIP = e.has(sampleIP)
 	if s.HasIP {

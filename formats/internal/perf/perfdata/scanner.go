@@ -20,10 +20,10 @@ type scanner struct {
 }
 
 // A span is records that follow one another in memory. Its capacity reaches over those that may come next.
+// It has no more than four words, so that the compiler keeps it in registers.
 type span struct {
-	data   []byte
-	pages  *pages
-	offset uint64
+	data  []byte
+	pages *pages
 }
 
 // errBadSize reports a record beyond which the next cannot be found.
@@ -34,7 +34,8 @@ func (s *scanner) next(r *Record) (span, error) {
 	for {
 		size, whole := cutRecord(s.block, s.big, r)
 		if whole {
-			found := span{s.block[:size], s.pages, s.offset}
+			found := span{s.block[:size], s.pages}
+			r.Offset = s.offset
 			s.block, s.offset = s.block[size:], s.offset+uint64(size)
 			return found, nil
 		}

@@ -114,7 +114,7 @@ func (info *Info) readSimpleperfRecord(r *Record) error {
 }
 
 // holdsTracingData reports whether a PERF_RECORD_HEADER_TRACING_DATA has its data inside, as old
-// simpleperf wrote it, and not behind it.
+// simpleperf wrote it, and not after it.
 func (r *Record) holdsTracingData() bool {
 	return len(r.body) > 4 && bytes.HasPrefix(r.body[4:], []byte(tracingMagic))
 }

@@ -24,8 +24,13 @@ type source struct {
 	decoder *zstd.Decoder
 	inner   scanner
 	payload []byte // what the decoder has not taken of the current compressed record
-	passed  []span
+	passed  []passedRecord
 	ended   error // why the outer scanner stopped feeding the decoder
+}
+
+type passedRecord struct {
+	span
+	offset uint64
 }
 
 func (s *source) next(r *Record) (span, error) {
@@ -101,7 +106,8 @@ func (s *source) nextUnpacked(r *Record) (span, error) {
 		found := s.passed[0]
 		s.passed = s.passed[1:]
 		cutRecord(found.data, s.outer.big, r)
-		return found, nil
+		r.Offset = found.offset
+		return found.span, nil
 	}
 	found, err := s.inner.next(r)
 	switch {
@@ -126,10 +132,10 @@ func (s *source) Read(p []byte) (int, error) {
 			s.ended = err
 		case r.isCompressed():
 			s.payload = r.compressedBytes()
-			found.release()
+			found.release(r.Offset)
 		case r.Type == typeTracingData: // perf writes it before any compressed record
 		default:
-			s.passed = append(s.passed, found)
+			s.passed = append(s.passed, passedRecord{found, r.Offset})
 		}
 	}
 	n := copy(p, s.payload)

@@ -20,8 +20,8 @@ const (
 	namedBinaries = 3
 )
 
-// cuts counts the copied stacks that could not be unwound to their ends, by cause.
-type cuts struct {
+// truncations counts the copied stacks that could not be unwound to their ends, by cause.
+type truncations struct {
 	stacks    int64 // all that were tried
 	foreign   int64 // not tried: of another architecture, or of a 32-bit program
 	tooSmall  int64
@@ -44,11 +44,11 @@ type stackExtent struct {
 	deepest uint64 // the lowest stack pointer of a copy that was too small
 }
 
-func newCuts() cuts {
-	return cuts{missing: map[string]int64{}, noRule: map[string]int64{}, extents: map[*thread]*stackExtent{}}
+func newTruncations() truncations {
+	return truncations{missing: map[string]int64{}, noRule: map[string]int64{}, extents: map[*thread]*stackExtent{}}
 }
 
-func (c *cuts) add(job *stackJob, tried bool) {
+func (c *truncations) add(job *stackJob, tried bool) {
 	if !tried {
 		if job.abi != perfdata.ABINone {
 			c.foreign++
@@ -94,7 +94,7 @@ func (job *stackJob) lastBinary() symbol.Binary {
 	return symbol.Binary{}
 }
 
-func (c *cuts) extentOf(th *thread) *stackExtent {
+func (c *truncations) extentOf(th *thread) *stackExtent {
 	if c.extents[th] == nil {
 		c.extents[th] = &stackExtent{}
 	}
@@ -102,7 +102,7 @@ func (c *cuts) extentOf(th *thread) *stackExtent {
 }
 
 // sizeToRecord returns a size of copy that holds the stacks that were cut, or the largest there is.
-func (c *cuts) sizeToRecord() uint64 {
+func (c *truncations) sizeToRecord() uint64 {
 	size := 2 * c.room
 	for _, e := range c.extents {
 		if e.deepest != 0 {
@@ -112,7 +112,7 @@ func (c *cuts) sizeToRecord() uint64 {
 	return min(uint64(1)<<bits.Len64(min(size, maxCopy)-1), maxCopy)
 }
 
-func (c *cuts) addNotes(n *noteList) {
+func (c *truncations) addNotes(n *noteList) {
 	n.count(c.foreign, "foreign-stacks",
 		"%d copied stacks were not unwound: that is possible only for 64-bit programs on x86-64 and arm64",
 		"build with frame pointers and record with --call-graph fp")
@@ -137,14 +137,14 @@ func (c *cuts) addNotes(n *noteList) {
 		"if that is code of your own, build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer")
 }
 
-func (c *cuts) note(n *noteList, count int64, code, cause, remedy string) {
+func (c *truncations) note(n *noteList, count int64, code, cause, remedy string) {
 	if count > 0 {
 		text := fmt.Sprintf("%d of %d stacks (%.1f%%) are cut short: %s", count, c.stacks, 100*float64(count)/float64(c.stacks), cause)
 		*n = append(*n, model.Note{Code: code, Text: text, Remedy: remedy, Count: count})
 	}
 }
 
-func (c *cuts) noteBinaries(n *noteList, counts map[string]int64, code, causeFormat, remedy string) {
+func (c *truncations) noteBinaries(n *noteList, counts map[string]int64, code, causeFormat, remedy string) {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})
