@@ -86,6 +86,9 @@ func forMissing(binary symbol.Binary) string {
 	if isFromDistribution(binary) && binary.BuildID != "" { // nothing else tells which release it was
 		return "give the binary or " + debugPackage + " with --symbol-path, or the recording machine's root with --sysroot; " + debuginfod
 	}
+	if isFromDistribution(binary) { // a debug package names its files by build ID
+		return "give the binary itself or its package with --symbol-path, or the recording machine's root with --sysroot"
+	}
 	return "give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot"
 }
 

@@ -3,7 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/profsym/profsym/internal/locate"
 	"github.com/profsym/profsym/symbol"
@@ -41,6 +43,8 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return true
 	})
 	switch {
+	case u.Addressless > 0 && isAndroidJava(u.Binary):
+		return "this Java code has only the names that were recorded with it, and no file adds to them", ""
 	case u.Addressless > 0 && u.Addressless == u.Frames-u.WithLines-u.Stubs:
 		return "the recorder kept no addresses for these frames", ""
 	case isNamelessProgram(u) && !found && (!anyFailed || isAbsence(failed)):
@@ -156,6 +160,11 @@ func withoutFile(u symbol.Usage) (cause, remedy string) {
 // isNamelessProgram recognises the first mapping of a pprof profile. Any other without a name or a build ID counts as generated code.
 func isNamelessProgram(u symbol.Usage) bool {
 	return u.Nameless && u.Binary.Kind == symbol.UserFile && u.Binary.BuildID == ""
+}
+
+// isAndroidJava recognises bytecode, and what ART has compiled from it while it ran.
+func isAndroidJava(binary symbol.Binary) bool {
+	return strings.HasPrefix(binary.Name, "[JIT ") || slices.Contains([]string{".dex", ".vdex", ".jar"}, path.Ext(binary.Name))
 }
 
 func withID(binary symbol.Binary) string {

@@ -20,5 +20,5 @@ func Example() {
 	// Output:
 	// cpu.pb.gz: 40 samples; 75.0% of frames have names, 75.0% have lines
 	//    25.0% libz.so, no names: /lib/libz.so was not found
-	//          fix: give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot
+	//          fix: give the binary itself or its package with --symbol-path, or the recording machine's root with --sysroot
 }

@@ -107,8 +107,12 @@ func TestCauses(t *testing.T) {
 			"only its Go code describes itself; linking with -s loses the names and lines of its C code", "-ldflags",
 		},
 		"a nameless program": {symbol.Usage{Nameless: true}, "the profile does not name its program", "--symbol-path"},
-		"no addresses":       {symbol.Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
-		"vdso":               {symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
+		"bytecode": {
+			symbol.Usage{Binary: symbol.Binary{Name: "/system/framework/framework.jar"}, Addressless: 10},
+			"this Java code has only the names that were recorded with it, and no file adds to them", "",
+		},
+		"no addresses": {symbol.Usage{Binary: app, Named: 10, Addressless: 10}, "the recorder kept no addresses for these frames", ""},
+		"vdso":         {symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, "the recording does not say which vdso it ran", "profsym bundle"},
 		"no mapping": {
 			symbol.Usage{}, "no mapped file holds these addresses; code without frame pointers leaves such values in stacks", "-fno-omit-frame-pointer",
 		},
@@ -149,7 +153,7 @@ cpu.pb.gz: 1,234 samples; 59.9% of frames have names, 49.9% have lines
    30.0% a.so, no names: /lib/a.so was not found
     7.0% b.so, no names: /lib/b.so was not found
     3.0% c.so, d.so, likewise
-         fix: give the binary or its debug file with --symbol-path, or the recording machine's root with --sysroot
+         fix: give the binary itself or its package with --symbol-path, or the recording machine's root with --sysroot
    10.0% libc.so, no lines: /opt/libc.so has no debug info
          fix: give the debug file with --symbol-path or --debuginfod-url, or build with -g and record again
     0.1% (no mapping): -v says why

@@ -1,6 +1,8 @@
 package perf
 
 import (
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,7 +26,8 @@ func isJavaCode(m perfdata.Mmap, saved *perfdata.Simpleperf) bool {
 		return false
 	}
 	file := saved.Files[string(m.Name)]
-	return m.IsJITSymfile || file != nil && file.Type == perfdata.FileDex
+	isBytecode := slices.Contains([]string{".dex", ".vdex", ".jar"}, path.Ext(string(m.Name)))
+	return m.IsJITSymfile || isBytecode || file != nil && file.Type == perfdata.FileDex
 }
 
 // mapJavaCode takes in a mapping for which isJavaCode holds.
@@ -39,11 +42,11 @@ func (t *tasks) mapJavaCode(m perfdata.Mmap) {
 
 // jitCacheName returns the name under which simpleperf reports compiled methods. It records each
 // batch of them under the path of a scratch file, which is gone.
-func jitCacheName(path string) string {
+func jitCacheName(file string) string {
 	switch {
-	case strings.Contains(path, "_jit_app_cache"):
+	case strings.Contains(file, "_jit_app_cache"):
 		return "[JIT app cache]"
-	case strings.Contains(path, "_jit_zygote_cache"):
+	case strings.Contains(file, "_jit_zygote_cache"):
 		return "[JIT zygote cache]"
 	}
 	return "[JIT cache]"
