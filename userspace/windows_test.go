@@ -84,6 +84,22 @@ func TestPublicsAndExportsEndWithTheirFunctions(t *testing.T) {
 	}
 }
 
+func TestStaticLeavesDoNotGetTheNameBeforeThem(t *testing.T) {
+	for _, names := range [][]string{{"x86_64/leaves.dll", "x86_64/leaves.pdb"}, {"x86_64/leaves.dll"}, {"i386/leaves.dll"}, {"aarch64/leaves.dll"}} {
+		given := files{}
+		for _, name := range names {
+			given[name] = ledger(t, name)
+		}
+		addresses, expected := testenv.Expected(t, "windows/"+strings.TrimSuffix(names[0], "dll")+"tsv")
+		for i, frames := range framesOf(t, open(t, filepath.Join(given.write(t), names[0]), search.Options{}), addresses...) {
+			want := expected[i][0]
+			if isStatic := strings.HasPrefix(want, "hidden"); isStatic != (len(frames) == 0) || !isStatic && frames[0].LinkageName != want {
+				t.Fatalf("%s: %#x in %s is %+v", names, addresses[i], want, frames)
+			}
+		}
+	}
+}
+
 func TestWherePDBsAreFound(t *testing.T) {
 	key := ledgerKey(t)
 	for _, place := range []string{

@@ -61,7 +61,7 @@ func TestCutOffPE(t *testing.T) {
 }
 
 func FuzzPE(f *testing.F) {
-	for _, name := range []string{"x86_64/dwarf.dll", "x86_64/ledger.dll", "i386/ledger.dll", "aarch64/ledger.dll"} {
+	for _, name := range []string{"x86_64/dwarf.dll", "x86_64/ledger.dll", "i386/ledger.dll", "aarch64/ledger.dll", "x86_64/leaves.dll", "i386/leaves.dll", "aarch64/leaves.dll"} {
 		f.Add(testenv.Read(f, "windows/"+name))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"bytes"
 	"cmp"
 	"debug/pe"
 	"encoding/binary"
@@ -39,6 +38,7 @@ func (p *peImage) defined(yield func(Symbol) bool) {
 		switch {
 		case section.Executable && kind == coffTypeFunction:
 			s.Kind = Function
+			s.Size = min(p.sizeInExceptionTable(s.Addr-p.base), s.SectionEnd-s.Addr) // strip -x drops the static ones that follow
 		case section.Executable:
 			s.Kind = Label
 		}
@@ -121,32 +121,31 @@ func (p *peImage) readExports() (symbols []Symbol) {
 // sizeOfExport returns how far an exported function reaches, at most to limit, or 0 if nothing says.
 // Most functions of an image have no name, so the next export does not say.
 func (p *peImage) sizeOfExport(s Symbol, limit uint64) uint64 {
-	if s.Kind != Function || p.runtimeFunctionCount() == 0 {
+	if s.Kind != Function {
 		return 0
 	}
-	rva := s.Addr - p.base
-	size := limit - s.Addr
+	if size := p.sizeInExceptionTable(s.Addr - p.base); size > 0 {
+		return min(size, limit-s.Addr)
+	}
+	return p.file.LeafSize(s.Addr, limit-s.Addr)
+}
+
+// sizeInExceptionTable returns how far the function at an address goes on, or 0 if it has no entry.
+func (p *peImage) sizeInExceptionTable(rva uint64) uint64 {
+	const maxParts = 256
 	i := p.searchRuntimeFunctions(rva)
-	if i >= 0 && rva < p.runtimeFunction(i).end {
-		first := p.runtimeFunction(i)
-		end := first.end
-		for i++; i < p.runtimeFunctionCount() && end < rva+size && p.runtimeFunction(i).primary == first.primary; i++ {
-			end = p.runtimeFunction(i).end
+	if i < 0 || rva >= p.runtimeFunction(i).end {
+		return 0
+	}
+	last := p.runtimeFunction(i)
+	for next := i + 1; next < min(i+maxParts, p.runtimeFunctionCount()); next++ {
+		part := p.runtimeFunction(next)
+		if part.primary != last.primary || part.begin != last.end || part.end < last.end {
+			break
 		}
-		return min(size, end-rva)
+		last = part
 	}
-	// A leaf function has no entry. It ends before the next that has, or with the padding that follows it.
-	if i+1 < p.runtimeFunctionCount() {
-		size = min(size, p.runtimeFunction(i+1).begin-rva)
-	}
-	const alignment, int3 = 16, 0xcc
-	code := p.at(uint32(rva))
-	for end := alignment - rva%alignment; p.file.Arch == "x86_64" && end < min(size, uint64(len(code))); end += alignment {
-		if code[end-1] == int3 {
-			return uint64(len(bytes.TrimRight(code[:end], "\xcc")))
-		}
-	}
-	return size
+	return last.end - rva
 }
 
 // A runtimeFunction is an entry of the exception table, in relative virtual addresses.

@@ -53,3 +53,14 @@ keep cabinet ledger.pd_
 compile x86_64 2
 link /debug /out:ledger.dll
 keep publics ledger.dll ledger.pdb
+
+# Leaf functions in one section, without padding. Each line is an instruction's address and its function.
+for arch in x86_64 i386 aarch64; do
+	clang -target $arch-pc-windows-msvc -Oz -c "$here/leaves.c" -o leaves.obj
+	lld-link /dll /noentry /nodefaultlib /noimplib /brepro /pdbsourcepath:'C:\demo' /pdbaltpath:leaves.pdb /debug:full,symtab /out:symtab.dll leaves.obj
+	lld-link /dll /noentry /nodefaultlib /noimplib /brepro /pdbsourcepath:'C:\demo' /pdbaltpath:leaves.pdb /debug /out:leaves.dll leaves.obj
+	llvm-objdump -d --no-show-raw-insn symtab.dll |
+		awk '/>:$/ { name = $2; gsub(/^<_?|>:/, "", name) } /^ *[0-9a-f]+: / { print "0x" substr($1, 1, length($1) - 1) "\t" name }' >leaves.tsv
+	keep $arch leaves.dll leaves.tsv
+	[ $arch != x86_64 ] || keep $arch leaves.pdb
+done

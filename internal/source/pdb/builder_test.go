@@ -1,6 +1,7 @@
 package pdb
 
 import (
+	"debug/pe"
 	"encoding/binary"
 	"slices"
 )
@@ -61,9 +62,15 @@ func appendScopes(symbols []byte, scopes []scope) []byte {
 type builtModule struct {
 	name         string
 	offset, size int // of its code
+	isCOMDAT     bool
 	scopes       []scope
 	others       []byte // symbols that have no scope
 	c13          []byte
+}
+
+type builtPublic struct {
+	name   string
+	offset int
 }
 
 type builder struct {
@@ -72,6 +79,9 @@ type builder struct {
 	modules    []builtModule
 	types, ids []byte // their first index is 0x1000
 	omap       []byte
+	isI386     bool
+	publics    []builtPublic
+	optional   map[int][]byte // further streams of the debug header, by their place in it
 }
 
 func (b builder) bytes() []byte {
@@ -94,11 +104,33 @@ func (b builder) bytes() []byte {
 		symbols := append(appendScopes(pack(4), m.scopes), m.others...)
 		streams = append(streams, slices.Concat(symbols, m.c13))
 		modules = padded(pack(modules, [34]byte{}, uint16(firstModule+i), len(symbols), 0, len(m.c13), [16]byte{}, m.name, m.name))
-		contributions = pack(contributions, code, uint16(0), m.offset, m.size, 0, uint16(i), [14]byte{})
+		characteristics := 0
+		if m.isCOMDAT {
+			characteristics = pe.IMAGE_SCN_LNK_COMDAT
+		}
+		contributions = pack(contributions, code, uint16(0), m.offset, m.size, characteristics, uint16(i), [14]byte{})
 	}
-	debugHeader := pack(none, none, none, omap, none, sections, none, none, none, none, none)
-	streams[dbiStream] = pack(-1, 19990903, 0x1a, none, uint16(0), none, uint16(0), none, uint16(0), len(modules), len(contributions), 0, 0, 0, 0,
-		len(debugHeader), 0, uint16(0), uint16(0x8664), 0, modules, contributions, debugHeader)
+	add := func(stream []byte) uint16 {
+		streams = append(streams, stream)
+		return uint16(len(streams) - 1)
+	}
+	numbers := []uint16{none, none, none, omap, none, sections, none, none, none, none, none}
+	for place, stream := range b.optional {
+		numbers[place] = add(stream)
+	}
+	var records, addressMap []byte
+	for _, p := range b.publics {
+		addressMap = pack(addressMap, len(records))
+		records = pack(records, record(symPub32, 2, p.offset, code, p.name))
+	}
+	publicsStream := add(pack(0, len(addressMap), [20]byte{}, addressMap))
+	recordStream := add(records)
+	machine := uint16(pe.IMAGE_FILE_MACHINE_AMD64)
+	if b.isI386 {
+		machine = pe.IMAGE_FILE_MACHINE_I386
+	}
+	streams[dbiStream] = pack(-1, 19990903, 0x1a, none, uint16(0), publicsStream, uint16(0), recordStream, uint16(0), len(modules), len(contributions),
+		0, 0, 0, 0, 2*len(numbers), 0, uint16(0), machine, 0, modules, contributions, numbers)
 	return container(streams)
 }
 

@@ -14,8 +14,11 @@ import (
 
 // The places of stream numbers in the DBI stream's optional debug header.
 const (
+	fpoData                = 0
 	omapToSource           = 3
 	sectionHeaders         = 5
+	exceptionTable         = 8
+	frameData              = 9
 	originalSectionHeaders = 10
 )
 
@@ -44,14 +47,17 @@ func (f *file) readDBI(container *msf) error {
 	debugHeaderSize := uint64(c.U32())
 	between += uint64(c.U32()) // edit and continue
 	c.Skip(2)                  // Flags
-	f.isI386 = c.U16() == pe.IMAGE_FILE_MACHINE_I386
+	machine := c.U16()
+	f.isI386 = machine == pe.IMAGE_FILE_MACHINE_I386
 	debugHeaderAt := headerSize + modulesSize + contributionsSize + between
 	if c.Failed() || debugHeaderAt+debugHeaderSize > dbi.size {
 		return errors.New("its DBI stream is cut off")
 	}
-	if err := f.readSections(container, dbi.cursorAt(debugHeaderAt, debugHeaderSize)); err != nil {
+	optional := debugHeader{container, dbi.cursorAt(debugHeaderAt, debugHeaderSize)}
+	if err := f.readSections(optional); err != nil {
 		return err
 	}
+	f.readFrameTables(optional, machine)
 	if err := f.readModules(container, dbi.cursorAt(headerSize, modulesSize)); err != nil {
 		return err
 	}
@@ -60,20 +66,45 @@ func (f *file) readDBI(container *msf) error {
 	return f.readContributions(dbi.cursorAt(headerSize+modulesSize, contributionsSize))
 }
 
-func (f *file) readSections(container *msf, debugHeader binread.Cursor) error {
-	optional := func(index uint64) stream {
-		c := debugHeader.From(2 * index)
-		number := c.U16()
-		if c.Failed() || number == 0 {
-			return stream{}
-		}
-		return container.stream(uint32(number))
+// A debugHeader has the numbers of the optional streams.
+type debugHeader struct {
+	container *msf
+	numbers   binread.Cursor
+}
+
+func (h *debugHeader) stream(index uint64) stream {
+	c := h.numbers.From(2 * index)
+	number := c.U16()
+	if c.Failed() || number == 0 {
+		return stream{}
 	}
-	headers := optional(sectionHeaders)
-	if omap := optional(omapToSource); omap.size > 0 {
+	return h.container.stream(uint32(number))
+}
+
+func (f *file) readFrameTables(optional debugHeader, machine uint16) {
+	add := func(s stream, headerSize uint64, table frameTable) {
+		table.entries = s.read(headerSize, s.size-headerSize)
+		f.size.Add(s.heapSize(table.entries))
+		f.frameTables = append(f.frameTables, table)
+	}
+	switch machine {
+	case pe.IMAGE_FILE_MACHINE_I386:
+		frames := optional.stream(frameData)
+		add(frames, frames.size%32, frameTable{entrySize: 32}) // a relocation may come first
+		add(optional.stream(fpoData), 0, frameTable{entrySize: 16})
+	case pe.IMAGE_FILE_MACHINE_AMD64:
+		table := optional.stream(exceptionTable)
+		header := table.cursorAt(4, 4) // cbHdr of DbgRvaVaBlob
+		add(table, uint64(header.U32()), frameTable{entrySize: 12, hasEnds: true})
+	}
+}
+
+func (f *file) readSections(optional debugHeader) error {
+	headers := optional.stream(sectionHeaders)
+	if omap := optional.stream(omapToSource); omap.size > 0 {
 		f.omap = omap.read(0, omap.size)
 		f.size.Add(omap.heapSize(f.omap))
-		if original := optional(originalSectionHeaders); original.size > 0 { // Syzygy leaves them in the usual place
+		if original := optional.stream(originalSectionHeaders); original.size > 0 { // Syzygy leaves them in the usual place
 			headers = original
 		}
 	}
@@ -137,10 +168,10 @@ func (f *file) readContributions(c binread.Cursor) error {
 		entry.Skip(2)
 		start, isCode := f.codeAddress(number, entry.U32())
 		size := uint64(entry.U32())
-		entry.Skip(4) // Characteristics
+		isCOMDAT := entry.U32()&pe.IMAGE_SCN_LNK_COMDAT != 0
 		module := uint64(entry.U16())
 		if isCode && module < uint64(len(f.modules)) {
-			list = append(list, spans.Span{Low: start, High: start + size, Value: module})
+			list = append(list, spans.Span{Low: start, High: start + size, Value: contributionValue(module, isCOMDAT)})
 		}
 	}
 	f.contributions = spans.Flatten(list)

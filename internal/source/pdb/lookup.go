@@ -29,6 +29,7 @@ type worker struct {
 	answers answers
 
 	publics   publicFinder
+	leaf      leaf
 	inlinees  map[uint32]*function
 	frames    slab[frame]
 	functions slab[function]
@@ -86,20 +87,22 @@ func (w *worker) answer(queries []query) {
 func (w *worker) answerNext(queries []query) int {
 	address := queries[0].address
 	if len(w.contributions) == 0 { // stripping may leave nothing but publics
-		w.answerFromPublics(&module{}, w.sectionStart(address), queries[0])
+		if section, ok := w.codeSection(address); ok {
+			w.answerFromPublics(&module{}, section, queries[0])
+		}
 		return 1
 	}
-	contribution, ok := first(w.contributions, address)
+	contribution, ok := w.contributionAt(address)
 	if !ok {
 		return 1
 	}
-	m := w.module(int(contribution.Value))
+	m := w.module(contribution.module)
 	code, ok := first(m.code, address)
 	if !ok {
-		w.answerFromPublics(m, contribution.Low, queries[0])
+		w.answerFromPublics(m, contribution, queries[0])
 		return 1
 	}
-	end := min(code.High, contribution.High)
+	end := min(code.High, contribution.end)
 	queries = queries[:sort.Search(len(queries), func(i int) bool { return queries[i].address >= end })]
 	record := w.codeRecordAt(m, code.Value)
 	outermost := w.functions.add(w.functionOf(m, record))
@@ -110,28 +113,19 @@ func (w *worker) answerNext(queries []query) int {
 		return len(queries)
 	}
 	if err := w.addInlineSites(m, &record, queries); err != nil {
-		w.noteDamage(int(contribution.Value), err)
+		w.noteDamage(contribution.module, err)
 	}
 	return len(queries)
 }
 
-// first returns the span at an address.
-func first(table spans.Table, address uint64) (spans.Span, bool) {
-	rest := table.From(address)
-	if len(rest) == 0 || rest[0].Low > address {
-		return spans.Span{}, false
-	}
-	return rest[0], true
-}
-
-// sectionStart returns the start of the section of an address, or a place above the address if that is not code.
-func (f *file) sectionStart(address uint64) uint64 {
+// codeSection returns the section of an address in place of a contribution, if it is code.
+func (f *file) codeSection(address uint64) (contribution, bool) {
 	for _, s := range f.sections {
-		if s.executable && address-uint64(s.address) < uint64(s.size) {
-			return uint64(s.address)
+		if start := uint64(s.address); s.executable && address-start < uint64(s.size) {
+			return contribution{start: start, end: start + uint64(s.size)}, true
 		}
 	}
-	return address + 1
+	return contribution{}, false
 }
 
 // functionOf names the function of a record.
@@ -165,8 +159,8 @@ func (w *worker) functionOf(m *module, record codeRecord) function {
 // trampolineTo names a jump that the linker made, as in an incremental link, after its target.
 func (w *worker) trampolineTo(target uint64) function {
 	var name string
-	if index, ok := w.contributions.Find(target); ok {
-		m := w.module(int(index))
+	if contribution, ok := w.contributionAt(target); ok {
+		m := w.module(contribution.module)
 		if offset, ok := m.code.Find(target); ok {
 			name = demangle.Undecorate(w.codeRecordAt(m, offset).name, false)
 		}
@@ -180,15 +174,12 @@ func (w *worker) trampolineTo(target uint64) function {
 	return function{linkageName: demangle.Name(name, demangle.Templates) + "@thunk"}
 }
 
-// answerFromPublics answers a query outside every procedure. A public reaches to the next one, unless
-// something shows that a function without a public lies between.
-func (w *worker) answerFromPublics(m *module, contributionStart uint64, q query) {
+// answerFromPublics answers a query outside every procedure.
+func (w *worker) answerFromPublics(m *module, within contribution, q query) {
 	public := w.publics.atOrBelow(q.address)
 	procedures := m.code.From(public.address)
-	switch {
-	case public.address < contributionStart,
-		len(procedures) > 0 && procedures[0].Low <= q.address,
-		w.binary != nil && len(w.omap) == 0 && w.binary.RuntimeFunction(w.base+public.address) != w.binary.RuntimeFunction(w.base+q.address):
+	isPastProcedure := len(procedures) > 0 && procedures[0].Low <= q.address
+	if public.address < within.start || isPastProcedure || !w.reaches(public.address, q.address, within) {
 		public.name = ""
 	}
 	w.setOutermost(m, q, w.functions.add(function{linkageName: public.name}), public.address)

@@ -97,6 +97,31 @@ func TestReorderedImage(t *testing.T) {
 	expectAnswers(t, b, map[uint64]string{0xfff: "", 0x1010: "pay :0:0", 0x1020: "", 0x1037: "checkout shop.cc:10:0", 0x1100: ""})
 }
 
+// stripped has a public that is a section of its own, and then three that share one with static functions.
+func stripped(isI386 bool) builder {
+	b := builder{
+		modules:  []builtModule{{size: 0x20, isCOMDAT: true}, {offset: 0x40, size: 0xc0}},
+		publics:  []builtPublic{{"alone", 0}, {"first", 0x40}, {"second", 0x80}, {"unsized", 0xc0}},
+		isI386:   isI386,
+		optional: map[int][]byte{exceptionTable: pack(1, 32, 24, [20]byte{}, 0x1040, 0x1050, 0, 0x1080, 0x1088, 0)},
+	}
+	if isI386 {
+		b.optional = map[int][]byte{frameData: pack(0x1040, 0x10, [24]byte{}, 0x1041, 0x0f, [24]byte{}), fpoData: pack(0x1080, 8, 0, 0)}
+	}
+	return b
+}
+
+func TestPublicsWithoutTheImage(t *testing.T) {
+	for _, isI386 := range []bool{false, true} {
+		expectAnswers(t, stripped(isI386), map[uint64]string{
+			0x101f: "alone :0:0", 0x1020: "",
+			0x104f: "first :0:0", 0x1050: "",
+			0x1087: "second :0:0", 0x1088: "",
+			0x10c0: "unsized :0:0", 0x10c1: "",
+		})
+	}
+}
+
 func TestAgeIsTheLinkers(t *testing.T) {
 	id, err := ReadID(testenv.Write(t, filepath.Join(t.TempDir(), "shop.pdb"), byMSVC().bytes()))
 	if want := symbol.BuildIDOf([]byte("32105476" + "89abcdef" + "\x00\x00\x00\x1a")); id != want || err != nil {
@@ -147,6 +172,8 @@ func FuzzPDB(f *testing.F) {
 	reordered := byMSVC()
 	reordered.omap = pack(0x1000, 0x1100, 0x1030, 0x1010)
 	f.Add(byMSVC().bytes(), uint64(0x101f))
+	f.Add(stripped(false).bytes(), uint64(0x104f))
+	f.Add(stripped(true).bytes(), uint64(0x1087))
 	f.Add(reordered.bytes(), uint64(0x1037))
 	for _, name := range []string{"x86_64", "publics"} { // with smaller blocks, so that fewer bytes are padding
 		linked, err := readMSF(testenv.Read(f, "windows/"+name+"/ledger.pdb"))

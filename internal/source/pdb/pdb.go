@@ -120,7 +120,8 @@ type file struct {
 	omap          []byte // from the image's addresses to the file's; empty if they are the same
 	modules       []module
 	modulesByName func() map[string]int
-	contributions spans.Table // of code; each value is an index into modules
+	contributions spans.Table // of code; see contributionValue
+	frameTables   []frameTable
 	publics       publics
 	types, ids    typeStream
 	fileNames     []byte // the strings of the /names stream
