@@ -67,7 +67,7 @@ const (
 // forStripped advises on a binary that was found without debug info.
 func forStripped(binary symbol.Binary) string {
 	if object.IsWindowsName(binary.Name) {
-		return "give its whole PDB with --symbol-path or --symbol-server, or build with debug info and record again"
+		return "give its PDB with --symbol-path or --symbol-server, or build with debug info and record again"
 	}
 	if isFromDistribution(binary) {
 		return "install " + debugPackage + ", or give that or the debug file with --symbol-path; " + debuginfod

@@ -28,6 +28,9 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 	}
 	used, found := find(func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
 	hasLines := found
+	if !found { // a stripped PDB says more than its image
+		used, found = find(func(a symbol.Attempt) bool { return a.Role == symbol.RolePDB && a.Used() })
+	}
 	if !found {
 		used, found = find(symbol.Attempt.Used)
 	}
@@ -65,6 +68,8 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return describe(used, u.Binary), ""
 	case found && locate.IsVDSO(u.Binary.Name):
 		return "the vdso has no lines, and names only its entry points", ""
+	case found && used.Role == symbol.RolePDB: // no server is asked once there is one
+		return describe(used, u.Binary) + withID(u.Binary), "if the program is yours, give its unstripped PDB with --symbol-path, or build with debug info and record again"
 	case found:
 		return describe(used, u.Binary) + withID(u.Binary), forStripped(u.Binary)
 	}

@@ -63,13 +63,16 @@ func (m *module) errors() (messages []string) {
 		return []string{m.err.Error()}
 	}
 	attempts := m.binary.Attempts()
-	isPDBInUse := func(a symbol.Attempt) bool { return a.Role == symbol.RolePDB && a.Used() }
+	isStale := func(file symbol.Attempt) bool {
+		replaces := func(a symbol.Attempt) bool { return a.Role == file.Role && a.Used() }
+		return (file.Role == symbol.RolePDB || file.Role == symbol.RoleGSYM) && file.Outcome == symbol.BuildIDMismatch && !slices.ContainsFunc(attempts, replaces)
+	}
 	for _, a := range attempts {
 		failed := a.Outcome == symbol.ParseError || a.Outcome == symbol.Unavailable
 		switch {
 		case a.Remedy != "" && (failed || a.Role == symbol.RoleSupplement):
 			messages = append(messages, m.name+": "+a.Remedy)
-		case failed, a.Role == symbol.RolePDB && a.Outcome == symbol.BuildIDMismatch && !slices.ContainsFunc(attempts, isPDBInUse):
+		case failed, isStale(a):
 			messages = append(messages, strings.TrimSuffix(a.Path+": "+string(a.Outcome)+": "+a.Detail, ": "))
 		}
 	}
