@@ -154,6 +154,12 @@ func TestFlagsOfAddr2line(t *testing.T) {
 	}
 }
 
+func TestAddr2lineTakesNoSymbolForAnAddress(t *testing.T) {
+	// Its first letters are the address of a function.
+	const request = "ffffffff81000006_table+4\n"
+	sameText(t, "0x0000000000000000\n??\n??:0\n", answers(t, link(t, "addr2line"), "-af -e kernel/vmlinux", request))
+}
+
 // What llvm-symbolizer says of 0x201513.
 const startAnswer = "_start\n/opt/demo/raytrace/raytrace.cc:99:43\n\n"
 

@@ -123,7 +123,7 @@ func (p printer) code(out []byte, r request, linked uint64, frames []symbol.Fram
 
 func (p printer) header(out []byte, r request) []byte {
 	switch {
-	case !p.addresses || r.source.fault != nil:
+	case !p.addresses || r.source.fault != nil && p.Tool != Addr2line:
 		return out
 	case p.Tool == Addr2line:
 		out = fmt.Appendf(out, "0x%016x", r.address)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/limit"
@@ -58,10 +59,7 @@ func (p *parser) parse(line string) request {
 	}
 	var address uint64
 	if p.Tool == Addr2line {
-		// What is no number is address 0, which perf relies on for its end mark.
-		digits, _ := cutHexPrefix(line)
-		end := strings.IndexFunc(digits+" ", func(r rune) bool { return !strings.ContainsRune("0123456789abcdefABCDEF", r) })
-		address, _ = strconv.ParseUint(digits[:end], 16, 64)
+		address, s.fault = parseHexAddress(line)
 	} else {
 		if rest == "" || rest[0] > '9' {
 			s.kind, rest = cutKind(rest)
@@ -72,9 +70,9 @@ func (p *parser) parse(line string) request {
 		if s.fault == nil {
 			address, s.fault = parseAddress(rest)
 		}
-		if s.fault != nil {
-			s.fault = fmt.Errorf("%q: %w", line[:min(len(line), 200)], s.fault)
-		}
+	}
+	if s.fault != nil {
+		s.fault = fmt.Errorf("%q: %w", line[:min(len(line), 200)], s.fault)
 	}
 	if p.plain != nil && *p.plain == s {
 		p.last = p.plain
@@ -138,6 +136,19 @@ func cutHexPrefix(number string) (string, bool) {
 		return number[2:], true
 	}
 	return number, false
+}
+
+// parseHexAddress reads the leading hex digits, as addr2line does. Punctuation is address 0, which perf relies on
+// for its end mark. A symbol is refused, since its first letters may be digits, as in add+4.
+func parseHexAddress(line string) (uint64, error) {
+	digits, _ := cutHexPrefix(line)
+	rest := strings.TrimLeft(digits, "0123456789abcdefABCDEF")
+	startsAsName := line != "" && (line[0] == '_' || unicode.IsLetter(rune(line[0])))
+	if startsAsName && rest != "" && !unicode.IsSpace(rune(rest[0])) {
+		return 0, errors.New("want an address in hex, not a symbol")
+	}
+	address, _ := strconv.ParseUint(digits[:len(digits)-len(rest)], 16, 64)
+	return address, nil
 }
 
 // parseAddress reads the first word as llvm-symbolizer does: without 0x it is not hex.
