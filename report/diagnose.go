@@ -54,6 +54,8 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 		return "the profile does not name its program", "give the program's file itself with --symbol-path"
 	case anyFailed && (!found || u.Named < u.Frames || used.Remedy == "" || failed.Outcome != symbol.FileNotFound):
 		return describe(failed, u.Binary), cmp.Or(withRuntime(failed.Remedy, u.Runtimes), remedyFor(failed, u.Binary))
+	case used.Remedy != "" && used.Role == symbol.RoleJIT && u.Named < u.Frames:
+		return used.Path + " does not name all of this code", used.Remedy
 	case used.Remedy != "":
 		return describe(used, u.Binary), used.Remedy
 	case hasLines && used.Role == symbol.RoleJIT:

@@ -86,6 +86,10 @@ func TestCauses(t *testing.T) {
 			symbol.Usage{Binary: symbol.Binary{Kind: symbol.UserJIT}, Named: 10, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT}}},
 			"perf-1.map has names but no lines", "jitdump",
 		},
+		"a perf map that names only some": {
+			symbol.Usage{Binary: generated, Named: 4, Attempts: attempts{{Path: "perf-1.map", Outcome: symbol.NoDebugInfo, Role: symbol.RoleJIT, Remedy: "write a jitdump"}}},
+			"perf-1.map does not name all of this code", "write a jitdump",
+		},
 		"stubs are no gap": {symbol.Usage{Binary: app, Named: 10, WithLines: 7, Stubs: 3, Attempts: attempts{tried("app", symbol.OK)}}, "", ""},
 		"a distribution's binary": {
 			symbol.Usage{Binary: nginx, Named: 10, Attempts: attempts{tried("nginx", symbol.NoDebugInfo)}},

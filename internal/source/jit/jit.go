@@ -27,7 +27,7 @@ type process struct {
 type query struct {
 	address, time uint64
 	frames        *[]symbol.Frame
-	ambiguous     bool // the jitdump has several names for it, of which a map would give the last
+	ambiguous     bool // a file has several names for it, and nothing tells which one ran
 }
 
 // Symbolize implements [symbol.Symbolizer]. It knows nothing of other kinds of code.
@@ -69,8 +69,12 @@ func (s *Source) resolve(ctx context.Context, env symbol.Environment, owner proc
 		}
 		search.optional = true
 	}
-	if owner.pid > 0 && search.forMap(func(path string) error { return resolveByMap(ctx, path, queries) }) &&
-		slices.ContainsFunc(queries, func(q query) bool { return *q.frames == nil }) {
+	found := owner.pid > 0 && search.forMap(func(path string) error { return resolveByMap(ctx, path, queries) })
+	switch {
+	case found && slices.ContainsFunc(queries, func(q query) bool { return q.ambiguous }):
+		search.advise("several functions had some of the sampled addresses, and a map has no times; " +
+			"have the runtime write a jitdump, and record with perf record -k mono")
+	case found && slices.ContainsFunc(queries, func(q query) bool { return *q.frames == nil }):
 		search.advise("the map lacks some of the sampled code; write it, or copy it, after the recording has ended")
 	}
 	return search.attempts

@@ -60,8 +60,8 @@ func fromFile(t *testing.T, name string, content []byte, addresses ...symbol.Add
 	return symbolize(t, locate.Config{SymbolPaths: []string{folder}, Root: locate.Root(t.TempDir())}, symbol.Environment{}, m, addresses...)
 }
 
-const perfMap = `1a00 100 JS:~replaced /opt/demo/a.js:1:1
-1a00 40 JS:*größe /opt/demo/my app.js:3:9
+const perfMap = `1a00 40 JS:*größe /opt/demo/my app.js:3:9
+1a40 c0 JS:~next /opt/demo/a.js:1:1
 0x0000000000002b00 0x0000000000000020 java.lang.String Demo.run(int, long)
 3c00 b py::main:/opt/demo/a.py
 4d00 10 RegExp:first
@@ -73,7 +73,7 @@ ffffffffffffff00 1000 wraps
 func TestMap(t *testing.T) {
 	addresses := at(0x19ff, 0x1a00, 0x1a3f, 0x1a40, 0x2b1f, 0x2b20, 0x3c0a, 0x4d00, 0x5e00, 0x10, 0xffffffffffffff10)
 	want := []string{
-		"", "JS:*größe /opt/demo/my app.js:3:9", "JS:*größe /opt/demo/my app.js:3:9", "JS:~replaced /opt/demo/a.js:1:1",
+		"", "JS:*größe /opt/demo/my app.js:3:9", "JS:*größe /opt/demo/my app.js:3:9", "JS:~next /opt/demo/a.js:1:1",
 		"java.lang.String Demo.run(int, long)", "", "py::main:/opt/demo/a.py", "RegExp:first", "", "", "wraps",
 	}
 	for form, content := range map[string]string{
@@ -85,6 +85,17 @@ func TestMap(t *testing.T) {
 		if diff := cmp.Diff(want, names(fromFile(t, "perf-7.map", []byte(content), addresses...))); diff != "" {
 			t.Errorf("%s:\n%s", form, diff)
 		}
+	}
+}
+
+func TestAReusedAddressOfAMapHasNoName(t *testing.T) {
+	const reused = "1000 100 old\n1040 20 new\n2000 10 twice\n2000 20 twice\n3000 10 a\n3000 10 b\n3000 10 a\n"
+	result := fromFile(t, "perf-7.map", []byte(reused), at(0x103f, 0x1040, 0x105f, 0x1060, 0x2008, 0x3000)...)
+	if diff := cmp.Diff([]string{"old", "", "", "old", "twice", ""}, names(result)); diff != "" {
+		t.Error(diff)
+	}
+	if remedy := result.Attempts[0].Remedy; !strings.Contains(remedy, "jitdump") {
+		t.Errorf("the remedy is %q", remedy)
 	}
 }
 

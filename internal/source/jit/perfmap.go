@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/profsym/profsym/internal/base/binread"
 	"github.com/profsym/profsym/internal/base/mmap"
@@ -26,16 +28,18 @@ func resolveByMap(ctx context.Context, path string, queries []query) error {
 	return readMap(ctx, file, queries)
 }
 
-// readMap answers queries from a perf map. A map has no times, so the last line for an address wins.
+// A mapLine is a line of a perf map.
+type mapLine struct {
+	start, size uint64
+	name        string
+}
+
+// readMap answers queries from a perf map.
 func readMap(ctx context.Context, r io.Reader, queries []query) error {
-	type function struct {
-		start uint64
-		name  string
-	}
-	var functions []function
+	var functions []mapLine
 	var number int
 	var valid, invalid bool
-	owners, lines := newOwners(queries), text.Lines(r)
+	asked, lines := newOwners(queries), text.Lines(r)
 	for lines.Scan() && (len(queries) > 0 || !valid) {
 		if number++; number%recordsPerCheck == 0 && ctx.Err() != nil {
 			return ctx.Err()
@@ -47,9 +51,9 @@ func readMap(ctx context.Context, r io.Reader, queries []query) error {
 			invalid = invalid || len(line) > 0 // node writes the line breaks in a name as they are
 			continue
 		}
-		if valid = true; owners.matters(start, size) {
-			owners.claim(start, size, len(functions))
-			functions = append(functions, function{start, string(name)})
+		valid = true
+		if asked.matters(start, size) {
+			functions = append(functions, mapLine{start, size, string(name)})
 		}
 	}
 	if err := lines.Err(); err != nil {
@@ -58,12 +62,33 @@ func readMap(ctx context.Context, r io.Reader, queries []query) error {
 	if invalid && !valid {
 		return errors.New("not a perf map: no line has the form START SIZE NAME")
 	}
-	for _, q := range queries {
-		if owner := owners.of(q.address); owner >= 0 && functions[owner].name != "" {
-			*q.frames = []symbol.Frame{{LinkageName: functions[owner].name, Offset: q.address - functions[owner].start}}
+	nameByMap(functions, queries)
+	return nil
+}
+
+// nameByMap names each address whose lines all have one name. Runtimes reuse the memory of freed code,
+// and a map does not say which of its tenants was sampled.
+func nameByMap(functions []mapLine, queries []query) {
+	// In this order the lines of an address agree if the first and the last do.
+	slices.SortStableFunc(functions, func(a, b mapLine) int { return strings.Compare(a.name, b.name) })
+	forwards, backwards := newOwners(queries), newOwners(queries)
+	end := len(functions) - 1
+	for i := range functions {
+		forwards.claim(functions[i].start, functions[i].size, i)
+		backwards.claim(functions[end-i].start, functions[end-i].size, i)
+	}
+	for i := range queries {
+		q := &queries[i]
+		owner := forwards.of(q.address)
+		if owner < 0 {
+			continue
+		}
+		first, last := functions[end-backwards.of(q.address)], functions[owner]
+		q.ambiguous = first.name != last.name
+		if !q.ambiguous && last.name != "" {
+			*q.frames = []symbol.Frame{{LinkageName: last.name, Offset: q.address - last.start}}
 		}
 	}
-	return nil
 }
 
 // cutHex takes a number, with or without 0x, and the blanks after it from the front of a line.
