@@ -1,6 +1,7 @@
 package answers
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 	"unique"
@@ -18,26 +19,39 @@ type Answer struct {
 
 // A Line is one function at an address.
 type Line struct {
-	Function     unique.Handle[Function]
+	Function     Ref[Function]
 	Line, Column int32
 }
 
-// A Function is an entry of OTLP's function table. Handles make it cheap to write each function and string once.
+// A Ref is an interned value with its hash, which makes it cheap to write each function and string once.
+type Ref[T comparable] struct {
+	unique.Handle[T]
+	Hash uint64
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// Intern returns the one Ref that equal values have.
+func Intern[T comparable](value T) Ref[T] {
+	return Ref[T]{unique.Make(value), maphash.Comparable(hashSeed, value)}
+}
+
+// A Function is an entry of OTLP's function table.
 type Function struct {
-	Name, SystemName, File unique.Handle[string]
+	Name, SystemName, File Ref[string]
 	StartLine              int
 }
 
 // Named returns f with the names that a linker's name gives.
 func (f Function) Named(linkageName string) Function {
-	f.Name = intern(symbol.Demangle(linkageName, symbol.DemangleShort))
-	f.SystemName = intern(linkageName)
+	f.Name = internText(symbol.Demangle(linkageName, symbol.DemangleShort))
+	f.SystemName = internText(linkageName)
 	return f
 }
 
-// intern mends text that is not UTF-8, for which a receiver may refuse the whole message.
-func intern(text string) unique.Handle[string] {
-	return unique.Make(strings.ToValidUTF8(text, "\uFFFD"))
+// internText mends text that is not UTF-8, for which a receiver may refuse the whole message.
+func internText(text string) Ref[string] {
+	return Intern(strings.ToValidUTF8(text, "\uFFFD"))
 }
 
 func (a Answer) equal(other Answer) bool { return slices.Equal(a.Lines, other.Lines) }
@@ -50,13 +64,13 @@ func (a Answer) size() int64 {
 
 // A converter turns frames into answers, and demangles each name once.
 type converter struct {
-	functions map[functionKey]unique.Handle[Function]
+	functions map[functionKey]Ref[Function]
 	size      int64 // of the functions
 }
 
 // A functionKey is the part of a frame that its Function is made from.
 type functionKey struct {
-	linkageName, qualifiedName, file unique.Handle[string]
+	linkageName, qualifiedName, file Ref[string]
 	startLine                        int
 }
 
@@ -71,13 +85,13 @@ func (c *converter) answer(frames []symbol.Frame) Answer {
 	return a
 }
 
-func (c *converter) function(frame *symbol.Frame) unique.Handle[Function] {
-	const overhead = 500 // of the key, and of the handles' own tables
+func (c *converter) function(frame *symbol.Frame) Ref[Function] {
+	const overhead = 600 // of the key, and of interning
 	qualifiedName := ""
 	if frame.LinkageName == frame.Function {
 		qualifiedName = frame.QualifiedName
 	}
-	key := functionKey{intern(frame.LinkageName), intern(qualifiedName), intern(frame.File), frame.StartLine}
+	key := functionKey{internText(frame.LinkageName), internText(qualifiedName), internText(frame.File), frame.StartLine}
 	if known, ok := c.functions[key]; ok {
 		return known
 	}
@@ -86,9 +100,9 @@ func (c *converter) function(frame *symbol.Frame) unique.Handle[Function] {
 		f.Name = key.qualifiedName
 	}
 	if c.functions == nil {
-		c.functions = map[functionKey]unique.Handle[Function]{}
+		c.functions = map[functionKey]Ref[Function]{}
 	}
-	c.functions[key] = unique.Make(f)
+	c.functions[key] = Intern(f)
 	c.size += int64(overhead + len(f.Name.Value()) + len(frame.LinkageName))
 	return c.functions[key]
 }

@@ -1,8 +1,6 @@
 package dictionary
 
 import (
-	"unique"
-
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 
@@ -13,88 +11,116 @@ import (
 
 // A Writer edits one dictionary after another. It only appends to the tables, so every index stays valid.
 // The zero value is ready.
+//
+// The answers lie all over memory, so most of the work is waiting for it. The writer therefore gathers
+// lines, then functions, then strings, each in a short loop whose loads overlap.
 type Writer struct {
-	batch     *answers.Batch
-	strings   pcommon.StringSlice
-	functions pprofile.FunctionSlice
+	edits     []edit
+	lines     []answers.Line // of all edits in a row
+	functions additions[answers.Function]
+	strings   additions[string]
+}
 
-	// pdata's own SetString and SetFunction search the whole table.
-	stringIndices   map[unique.Handle[string]]int32
-	functionIndices map[unique.Handle[answers.Function]]int32
+// An edit gives a location new lines.
+type edit struct {
+	location  int
+	lines     []answers.Line
+	outerName string
 }
 
 // Apply makes the changes that the rules gave for a batch's results.
 func (w *Writer) Apply(dictionary pprofile.ProfilesDictionary, changes *otlpframes.Changes, batch *answers.Batch) {
-	if w.stringIndices == nil {
-		w.stringIndices = map[unique.Handle[string]]int32{}
-		w.functionIndices = map[unique.Handle[answers.Function]]int32{}
-	}
-	w.batch, w.strings, w.functions = batch, dictionary.StringTable(), dictionary.FunctionTable()
-	locations := dictionary.LocationTable()
-	for _, added := range changes.Added {
-		location := locations.AppendEmpty()
-		locations.At(int(added.From)).CopyTo(location)
-		location.SetAddress(added.Address)
-		if added.Frames != nil {
-			w.setLines(location.Lines(), added.Frames)
+	w.edits = w.edits[:0]
+	addEdit := func(location int, frames []symbol.Frame) {
+		if frames != nil {
+			lines, outerName := batch.Answer(frames)
+			w.edits = append(w.edits, edit{location, lines, outerName})
 		}
 	}
 	for i, frames := range changes.Frames {
-		if frames != nil {
-			w.setLines(locations.At(i).Lines(), frames)
-		}
+		addEdit(i, frames)
+	}
+	locations := dictionary.LocationTable()
+	for _, added := range changes.Added {
+		addEdit(locations.Len(), added.Frames)
+		location := locations.AppendEmpty()
+		locations.At(int(added.From)).CopyTo(location)
+		location.SetAddress(added.Address)
 	}
 	for _, move := range changes.Moves {
 		dictionary.StackTable().At(int(move.Stack)).LocationIndices().SetAt(int(move.Depth), move.Location)
 	}
-	clear(w.stringIndices)
-	clear(w.functionIndices)
-	w.batch, w.strings, w.functions = nil, pcommon.StringSlice{}, pprofile.FunctionSlice{}
+	if len(w.edits) == 0 {
+		return
+	}
+	functions := dictionary.FunctionTable()
+	if functions.Len() == 0 {
+		functions.AppendEmpty() // index 0 means none
+	}
+	w.gatherLines()
+	w.functions.reset(functions.Len(), len(w.lines))
+	w.writeLines(locations)
+	// The string table has its entry 0, since a mapping's name or ID was read from it.
+	w.strings.reset(dictionary.StringTable().Len(), 3*len(w.functions.refs))
+	w.writeFunctions(functions)
+	w.writeStrings(dictionary.StringTable())
 }
 
-func (w *Writer) setLines(table pprofile.LineSlice, frames []symbol.Frame) {
-	lines, outerName := w.batch.Answer(frames)
-	if table.Len() > 0 {
-		table.RemoveIf(func(pprofile.Line) bool { return true })
-	}
-	table.EnsureCapacity(len(lines))
-	for i, line := range lines {
-		if outerName != "" && i == len(lines)-1 {
-			line.Function = unique.Make(line.Function.Value().Named(outerName))
+func (w *Writer) gatherLines() {
+	w.lines = w.lines[:0]
+	for i := range w.edits {
+		e := &w.edits[i]
+		for _, line := range e.lines { //nolint:staticcheck // a call to copy so few would keep the loads from overlapping
+			w.lines = append(w.lines, line)
 		}
+		if e.outerName != "" {
+			outer := &w.lines[len(w.lines)-1]
+			outer.Function = answers.Intern(outer.Function.Value().Named(e.outerName))
+		}
+	}
+}
+
+func (w *Writer) writeLines(locations pprofile.LocationSlice) {
+	rest := w.lines
+	for i := range w.edits {
+		count := len(w.edits[i].lines)
+		table := locations.At(w.edits[i].location).Lines()
+		if table.Len() > 0 {
+			table.RemoveIf(func(pprofile.Line) bool { return true })
+		}
+		table.EnsureCapacity(count)
+		for _, line := range rest[:count] {
+			entry := table.AppendEmpty()
+			entry.SetFunctionIndex(w.functions.index(line.Function))
+			entry.SetLine(int64(line.Line))
+			entry.SetColumn(int64(line.Column))
+		}
+		rest = rest[count:]
+	}
+}
+
+func (w *Writer) writeFunctions(table pprofile.FunctionSlice) {
+	empty := answers.Intern("")
+	text := func(ref answers.Ref[string]) int32 {
+		if ref == empty {
+			return 0
+		}
+		return w.strings.index(ref)
+	}
+	functions := w.functions.gather()
+	table.EnsureCapacity(table.Len() + len(functions))
+	for _, f := range functions {
 		entry := table.AppendEmpty()
-		entry.SetFunctionIndex(w.function(line.Function))
-		entry.SetLine(int64(line.Line))
-		entry.SetColumn(int64(line.Column))
+		entry.SetNameStrindex(text(f.Name))
+		entry.SetSystemNameStrindex(text(f.SystemName))
+		entry.SetFilenameStrindex(text(f.File))
+		entry.SetStartLine(int64(f.StartLine))
 	}
 }
 
-func (w *Writer) function(handle unique.Handle[answers.Function]) int32 {
-	if index, known := w.functionIndices[handle]; known {
-		return index
-	}
-	if w.functions.Len() == 0 {
-		w.functions.AppendEmpty() // index 0 means none
-	}
-	f, index := handle.Value(), int32(w.functions.Len())
-	entry := w.functions.AppendEmpty()
-	entry.SetNameStrindex(w.text(f.Name))
-	entry.SetSystemNameStrindex(w.text(f.SystemName))
-	entry.SetFilenameStrindex(w.text(f.File))
-	entry.SetStartLine(int64(f.StartLine))
-	w.functionIndices[handle] = index
-	return index
-}
-
-func (w *Writer) text(handle unique.Handle[string]) int32 {
-	if index, known := w.stringIndices[handle]; known {
-		return index
-	}
-	if handle.Value() == "" {
-		return 0
-	}
-	index := int32(w.strings.Len()) // not 0: a mapping's name or ID was read from this table
-	w.strings.Append(handle.Value())
-	w.stringIndices[handle] = index
-	return index
+func (w *Writer) writeStrings(table pcommon.StringSlice) {
+	const forExporter = 64 // which appends the resources' attributes
+	strings := w.strings.gather()
+	table.EnsureCapacity(table.Len() + len(strings) + forExporter)
+	table.Append(strings...)
 }
