@@ -25,7 +25,7 @@ type Config struct {
 	CacheDir string `mapstructure:"cache_dir"`
 	// CacheSize is the size above which the cache evicts files.
 	CacheSize Size `mapstructure:"cache_size"`
-	// MemoryLimit bounds the open binaries and the remembered answers.
+	// MemoryLimit bounds the open binaries, the remembered answers and the garbage.
 	MemoryLimit Size `mapstructure:"memory_limit"`
 	// Wait is how long a batch waits for answers that are not in memory yet.
 	Wait time.Duration `mapstructure:"wait"`

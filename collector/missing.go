@@ -20,31 +20,28 @@ const (
 	linesInReport = 10
 )
 
-// logMissing logs the heaviest binaries that lack lines now and then, and a last time when stop is called.
-func logMissing(logger *zap.Logger, cache *answers.Cache) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for pause := firstReport; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+// logMissing logs the heaviest binaries that lack lines now and then, and a last time when the context ends.
+func logMissing(ctx context.Context, logger *zap.Logger, cache *answers.Cache) {
+	for pause := firstReport; ; pause = min(2*pause, longestPause) {
+		select {
+		case <-time.After(pause):
 			report(logger, cache.TakeMissing())
+		case <-ctx.Done():
+			report(logger, cache.TakeMissing())
+			return
 		}
-	}()
-	return func() {
-		cancel()
-		<-stopped
 	}
 }
 
 func report(logger *zap.Logger, missing []answers.Missing) {
 	for _, m := range missing[:min(len(missing), linesInReport)] {
 		cause, remedy := diagnose(m.Binary, m.Attempts)
+		name := text.Printable(m.Binary.Name)
+		if m.Binary.Kind == symbol.KernelImage {
+			name = "vmlinux" // as the profiler calls it
+		}
 		logger.Warn("A binary lacks symbols",
-			zap.String("binary", text.Printable(m.Binary.Name)), zap.String("build_id", string(m.Binary.BuildID)),
+			zap.String("binary", name), zap.String("build_id", string(m.Binary.BuildID)),
 			zap.Float64("sampled_frames", m.Weight), zap.String("cause", text.Printable(cause)), zap.String("remedy", remedy))
 	}
 	if len(missing) > linesInReport {

@@ -29,7 +29,8 @@ type profsymProcessor struct {
 	symbolizer   *profsym.Symbolizer
 	answers      *answers.Cache
 	metrics      *metrics
-	stopLogging  func()
+	stopChores   context.CancelFunc
+	chores       sync.WaitGroup
 	workspaces   sync.Pool // of *workspace
 }
 
@@ -54,7 +55,7 @@ func (p *profsymProcessor) start(context.Context, component.Host) (err error) {
 	if len(c.SymbolPaths) == 0 && c.Sysroot == "" && len(c.DebuginfodURLs) == 0 && c.CacheDir == "" {
 		p.settings.Logger.Warn("There is no place to find symbols in: set symbol_paths or debuginfod_urls")
 	}
-	// Answers are on Go's heap, where garbage may take as much again, so their share is set aside twice.
+	// An eighth is for answers, and another for garbage.
 	answerLimit := int64(c.MemoryLimit) / 8
 	options := profsym.Options{
 		SymbolPaths: c.SymbolPaths, Sysroot: c.Sysroot, Confined: true,
@@ -69,16 +70,25 @@ func (p *profsymProcessor) start(context.Context, component.Host) (err error) {
 	}
 	p.answers = answers.New(p.symbolizer, answerLimit, c.Wait)
 	p.workspaces.New = func() any { return &workspace{} }
-	p.stopLogging = logMissing(p.settings.Logger, p.answers)
+	p.startChores()
 	p.metrics, err = newMetrics(p.settings, p.symbolizer, p.answers)
 	return err
+}
+
+func (p *profsymProcessor) startChores() {
+	ctx, cancel := context.WithCancel(context.Background())
+	p.stopChores = cancel
+	held := func() int64 { return p.symbolizer.Stats().OpenBytes + p.answers.Size() }
+	p.chores.Go(func() { limitGarbage(ctx, int64(p.config.MemoryLimit), held) })
+	p.chores.Go(func() { logMissing(ctx, p.settings.Logger, p.answers) })
 }
 
 func (p *profsymProcessor) shutdown(ctx context.Context) error {
 	if p.answers == nil {
 		return nil
 	}
-	p.stopLogging()
+	p.stopChores()
+	p.chores.Wait()
 	closed := make(chan error, 1)
 	go func() {
 		p.answers.Close()

@@ -166,7 +166,7 @@ func TestSlowDownloadHoldsNoBatch(t *testing.T) {
 
 func TestFloodOfUnknownIDsIsPacedAndSparesLocalFiles(t *testing.T) {
 	t.Parallel()
-	const burst, perSecond, unknown = 1000, 20, 5000 // the first two are in docs/limits.md
+	const burst, perSecond, unknown = 1000, 20, 5000 // the first two are in docs/servers-and-tools.md
 	var requests atomic.Int64
 	urls := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
@@ -201,7 +201,7 @@ func TestMissingBinariesAreLoggedHeaviestFirst(t *testing.T) {
 	r.stacks(message(absent, kernel, kernel, kernel, stripped, stripped))
 	r.stop()
 	want := [][]string{
-		{"build_id:abcd", "sampled_frames:3", "kernel's debug package", "symbol_paths"},
+		{"binary:vmlinux", "build_id:abcd", "sampled_frames:3", "kernel's debug package", "symbol_paths"},
 		{"binary:raytrace", "sampled_frames:2", "raytrace has no debug info", "debuginfod_urls"},
 		{"build_id:0102", "sampled_frames:1", "no file with this ID"},
 	}

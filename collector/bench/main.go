@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench replays a fleet of 200 hosts and 50 binaries, and prints the tables of docs/fleet.md.
+// Command bench replays a fleet of 200 hosts and 50 binaries, and prints the figures for docs/performance.md.
 // Run it in the folder collector. It reads the Debian packages that the main benchmark has unpacked.
 package main
 
@@ -35,6 +35,7 @@ type bench struct {
 	memoryLimit  string
 	minutes      int
 	rate         int
+	withCache    bool
 	runs         int
 }
 
@@ -47,6 +48,7 @@ func main() {
 	flag.StringVar(&b.memoryLimit, "memory-limit", "2GiB", "the processor's memory_limit")
 	flag.IntVar(&b.minutes, "minutes", 10, "how long memory is watched")
 	flag.IntVar(&b.rate, "rate", hosts/5, "messages a second while memory is watched")
+	flag.BoolVar(&b.withCache, "cache", false, "give that replica an empty cache, so that it builds indexes")
 	flag.IntVar(&b.runs, "runs", 3, "passes over the messages; the median counts")
 	only := flag.String("only", "", "print only the tables that match this: throughput, cpu, memory")
 	flag.Parse()
@@ -182,7 +184,7 @@ func pass(messages [][]byte, consume func(context.Context, pprofile.Profiles) er
 // cpu compares the warm distribution with and without the processor.
 func (b *bench) cpu() error {
 	fmt.Println("| CPU for a message, by compression in and out | with the processor | without | ratio | message out |\n| --- | --- | --- | --- | --- |")
-	for _, s := range []setup{{in: "gzip", out: "gzip"}, {in: "gzip", out: "none"}, {in: "none", out: "none"}} {
+	for _, s := range []setup{{in: "gzip", out: "none"}, {in: "gzip", out: "zstd"}, {in: "gzip", out: "gzip"}, {in: "none", out: "none"}} {
 		if err := b.compare(s); err != nil {
 			return err
 		}
@@ -235,14 +237,19 @@ func sendAll(r *replica, messages [][]byte) error {
 	return senders.Wait()
 }
 
-// memory watches a replica that starts cold, with an empty cache. At the default rate, each host sends every five seconds.
+// memory watches a replica that starts cold. At the default rate, each host sends every five seconds.
 func (b *bench) memory() error {
-	r, err := startReplica(b.distribution, setup{fmt.Sprintf("%s, cache_dir: %q", b.settings(), filepath.Join(b.work, "cache")), "gzip", "gzip"})
+	settings := b.settings()
+	if b.withCache {
+		settings += fmt.Sprintf(", cache_dir: %q", filepath.Join(b.work, "cache"))
+	}
+	r, err := startReplica(b.distribution, setup{processor: settings, in: "gzip", out: "zstd"})
 	if err != nil {
 		return err
 	}
 	defer r.stop()
-	fmt.Printf("| Minute, with memory_limit %s | messages | resident | of that, not files | peak so far |\n| --- | --- | --- | --- | --- |\n", b.memoryLimit)
+	fmt.Printf("| Minute, with memory_limit %s | messages | resident | peak so far | binaries | answers | waits in vain |\n", b.memoryLimit)
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
 	var senders errgroup.Group
 	senders.SetLimit(hosts)
 	ticks := time.Tick(time.Second / time.Duration(b.rate))
@@ -253,7 +260,12 @@ func (b *bench) memory() error {
 			message := b.messages[sent%len(b.messages)]
 			senders.Go(func() error { return r.send(message) })
 		}
-		fmt.Printf("| %d | %d | %d MiB | %d MiB | %d MiB |\n", minute, sent, r.mebibytes("VmRSS"), r.mebibytes("RssAnon"), r.mebibytes("VmHWM"))
+		values, err := r.metrics("open_bytes", "answer_bytes", `waits\S*gave_up`)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| %d | %d | %d MiB | %d MiB | %.0f MiB | %.0f MiB | %.0f |\n",
+			minute, sent, r.mebibytes("VmRSS"), r.mebibytes("VmHWM"), values[0]/(1<<20), values[1]/(1<<20), values[2])
 	}
 	return senders.Wait()
 }

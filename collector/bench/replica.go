@@ -6,18 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	_ "go.opentelemetry.io/collector/config/configgrpc" // registers the compressors
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	_ "google.golang.org/grpc/encoding/gzip" // as the profiler compresses
 )
 
 const exportMethod = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
@@ -32,10 +35,10 @@ func (rawCodec) Unmarshal(data []byte, v any) error {
 	return nil
 }
 
-// A setup is how a replica is configured, and how messages reach it.
+// A setup is how a replica is configured.
 type setup struct {
 	processor string // its settings in YAML; empty for a replica without it
-	in, out   string // the compression on either side
+	in, out   string // the compression of what it gets, and of what it exports
 }
 
 // A replica is the distribution, between this program as the hosts and as the back end.
@@ -44,6 +47,7 @@ type replica struct {
 	connection *grpc.ClientConn
 	options    []grpc.CallOption
 	backEnd    *grpc.Server
+	metricsURL string
 	exported   atomic.Int64 // bytes, before compression
 }
 
@@ -63,11 +67,12 @@ func startReplica(program string, s setup) (*replica, error) {
 		return nil, err
 	}
 	go func() { _ = r.backEnd.Serve(sink) }() // a failure shows as one of sending
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	ports, err := freePorts(2)
 	if err != nil {
 		return nil, err
 	}
-	free.Close()
+	address := fmt.Sprint("127.0.0.1:", ports[0])
+	r.metricsURL = fmt.Sprintf("http://127.0.0.1:%d/metrics", ports[1])
 	processors := "memory_limiter"
 	if s.processor != "" {
 		processors += ", profsym"
@@ -77,15 +82,28 @@ receivers: {otlp: {protocols: {grpc: {endpoint: %q}}}}
 processors: {memory_limiter: {check_interval: 1s, limit_percentage: 80}, profsym: {%s}}
 exporters: {otlp_grpc: {endpoint: %q, tls: {insecure: true}, compression: %s, timeout: 1m, sending_queue: {enabled: false}}}
 service:
-  telemetry: {metrics: {level: none}, logs: {level: error}}
-  pipelines: {profiles: {receivers: [otlp], processors: [%s], exporters: [otlp_grpc]}}`, free.Addr(), s.processor, sink.Addr(), s.out, processors))
+  telemetry: {metrics: {readers: [{pull: {exporter: {prometheus: {host: 127.0.0.1, port: %d}}}}]}, logs: {level: error}}
+  pipelines: {profiles: {receivers: [otlp], processors: [%s], exporters: [otlp_grpc]}}`,
+		address, s.processor, sink.Addr(), s.out, ports[1], processors))
 	r.command.Stderr = os.Stderr
 	r.command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	r.connection, err = grpc.NewClient(free.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	r.connection, err = grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return nil, err
 	}
 	return r, r.command.Start()
+}
+
+func freePorts(count int) (ports []int, err error) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
 }
 
 func (r *replica) stop() {
@@ -111,6 +129,23 @@ func (r *replica) cpu() time.Duration {
 	user, _ := strconv.Atoi(fields[utime])
 	system, _ := strconv.Atoi(fields[stime])
 	return time.Duration(user+system) * tick
+}
+
+// metrics returns the values of the processor's series that match some patterns, or 0 for one that it lacks.
+func (r *replica) metrics(patterns ...string) ([]float64, error) {
+	response, err := http.Get(r.metricsURL)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	values := make([]float64, len(patterns))
+	for i, pattern := range patterns {
+		if match := regexp.MustCompile(`\notelcol_processor_profsym_` + pattern + `\S* (\S+)`).FindSubmatch(page); match != nil {
+			values[i], _ = strconv.ParseFloat(string(match[1]), 64)
+		}
+	}
+	return values, err
 }
 
 // mebibytes returns a field of the replica's /proc/PID/status.
