@@ -2,6 +2,7 @@ package otlpframes
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/profsym/profsym/internal/base/interrupts"
 	"github.com/profsym/profsym/symbol"
@@ -22,6 +23,7 @@ type Plan struct {
 type target struct {
 	Target
 	request, mapping int // mapping is none until an address needs the target
+	wanted           int // locations
 }
 
 const none = -1
@@ -83,6 +85,9 @@ func (p *Plan) findTargets() error {
 			continue
 		}
 		s.wanted = !l.HasLines || p.options.Resymbolize || l.Type == Go && t.FromProfiler
+		if s.wanted {
+			t.wanted++
+		}
 		if t.FromProfiler && t.Binary.Kind.InKernel() {
 			s.offByOne = !l.HasLines // the profiler sends none, so whoever added them has corrected the address
 			s.isEntry = t.Binary.Kind == symbol.KernelImage && interrupts.IsEntry(l.Function)
@@ -152,6 +157,7 @@ func (p *Plan) makeRequests() {
 			t.request = index
 			t.mapping = len(p.Requests[index].Mappings)
 			p.Requests[index].Mappings = append(p.Requests[index].Mappings, t.Mapping)
+			p.Requests[index].Addresses = slices.Grow(p.Requests[index].Addresses, t.wanted)
 		}
 		address := p.message.Locations[i].Address
 		p.ask(t, &s.asSent, address)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unique"
-	"unsafe"
 
 	"github.com/profsym/profsym/symbol"
 )
@@ -55,12 +54,6 @@ func internText(text string) Ref[string] {
 }
 
 func (a Answer) equal(other Answer) bool { return slices.Equal(a.Lines, other.Lines) }
-
-// size estimates an answer's memory with its place in a map, and without its functions.
-func (a Answer) size() int64 {
-	const mapSlot = 80
-	return mapSlot + int64(len(a.Lines))*int64(unsafe.Sizeof(Line{}))
-}
 
 // A converter turns frames into answers, and demangles each name once.
 type converter struct {

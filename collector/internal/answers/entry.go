@@ -67,14 +67,13 @@ type entry struct {
 	turn      chan struct{} // full while a lookup runs
 	converter converter     // for whoever has the turn
 
-	mu          sync.RWMutex
-	answers     map[uint64]Answer
-	answerBytes int64
-	state       state
-	attempts    []symbol.Attempt
-	recheckAt   time.Time
-	busySince   time.Time // when the running lookup began; zero without one
-	missing     float64   // the weight of the frames without lines since the last report
+	mu        sync.RWMutex
+	answers   table
+	state     state
+	attempts  []symbol.Attempt
+	recheckAt time.Time
+	busySince time.Time // when the running lookup began; zero without one
+	missing   float64   // the weight of the frames without lines since the last report
 }
 
 // A question is an address, and where in its batch the answer goes.
@@ -89,7 +88,7 @@ func (e *entry) recall(questions []question, recheck bool, set func(slot int, a 
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, q := range questions {
-		a, known := e.answers[q.address]
+		a, known := e.answers.get(q.address)
 		if known {
 			set(q.slot, a)
 		}
@@ -136,7 +135,7 @@ func (e *entry) store(questions []question, answers []Answer, found state, attem
 	if found != e.state {
 		// What was learned from lesser files must go. An answer outlives its file, though.
 		if found != absent && e.state != complete {
-			e.forget()
+			e.answers = table{}
 		}
 		e.state = found
 		e.putOffRecheck(time.Now())
@@ -144,37 +143,26 @@ func (e *entry) store(questions []question, answers []Answer, found state, attem
 	e.attempts = attempts
 	if found != absent && e.key.provesCode() {
 		e.remember(questions, answers)
-	} else if len(e.answers) == 0 {
+	} else if e.answers.isEmpty() {
 		e.converter = converter{}
 	}
-	size = e.key.size() + e.answerBytes + e.converter.size
+	size = e.key.size() + e.answers.size() + e.converter.size
 	for _, a := range attempts {
 		const overhead = 128
 		size += int64(overhead + len(a.Path) + len(a.Detail) + len(a.Remedy))
 	}
-	return size, len(e.answers) > 0
+	return size, !e.answers.isEmpty()
 }
 
 func (e *entry) remember(questions []question, answers []Answer) {
 	for i, q := range questions {
-		if old, known := e.answers[q.address]; known && !old.equal(answers[i]) {
-			e.forget() // the files have changed, so other answers may be out of date too
+		if old, known := e.answers.get(q.address); known && !old.equal(answers[i]) {
+			e.answers = table{} // the files have changed, so other answers may be out of date too
 		}
-	}
-	if e.answers == nil {
-		e.answers = make(map[uint64]Answer, len(questions))
 	}
 	for i, q := range questions {
-		if _, known := e.answers[q.address]; !known {
-			e.answers[q.address] = answers[i]
-			e.answerBytes += answers[i].size()
-		}
+		e.answers.add(q.address, answers[i])
 	}
-}
-
-func (e *entry) forget() {
-	e.answers = nil
-	e.answerBytes = 0
 }
 
 func (e *entry) noteMissing(weight float64) {
