@@ -58,6 +58,13 @@ func TestFramesOfEachKind(t *testing.T) {
 	}
 }
 
+func TestGoLineOfAnotherAddressGoesOnlyIfTheBinaryIsAtHand(t *testing.T) {
+	between := frame{Mapping: raytrace(), Type: "go", Address: 0x20151f, Function: "main.next", File: "main.go", Line: 1} // nm has a function at 0x201520
+	stack := []frame{{Mapping: raytrace(), Address: inLight}, between}
+	start(t, withPaths(demoSymbols)).expect(message(stack), inLightSaid+"; 0x20151f")
+	start(t, withPaths(t.TempDir())).expect(message(stack), inLightBare+"; main.next main.go:1")
+}
+
 func TestEachFunctionIsWrittenOnceAndWhole(t *testing.T) {
 	profiles := message([]frame{{Mapping: raytrace(), Address: 0x20153c}, {Mapping: raytrace(), Address: 0x20179f}})
 	profiles.Dictionary().FunctionTable().RemoveIf(func(pprofile.Function) bool { return true }) // a sender may leave out entry 0

@@ -14,6 +14,7 @@ type Answer struct {
 	Lines    []Line // innermost first; empty if nothing is known
 	HasLines bool   // in the sense of symbol.HasLines
 	HasName  bool   // the outermost function has one
+	IsGap    bool   // the binary's debug info is at hand, and has no lines there
 }
 
 // A Line is one function at an address.

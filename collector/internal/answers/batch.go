@@ -147,8 +147,13 @@ func (b *Batch) Results() []symbol.Result {
 		b.frames[slot] = b.standIns[slot : slot+1]
 	}
 	b.results = b.results[:0]
+	atHand := []symbol.Attempt{{Outcome: symbol.OK}}
 	for _, r := range b.requests {
-		b.results = append(b.results, symbol.Result{Frames: b.frames[r.from:r.to]})
+		result := symbol.Result{Frames: b.frames[r.from:r.to]}
+		if !slices.ContainsFunc(b.answers[r.from:r.to], func(a Answer) bool { return !a.HasLines && !a.IsGap }) {
+			result.Attempts = atHand // so that the rules take no frames to mean no function
+		}
+		b.results = append(b.results, result)
 	}
 	return b.results
 }
@@ -156,6 +161,9 @@ func (b *Batch) Results() []symbol.Result {
 // Answer returns the lines that frames from [Batch.Results] stand for, and the name that the rules
 // have given the outermost if it had none.
 func (b *Batch) Answer(standIn []symbol.Frame) (lines []Line, outerName string) {
+	if len(standIn) == 0 {
+		return nil, ""
+	}
 	a := &b.answers[standIn[0].Offset]
 	if a.HasName {
 		return a.Lines, ""

@@ -58,6 +58,7 @@ func (l *lookup) run(c *Cache, batchGone <-chan struct{}) {
 			if !doubted || symbol.HasLines(frames) { // a bare name may be from a kallsyms of another boot
 				answers[i] = e.converter.answer(frames)
 			}
+			answers[i].IsGap = found == complete && !answers[i].HasLines
 			add(questions[i].slot, answers[i])
 		}
 	}

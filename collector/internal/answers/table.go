@@ -11,14 +11,14 @@ type table struct {
 
 // A span is an answer, with its lines in the table's.
 type span struct {
-	first             uint32
-	count             uint16 // the sources give at most limit.EntryDepth frames
-	hasLines, hasName bool
+	first                    uint32
+	count                    uint16 // the sources give at most limit.EntryDepth frames
+	hasLines, hasName, isGap bool
 }
 
 func (t *table) get(address uint64) (Answer, bool) {
 	s, known := t.spans[address]
-	return Answer{Lines: t.lines[s.first:][:s.count], HasLines: s.hasLines, HasName: s.hasName}, known
+	return Answer{Lines: t.lines[s.first:][:s.count], HasLines: s.hasLines, HasName: s.hasName, IsGap: s.isGap}, known
 }
 
 // add keeps the answer that an address has already.
@@ -29,7 +29,7 @@ func (t *table) add(address uint64, a Answer) {
 	if t.spans == nil {
 		t.spans = map[uint64]span{}
 	}
-	t.spans[address] = span{uint32(len(t.lines)), uint16(len(a.Lines)), a.HasLines, a.HasName}
+	t.spans[address] = span{uint32(len(t.lines)), uint16(len(a.Lines)), a.HasLines, a.HasName, a.IsGap}
 	t.lines = append(t.lines, a.Lines...)
 }
 
