@@ -16,7 +16,7 @@
 //
 // A request carries the sender's name for a binary, and no host or process. The store resolves a name inside the
 // symbol paths and the sysroot, and with no sysroot on this machine. So a program with untrusted senders must
-// always give one, if only an empty folder.
+// set Confined in its options.
 package otlpframes
 
 import "github.com/profsym/profsym/symbol"

@@ -189,11 +189,13 @@ func TestFloodIsBoundedAndSparesFoundBinaries(t *testing.T) {
 			}
 			c.Fill(t.Context(), &Batch{}, flood)
 		}
+		synctest.Wait()
 		if s.crowd != maxLookups {
 			t.Errorf("%d lookups ran at once", s.crowd)
 		}
 		expect(t, c, "f2:7", 0, request("lines", 2))
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		asked := s.asked
 		expect(t, c, "f1:7 f2:7", 0, request("lines", 1, 2))
 		if s.asked != asked || c.Size() > limit || len(c.entries) > limit/1000 {
