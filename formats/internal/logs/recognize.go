@@ -26,7 +26,8 @@ func (r *recognizer) recognize(data []byte, passed int) *line {
 	numbered := bytes.IndexByte(data, '#') >= 0
 	hex := has("0x") || has("0X")
 	markup := has("{{{")
-	if (numbered || has(summaryMark)) && !(markup && has("{{{bt:")) {
+	markupHasFrame := markup && has("{{{bt:") // also in a sanitizer's summary
+	if (numbered || has(summaryMark)) && !markupHasFrame {
 		if l := r.sanitizer.parse(string(data[passed:])); l != nil {
 			return l
 		}

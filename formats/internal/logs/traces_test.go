@@ -337,7 +337,9 @@ func annotateAll(t *testing.T, log string) string {
 // fuzzTraces checks that lines are only added, and only once.
 func fuzzTraces(f *testing.F, names ...string) {
 	for _, name := range names {
-		f.Add(string(testenv.Read(f, "logs/"+name+".txt")))
+		log := string(testenv.Read(f, "logs/"+name+".txt"))
+		f.Add(log)
+		f.Add(strings.ReplaceAll(log, "\n", "\r"))
 	}
 	f.Fuzz(func(t *testing.T, log string) {
 		log = strings.ReplaceAll(log, "\u00a7", "") + "\n"

@@ -55,7 +55,7 @@ func (c *counter) Read(p []byte) (int, error) {
 func (c *counter) skip(n int64) error {
 	if c.blocks == nil {
 		_, err := io.CopyN(io.Discard, c, n)
-		if err == io.EOF { // which package tar would take for the archive's end
+		if errors.Is(err, io.EOF) { // which package tar would take for the archive's end
 			return io.ErrUnexpectedEOF
 		}
 		return err
