@@ -1,4 +1,4 @@
-// Package profsym gives a profile its names back. It reads pprof, perf.data and Perfetto files and
+// Package profsym gives a profile its names back. It reads pprof, perf.data, Perfetto and OTLP files and
 // the stack traces in logs, resolves their kernel and user addresses, and writes them symbolized.
 //
 // This package does whole profiles. Package userspace opens single binaries, and package symbol has

@@ -59,7 +59,7 @@ func (c *converter) notes() []model.Note {
 		"profsym inspect lists the processes; --time takes seconds on the capture's clock, or a share such as 0%-10%")
 	if c.offCPU.isTimed(c.info) {
 		n.count(c.offCPU.open, "unfinished-waits",
-			"%d switches add no time off CPU, because the capture does not show their threads running again", "")
+			"switches that add no time off CPU, because the capture does not show their threads running again: %d", "")
 	}
 	n.addUnmapped(c.builder.Profile)
 	n.addEvents(c.info.Events, &c.options.Filter)
