@@ -9,6 +9,7 @@ import (
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/view"
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -53,24 +54,14 @@ func (o WriteOptions) selectStacks(p *model.Profile, inner *model.WriteOptions) 
 	selected := *p
 	selected.Keep(func(stack model.StackID, _ model.TaskID) bool { return !inner.Omitted[stack] })
 	if whole := sizeOf(p, column); whole > 0 && len(flags) > 0 {
-		text := fmt.Sprintf("%s kept %s of all %s", strings.Join(flags, " "), share(sizeOf(&selected, column)/whole), view.Measure(p, column))
+		kept := text.Percent(100 * sizeOf(&selected, column) / whole)
+		message := fmt.Sprintf("%s kept %s of all %s", strings.Join(flags, " "), kept, view.Measure(p, column))
 		if view.IsDifference(p) {
-			text += ", the base's included"
+			message += ", the base's included"
 		}
-		tell(inner, symbol.Note{Code: "selected", Text: text})
+		tell(inner, symbol.Note{Code: "selected", Text: message})
 	}
 	return &selected, nil
-}
-
-// share prints a fraction as a percentage, without rounding a part to nothing or to all.
-func share(fraction float64) string {
-	switch {
-	case fraction > 0 && fraction < 0.0005:
-		return "under 0.1%"
-	case fraction < 1:
-		fraction = min(fraction, 0.999)
-	}
-	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
 func sizeOf(p *model.Profile, column int) float64 {

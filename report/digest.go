@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -98,7 +99,7 @@ func (d *Digest) Lines() []string {
 		if d.inputs == 1 {
 			heading = "1 input:"
 		}
-		lines = append(lines, fmt.Sprintf("%s %s of frames have names, %s have lines", heading, share(d.names/inputs), share(d.lines/inputs)))
+		lines = append(lines, fmt.Sprintf("%s %s of frames have names, %s have lines", heading, text.Percent(d.names/inputs), text.Percent(d.lines/inputs)))
 		binaries := slices.Clone(d.binaries)
 		for i := range binaries {
 			b := &binaries[i]

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/profsym/profsym/internal/base/text"
 )
 
 // These keep the short report short.
@@ -41,9 +43,9 @@ func (b *Binary) gap() gap {
 
 func (g gap) String() string {
 	if g.lack == "" {
-		return fmt.Sprintf("  %6s %s: complete", share(g.share), list(g.labels))
+		return fmt.Sprintf("  %6s %s: complete", text.Percent(g.share), list(g.labels))
 	}
-	return fmt.Sprintf("  %6s %s, %s: %s", share(g.share), list(g.labels), g.lack, g.cause)
+	return fmt.Sprintf("  %6s %s, %s: %s", text.Percent(g.share), list(g.labels), g.lack, g.cause)
 }
 
 func (g *gap) add(other gap) {
@@ -101,7 +103,7 @@ func (g *group) lines() []string {
 		}
 	}
 	if rest.labels != nil {
-		lines = append(lines, fmt.Sprintf("  %6s %s, likewise", share(rest.share), list(rest.labels)))
+		lines = append(lines, fmt.Sprintf("  %6s %s, likewise", text.Percent(rest.share), list(rest.labels)))
 	}
 	return append(lines, remedyLines(g.remedy)...)
 }
@@ -125,7 +127,7 @@ func gapLines(binaries []Binary) []string {
 		}
 	}
 	if hidden.labels != nil {
-		lines = append(lines, fmt.Sprintf("  %6s %s: -v says why", share(hidden.share), list(hidden.labels)))
+		lines = append(lines, fmt.Sprintf("  %6s %s: -v says why", text.Percent(hidden.share), list(hidden.labels)))
 	}
 	return lines
 }

@@ -102,12 +102,12 @@ func (in *Inspection) Lines(verbose bool) []string {
 			row(fmt.Sprintf("and %d more; -v lists them all", len(in.Processes)-i))
 			break
 		}
-		row(fmt.Sprintf("%7s", share(p.Share)), fmt.Sprint(p.PID), p.Name)
+		row(fmt.Sprintf("%7s", text.Percent(p.Share)), fmt.Sprint(p.PID), p.Name)
 	}
 	row()
 	row(" frames", "binary", "build ID", "symbols")
 	for _, b := range in.Binaries {
-		row(fmt.Sprintf("%7s", share(b.Share)), b.label(), cmp.Or(string(b.BuildID), "-"), b.finding())
+		row(fmt.Sprintf("%7s", text.Percent(b.Share)), b.label(), cmp.Or(string(b.BuildID), "-"), b.finding())
 	}
 	_ = table.Flush() // into memory
 	lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")

@@ -41,7 +41,7 @@ func (r *Report) Heading() string {
 		return text.Printable(r.Input) + ": " + noFrames
 	}
 	return text.Printable(fmt.Sprintf("%s: %s; %s of frames have names, %s have lines",
-		r.Input, amount(r.Weight, r.WeightType, r.WeightUnit), share(r.NameCoverage), share(r.LineCoverage)))
+		r.Input, amount(r.Weight, r.WeightType, r.WeightUnit), text.Percent(r.NameCoverage), text.Percent(r.LineCoverage)))
 }
 
 func unverifiedLines(binaries []Binary) []string {
@@ -135,17 +135,6 @@ func printable(lines []string) []string {
 		lines[i] = text.Printable(lines[i])
 	}
 	return lines
-}
-
-// share prints a percentage without rounding a part to nothing or to all.
-func share(percent float64) string {
-	switch {
-	case percent > 0 && percent < 0.05:
-		return "<0.1%"
-	case percent < 100:
-		percent = min(percent, 99.9)
-	}
-	return fmt.Sprintf("%.1f%%", percent)
 }
 
 // count prints a whole number with commas.
