@@ -50,6 +50,9 @@ func (x *index) peek(major uint64, minor int32) (value int32, found bool) {
 
 // get returns the value of a key, or -1.
 func (x *index) get(major uint64, minor int32) int32 {
+	if value, found := x.peek(major, minor); found {
+		return value
+	}
 	first, found := &x.entries[x.home(major, minor)], x.entry(major, minor)
 	if found.value == 0 {
 		return -1

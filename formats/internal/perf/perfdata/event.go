@@ -210,7 +210,10 @@ func (t *eventTable) add(e *Event, ids binread.Cursor) error {
 }
 
 // EventByID returns the event that has a counter with this ID, or nil.
-func (t *eventTable) EventByID(id uint64) *Event {
+func (t *eventTable) EventByID(id uint64) *Event { return t.byID[id] }
+
+// recentEvent is EventByID with a cache, which only the goroutine that reads may use.
+func (t *eventTable) recentEvent(id uint64) *Event {
 	if id != t.lastID || t.lastEvent == nil {
 		t.lastID, t.lastEvent = id, t.byID[id]
 	}
@@ -252,7 +255,7 @@ func (t *eventTable) owner(r *Record) *Event {
 	if id == 0 { // what perf synthesizes
 		return first
 	}
-	return t.EventByID(id)
+	return t.recentEvent(id)
 }
 
 // word returns a word of the body, or 0 if there is none at the offset.

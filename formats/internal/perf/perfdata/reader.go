@@ -31,6 +31,7 @@ type Reader struct {
 	regions         []*mmap.Region
 	maxDecompressed int64
 
+	ahead  *readAhead // nil unless records are visited on another goroutine
 	queue  queue
 	newest uint64    // the latest time read so far
 	marks  [2]uint64 // what newest was at the last round mark, and at the one before
@@ -111,6 +112,14 @@ func (r *Reader) Close() {
 
 // Each calls visit for the kernel's records, in time order. The Record is reused, its bytes are not.
 func (r *Reader) Each(ctx context.Context, visit func(*Record) error) error {
+	// A pipe may block, and simpleperf has its own records among the samples, each of which would stall reading ahead.
+	if r.regions == nil || r.Simpleperf.HasMetaInfo {
+		return r.each(ctx, visit)
+	}
+	return r.eachAhead(ctx, visit)
+}
+
+func (r *Reader) each(ctx context.Context, visit func(*Record) error) error {
 	var record Record
 	for active := slices.Clone(r.sources); len(active) > 0; {
 		// Reading the file that lags keeps a folder's files in step.
@@ -141,8 +150,10 @@ func (r *Reader) takeTurn(ctx context.Context, s *source, record *Record, visit 
 		case record.Type == typeRound:
 			err = r.endRound(ctx, s, record, visit)
 		case record.Type >= firstPerfType && record.Type <= lastPerfType:
+			r.ahead.wait()
 			err = recordError(r.readPerfRecord(record), record)
 		case record.Type >= firstSimpleperfType && record.Type <= lastSimpleperfType:
+			r.ahead.wait()
 			err = recordError(r.readSimpleperfRecord(record), record)
 		case record.Type == 0 || record.Type > lastKernelType:
 			r.Gaps.UnknownRecords++
