@@ -19,7 +19,8 @@ func TestStatuses(t *testing.T) {
 		{symbol.Usage{Attempts: attempts{names}}, report.FoundNames, "app"},
 		{symbol.Usage{Attempts: attempts{{Path: "app", Outcome: symbol.FileNotFound}}}, report.NotFound, ""},
 		{symbol.Usage{Binary: symbol.Binary{Name: "[vdso]"}}, report.NotFound, ""},
-		{symbol.Usage{WithLines: 1, Attempts: attempts{lines}}, report.NotNeeded, ""},
+		{symbol.Usage{WithLines: 1}, report.NotNeeded, ""},
+		{symbol.Usage{WithLines: 1, Attempts: attempts{lines}}, report.FoundLines, "app.debug"}, // Go frames of OTLP, whose lines are replaced
 		{symbol.Usage{}, report.NoFile, ""},
 	} {
 		c.usage.Frames = 1
