@@ -36,6 +36,9 @@ func TestCallsAreThoseOfTheDisassembler(t *testing.T) {
 		}
 		for address := text.Addr + longestCall; address <= text.Addr+text.Size; address++ {
 			got, want := callBefore(file, address) == dwarf.CallFound, slices.Contains(returns, address)
+			if name == "thumbv7" && !want && slices.Contains(returns, address+2) {
+				continue // the second half of a call may count too: see insideThumbCall
+			}
 			if got && !want && lookalikes > 0 {
 				lookalikes--
 			} else if got != want {
