@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -66,6 +68,23 @@ func (s *Section) Prefix(n uint64) ([]byte, error) {
 		return nil, fmt.Errorf("section %s: %w", s.Name, err)
 	}
 	return data, nil
+}
+
+// Peek lends out a reader of a section that goes past the mapping, unless the file can no longer be opened.
+// For a few bytes here and there, that is several times as fast as a page fault for each.
+func (f *File) Peek(s *Section, read func(*io.SectionReader)) {
+	if s.Len() == 0 || f.Info == nil || !s.mapped || s.relocated || s.Compressed() {
+		return
+	}
+	file, info, err := mmap.OpenRegular(f.Path)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	if os.SameFile(info, f.Info) {
+		offset := uintptr(unsafe.Pointer(&s.raw[0])) - uintptr(unsafe.Pointer(&f.data[0]))
+		read(io.NewSectionReader(file, int64(offset), int64(len(s.raw))))
+	}
 }
 
 // Release tells the system that the content from one offset to another is not needed again soon.

@@ -73,6 +73,9 @@ func (d *Data) unlistedUnits(ctx context.Context, w *worker) (spans.Table, error
 	if d.coverage.unlisted != nil {
 		return d.coverage.unlisted, nil
 	}
+	if len(d.coverage.listedUnits) > 0 { // of most units, only the length is then needed
+		d.main.findAllUnits()
+	}
 	var list []spans.Span
 	err := d.eachUnit(ctx, func(offset uint64) {
 		if d.coverage.listedUnits[offset] {

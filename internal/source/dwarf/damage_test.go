@@ -40,3 +40,15 @@ func TestDamageGivesAProblemAndNoPanic(t *testing.T) {
 		t.Error("no damage was reported")
 	}
 }
+
+func TestUnitsAreFoundAlikeWithAndWithoutTheMapping(t *testing.T) {
+	path := testenv.Path("dwarf/forms/gcc-4/orchard")
+	peeked, walked := New(openFile(t, path), Links{}).main, New(openFile(t, path), Links{}).main
+	peeked.findAllUnits()
+	if _, _, err := walked.unitAt(walked.info.Len() - 1); err != nil {
+		t.Fatal(err)
+	}
+	if len(walked.starts) < 3 || !slices.Equal(peeked.starts, walked.starts) {
+		t.Errorf("got %#x, want %#x", peeked.starts, walked.starts)
+	}
+}

@@ -3,6 +3,7 @@ package dwarf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 
 // A file is the debug sections of one object file: the main one, its supplement, or a split one.
 type file struct {
+	object                        *object.File
 	bigEndian                     bool
 	info, abbrev, str, strOffsets *object.Section
 	line, lineStr, addr           *object.Section
@@ -25,6 +27,7 @@ type file struct {
 func newFile(o *object.File, suffix string) *file {
 	section := func(name string) *object.Section { return o.Section(".debug_" + name + suffix) }
 	return &file{
+		object:     o,
 		bigEndian:  o.BigEndian,
 		info:       section("info"),
 		abbrev:     section("abbrev"),
@@ -72,6 +75,24 @@ func (f *file) unitAt(offset uint64) (start, end uint64, err error) {
 	}
 	next, _ := slices.BinarySearch(f.starts, offset+1)
 	return f.starts[next-1], f.starts[next], nil
+}
+
+// findAllUnits does the work of unitAt ahead of a walk over all units, more cheaply. It leaves any damage to that.
+func (f *file) findAllUnits() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.object.Peek(f.info, func(info *io.SectionReader) {
+		var head [12]byte
+		for last := f.starts[len(f.starts)-1]; ; last = f.starts[len(f.starts)-1] {
+			_, err := info.ReadAt(head[:], int64(last))
+			c := binread.New(head[:], f.bigEndian)
+			length, _ := initialLength(&c)
+			if err != nil || length == 0 || length > uint64(info.Size())-last-c.Pos() {
+				return
+			}
+			f.starts = append(f.starts, last+c.Pos()+length)
+		}
+	})
 }
 
 func unitError(offset uint64, err error) error {
