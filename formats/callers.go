@@ -18,7 +18,7 @@ func (p *Profile) findCallers() []bool {
 			kernel := m.Envs[mapping.Env].Kernel
 			return kernel.Anchor == "" || kernel.BuildID == "" && mapping.Binary.BuildID == ""
 		}
-		return mapping.Binary.Kind == symbol.UserFile && mapping.Binary.BuildID.Unique() == ""
+		return lacksID(mapping)
 	}
 	if !slices.ContainsFunc(m.Mappings, doubtful) {
 		return callers
@@ -59,4 +59,24 @@ func (p *Profile) findCallers() []bool {
 		}
 	}
 	return callers
+}
+
+// findLeaves marks the locations at which samples were taken, where some binary has no build ID.
+// Only perf is sure to record those exactly.
+func (p *Profile) findLeaves() []bool {
+	m := p.model
+	leaves := make([]bool, len(m.Locations))
+	if p.format != PerfData || !slices.ContainsFunc(m.Mappings, lacksID) {
+		return leaves
+	}
+	for id := range m.Stacks.Len() {
+		if stack := m.Stacks.At(model.StackID(id)); len(stack) > 0 {
+			leaves[stack[0]] = true
+		}
+	}
+	return leaves
+}
+
+func lacksID(mapping model.Mapping) bool {
+	return mapping.Binary.Kind == symbol.UserFile && mapping.Binary.BuildID.Unique() == ""
 }

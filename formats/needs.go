@@ -34,6 +34,7 @@ func (p *Profile) findNeeds(resymbolize bool) {
 	m := p.model
 	p.weighLocations()
 	weights, used, callers := p.weights, p.used, p.findCallers()
+	leaves := p.findLeaves()
 	type place struct{ need, mapping int }
 	counts := make([]int, len(m.Mappings)+1) // by one more than the mapping's ID
 	for id := range m.Locations {
@@ -62,7 +63,9 @@ func (p *Profile) findNeeds(resymbolize bool) {
 		at := places[l.Mapping]
 		n := &p.needs[at.need]
 		n.locations = append(n.locations, model.LocationID(id))
-		n.request.Addresses = append(n.request.Addresses, symbol.Address{Mapping: at.mapping, Value: l.Address, Time: l.Time, Caller: callers[id], Weight: weights[id]})
+		n.request.Addresses = append(n.request.Addresses, symbol.Address{
+			Mapping: at.mapping, Value: l.Address, Time: l.Time, Caller: callers[id], Leaf: leaves[id], Weight: weights[id],
+		})
 	}
 }
 

@@ -26,6 +26,10 @@ func diagnose(u symbol.Usage) (cause, remedy string) {
 	if u.Named == u.Frames && u.WithLines+u.Stubs >= u.Frames {
 		return diagnoseUnchecked(u)
 	}
+	// Of the files that are used in spite of a doubt, only those of several builds that fit equally have a remedy.
+	if a, ok := find(func(a symbol.Attempt) bool { return u.Binary.Kind == symbol.UserFile && a.Unverified && a.Remedy != "" }); ok {
+		return a.Detail, a.Remedy
+	}
 	used, found := find(func(a symbol.Attempt) bool { return a.Outcome == symbol.OK })
 	hasLines := found
 	if !found { // a stripped PDB says more than its image

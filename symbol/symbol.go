@@ -136,6 +136,7 @@ type Address struct {
 	Value   uint64
 	Time    uint64  // for UserJIT: when it ran, in the recording's nanoseconds; 0 if unknown
 	Caller  bool    // it was a return address, so in the right file a call lies there
+	Leaf    bool    // a sample was taken exactly there, so in the right file an instruction begins there
 	Weight  float64 // how much of the profile depends on it; heavier binaries are served first
 }
 

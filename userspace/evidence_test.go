@@ -84,7 +84,7 @@ func TestBuildsThatFitEquallyNameOnlyWhatTheyAgreeOn(t *testing.T) {
 		}
 	}
 	result := symbolize(t, options, request)
-	if a := wantAttempt(t, result.Attempts, "1.0/shop", symbol.OK); !slices.Equal(namesOf(result), []string{"first", ""}) || !strings.Contains(a.Detail, "2.0") {
+	if a := wantAttempt(t, result.Attempts, "1.0/shop", symbol.OK); !slices.Equal(namesOf(result), []string{"first", ""}) || !strings.Contains(a.Detail, "2.0") || a.Remedy == "" {
 		t.Errorf("%q, %+v", namesOf(result), result.Attempts)
 	}
 	// The file that ran settles it, although it has no names.
@@ -236,5 +236,18 @@ func TestADebugFileWithoutAnyIDIsUnverified(t *testing.T) {
 	result := symbolize(t, options, request)
 	if !slices.Equal(namesOf(result), want) || !wantAttempt(t, result.Attempts, "shop.debug", symbol.OK).Unverified {
 		t.Errorf("%q, %+v", namesOf(result), result.Attempts)
+	}
+}
+
+func TestSamplesWithinInstructionsRefuseABuild(t *testing.T) {
+	request := symbol.Request{Binary: symbol.Binary{Name: "/srv/shop"}, Mappings: []symbol.Mapping{{Space: symbol.LinkTime}}}
+	for address := range strings.FieldsSeq(string(shop(t, "shop-1.instructions"))) {
+		request.Addresses = append(request.Addresses, symbol.Address{Value: hex(t, address), Leaf: true})
+	}
+	_, options := world(t, files{"first/1.0/shop": shop(t, "shop-1"), "first/2.0/shop": shop(t, "shop-2")})
+	result := symbolize(t, options, request)
+	wantAttempt(t, result.Attempts, "1.0/shop", symbol.OK)
+	if a := wantAttempt(t, result.Attempts, "2.0/shop", symbol.BuildIDMismatch); !strings.Contains(a.Detail, "within an instruction") {
+		t.Errorf("%+v", a)
 	}
 }

@@ -65,7 +65,7 @@ type candidate struct {
 
 // trusted reports whether the file is the one that ran, with no evidence to the contrary.
 func (c candidate) trusted() bool {
-	return c.proven || c.ran && (c.verdict.Misfit == 0 || c.verdict.Proves())
+	return c.proven || c.ran && (c.verdict.IsClean() || c.verdict.Proves())
 }
 
 // compare puts the likelier build first. Zero means that nothing tells them apart.
@@ -74,7 +74,7 @@ func (c candidate) compare(other candidate) int {
 		switch {
 		case c.Origin == locate.Given:
 			return 0
-		case c.proven, c.ran && c.verdict.Misfit == 0:
+		case c.proven, c.ran && c.verdict.IsClean():
 			return 1
 		}
 		return 2
@@ -114,7 +114,7 @@ func (p *Programs) chooseByName(ctx context.Context, request symbol.Request, que
 		queries = append(queries, query)
 		names = append(names, candidate.Path)
 	}
-	c.doubt = doubtOf(candidates, names)
+	c.doubt, c.tied = doubtOf(candidates, names), len(names) > 1
 	if len(queries) > 0 { // the search for that build lists the places that it finds empty
 		c.refused = slices.DeleteFunc(c.refused, func(a symbol.Attempt) bool { return a.Outcome == symbol.FileNotFound })
 	}
@@ -132,13 +132,16 @@ func doubtOf(best []candidate, names []string) string {
 		return fmt.Sprintf("matched by its return addresses alone: %s, and %s", noID, best[0].changed)
 	case best[0].verdict.Proves(), best[0].trusted():
 		return ""
-	case best[0].verdict.Misfit > 0:
+	case !best[0].verdict.IsClean():
 		return fmt.Sprintf("matched by name: %s, and %s", noID, misfits(best[0].verdict))
 	}
 	return "matched by name: " + noID + ", and too few return addresses to check it by"
 }
 
 func misfits(v evidence.Verdict) string {
+	if v.Strays > v.Misfit {
+		return fmt.Sprintf("%d of the profile's %d sampled addresses that were checked lie within an instruction in it", v.Strays, v.Leaves)
+	}
 	return fmt.Sprintf("%d of the profile's %d return addresses that were checked follow no call in it", v.Misfit, v.Misfit+v.Fit)
 }
 

@@ -14,7 +14,7 @@ import (
 func (p *Programs) judge(ctx context.Context, request symbol.Request, query Query, candidates []candidate, c *Choice) (best []candidate, err error) {
 	for _, next := range candidates {
 		addresses, indexes := linkAddresses(next.File, request)
-		inCode := 0
+		inCode, leaves := 0, []uint64(nil)
 		for i, address := range addresses {
 			isCaller := request.Addresses[indexes[i]].Caller
 			switch {
@@ -23,17 +23,23 @@ func (p *Programs) judge(ctx context.Context, request symbol.Request, query Quer
 				inCode++
 			case next.InCode(address):
 				inCode++
+				if request.Addresses[indexes[i]].Leaf {
+					leaves = append(leaves, address)
+				}
 			case isCaller:
 				next.outside++
 			}
 		}
 		next.verdict, err = p.verdictOn(ctx, next.File, query, next.callers)
+		if !next.proven {
+			next.verdict.JudgeLeaves(next.File, leaves)
+		}
 		switch {
 		case err != nil:
 			return nil, err
 		case next.proven:
 			best = append(best, next)
-		case next.changed != "" && (!next.verdict.Proves() || next.verdict.Misfit > 0):
+		case next.changed != "" && (!next.verdict.Proves() || !next.verdict.IsClean()):
 			c.refuse(next.Path, next.changed)
 		case 2*inCode < len(request.Addresses) && request.Mappings[0].Space != symbol.LinkTime:
 			c.refuse(next.Path, "most of the profile's addresses lie outside its code")

@@ -102,6 +102,7 @@ type Choice struct {
 	lease    *Lease // of the namesakes; nil if the request has an ID
 	refused  []symbol.Attempt
 	doubt    string // why the choice is unverified, if it is
+	tied     bool   // several builds fit equally
 }
 
 // Close gives the binaries back.
@@ -134,6 +135,9 @@ func (c *Choice) Attempts() []symbol.Attempt {
 				a.Remedy = "give the binary too, even stripped, with --symbol-path"
 			case a.Used() && a.Role != symbol.RoleTool && c.doubt != "":
 				a.Unverified, a.Detail = true, detail
+				if c.tied && detail != "" {
+					a.Remedy = "give only the build that ran with --symbol-path; a profile with build IDs, as from perf record --buildid-mmap, finds its own"
+				}
 				detail = ""
 			}
 			isRepeat := func(known symbol.Attempt) bool { return known.Path == a.Path && known.Outcome == a.Outcome }

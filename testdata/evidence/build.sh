@@ -19,6 +19,7 @@ for release in 1 2; do
 	objcopy --only-keep-debug plain-$release plain-$release.debug
 	rm plain-$release
 done
+llvm-objdump-22 -d --no-show-raw-insn shop-1 | awk '/^ *[0-9a-f]+:/ { sub(":", "", $1); print $1 }' >shop-1.instructions
 for target in i386 aarch64 armv7 thumbv7 riscv64 powerpc64le s390x; do
 	abi= mode=
 	case $target in arm*) abi=eabi ;; thumb*) abi=eabi mode=-mthumb ;; esac

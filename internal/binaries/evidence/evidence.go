@@ -19,18 +19,26 @@ const maxAddresses = 1024
 type Verdict struct {
 	Fit, Misfit int
 	Run         int // the most misfits in a row, by address
+
+	Leaves, Strays int // the sampled addresses that were tested, and those of them in the middle of an instruction
 }
 
 // Refutes reports whether the file is of another build. A few misfits are expected of the right one:
 // a signal interrupts code anywhere, and a walk through code without frame pointers picks up junk.
 // Those are scattered, while a small change to a program moves all the code in one stretch.
 func (v Verdict) Refutes() bool {
-	return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit || v.Run >= 4 && v.chanceOfRun() < 0.001
+	return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit || v.Run >= 4 && v.chanceOfRun() < 0.001 || v.HasStrays()
 }
+
+// IsClean reports whether nothing at all speaks against the file.
+func (v Verdict) IsClean() bool { return v.Misfit == 0 && v.Strays == 0 }
+
+// HasStrays reports whether more samples lie within instructions than data among the code explains.
+func (v Verdict) HasStrays() bool { return v.Strays >= 3 && 200*v.Strays > v.Leaves }
 
 // Proves reports whether chance cannot explain the fit. About one random x86 address in fifty follows a call.
 func (v Verdict) Proves() bool {
-	return v.Fit >= 3 && 20*v.Misfit <= v.Fit+v.Misfit && (v.Run < 2 || v.chanceOfRun() > 0.1)
+	return v.Fit >= 3 && 20*v.Misfit <= v.Fit+v.Misfit && (v.Run < 2 || v.chanceOfRun() > 0.1) && 500*v.Strays <= v.Leaves
 }
 
 // chanceOfRun returns about how likely scattered misfits are to include such a run.
@@ -47,7 +55,7 @@ func (v Verdict) Compare(other Verdict) int {
 	case other.Proves() && !v.Proves():
 		return 1
 	}
-	return cmp.Compare(v.Misfit, other.Misfit)
+	return cmp.Compare(v.Misfit+v.Strays, other.Misfit+other.Strays)
 }
 
 // A Witness says of each of some sorted link-time addresses whether a call returns there.
