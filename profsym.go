@@ -113,6 +113,9 @@ func (s *Symbolizer) BinariesIn(ctx context.Context, archive string) ([]string, 
 // BuildIndexes builds the indexes that [Options.DeferIndexing] has put off. One that fails is no error, and is not tried again soon.
 func (s *Symbolizer) BuildIndexes(ctx context.Context) { s.sources.finder.BuildIndexes(ctx) }
 
+// StopIndexing gives up the indexes that are being built in the background, and any later ones, so that Close need not wait.
+func (s *Symbolizer) StopIndexing() { s.sources.store().StopIndexing() }
+
 // LinkTime marks a source in Options.First or Options.Last as one that wants link-time addresses of programs and libraries,
 // those that nm prints. That takes a file of the binary, even a stripped one. Without any, an address is left out.
 func LinkTime(source symbol.Symbolizer) symbol.Symbolizer { return linkTime{source} }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/collector/config/configopaque"
@@ -66,6 +67,8 @@ func (c *Config) Validate() error {
 		parsed, err := url.Parse(string(address))
 		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 			check("debuginfod_urls", fmt.Errorf("entry %d is not an http or https URL", i+1)) // it may hold a secret
+		} else if strings.Contains(string(address), " ") { // as in DEBUGINFOD_URLS
+			check("debuginfod_urls", fmt.Errorf("entry %d has a space; give each URL as an entry of the list", i+1))
 		}
 	}
 	if c.CacheSize < minSize {
@@ -74,7 +77,7 @@ func (c *Config) Validate() error {
 	if c.MemoryLimit < minSize {
 		check("memory_limit", fmt.Errorf("%d bytes is less than 1MiB; give a unit, as in 2GiB", c.MemoryLimit))
 	}
-	if c.Wait != 0 && c.Wait < time.Microsecond { // a bare number is read as nanoseconds
+	if c.Wait != 0 && c.Wait < time.Millisecond { // a bare number is read as nanoseconds
 		check("wait", fmt.Errorf("%v is no time to wait; give 0, or a time with a unit, as in 2s", c.Wait))
 	}
 	_, err := c.frameOptions()

@@ -46,8 +46,9 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 		"symbol_paths: [no-such-folder]", `symbol_paths: [""]`, "symbol_path: [.]",
 		"sysroot: no-such-folder", "sysroot: config.go",
 		"debuginfod_urls: [ftp://user:secret@127.0.0.1]", `debuginfod_urls: ["127.0.0.1:8002?key=secret"]`,
+		`debuginfod_urls: ["http://127.0.0.1:1/ http://127.0.0.1:2/"]`,
 		"memory_limit: 2048", "memory_limit: -1", "memory_limit: much", "cache_size: 0",
-		"wait: -1s", "wait: 2", "wait: soon", "addresses: virtual",
+		"wait: -1s", "wait: 2", "wait: 2000", "wait: soon", "addresses: virtual",
 	} {
 		setting, _, _ := strings.Cut(yaml, ":")
 		_, err := parseConfig(t, yaml)

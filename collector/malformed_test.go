@@ -23,7 +23,8 @@ const everyIndex = `{
 	}]}]}],
 	"dictionary": {
 		"stringTable": ["", "raytrace", "process.executable.build_id.gnu", "517257e442baf89db6a69b022fb60680fc5eea64", "x"],
-		"attributeTable": [{}, {"keyStrindex": 2, "unitStrindex": 4, "value": {"stringValueStrindex": 3}}],
+		"attributeTable": [{}, {"keyStrindex": 2, "unitStrindex": 4, "value": {"stringValueStrindex": 3}},
+			{"value": {"arrayValue": {"values": [{"stringValueStrindex": 4}]}}}, {"value": {"kvlistValue": {"values": [{"keyStrindex": 4}]}}}],
 		"linkTable": [{}, {}],
 		"mappingTable": [{}, {"filenameStrindex": 1, "attributeIndices": [1]}],
 		"functionTable": [{}, {"nameStrindex": 4, "systemNameStrindex": 4, "filenameStrindex": 0}],
@@ -60,7 +61,7 @@ func TestEachBadIndexFailsItsRequestAlone(t *testing.T) {
 			broken = append(broken, fmt.Sprint(everyIndex[:at[2]], index, everyIndex[at[3]:]))
 		}
 	}
-	if len(broken) != 1+2*20 {
+	if len(broken) != 1+2*22 {
 		t.Fatalf("%d cases", len(broken))
 	}
 	for _, text := range broken {

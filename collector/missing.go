@@ -2,7 +2,9 @@ package collector
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,6 +12,7 @@ import (
 	"github.com/profsym/profsym/collector/internal/answers"
 	"github.com/profsym/profsym/internal/base/text"
 	"github.com/profsym/profsym/internal/locate"
+	"github.com/profsym/profsym/internal/locate/fetch"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -63,15 +66,15 @@ func diagnose(binary symbol.Binary, attempts []symbol.Attempt) (cause, remedy st
 		return find(func(a symbol.Attempt) bool { return a.Outcome == outcome && a.Role != symbol.RoleKallsyms })
 	}
 	switch {
-	case binary.BuildID == "":
+	case binary.BuildID == "" && !find(func(a symbol.Attempt) bool { return a.Used() && !a.Unverified }):
 		return "the profile gives no build ID for it, so nothing proves which file ran",
-			"have the agent send build IDs, or set sysroot to a copy of the senders' files"
+			"have the agent send build IDs, or put a copy of the file at its path in sysroot; only the agent can name generated code"
 	case find(func(a symbol.Attempt) bool { return a.Role == symbol.RoleSupplement && !a.Used() }):
 		return locate.BaseName(a.Path) + ", a part of its debug info, is missing", "put that file in a folder of symbol_paths"
 	case findOutcome(symbol.ParseError):
-		return a.Path + " cannot be used: " + a.Detail, "replace it with a whole copy"
+		return a.Path + " cannot be used: " + withoutFlags(a.Detail), "replace it with a whole, unpacked copy"
 	case findOutcome(symbol.Unavailable):
-		return a.Path + ": " + a.Detail, "check that the Collector can read symbol_paths, reach debuginfod_urls and write to cache_dir"
+		return a.Path + ": " + withoutFlags(a.Detail), makeAvailable(binary, a)
 	case findOutcome(symbol.NoDebugInfo):
 		return a.Path + " has no debug info", supply(binary)
 	case findOutcome(symbol.BuildIDMismatch):
@@ -80,16 +83,32 @@ func diagnose(binary symbol.Binary, attempts []symbol.Attempt) (cause, remedy st
 	return "no file with this ID was found", supply(binary)
 }
 
+var adviceWithFlag = regexp.MustCompile(`; [^;]* --[a-z].*`)
+
+func withoutFlags(detail string) string { return adviceWithFlag.ReplaceAllString(detail, "") }
+
+func makeAvailable(binary symbol.Binary, a symbol.Attempt) string {
+	switch {
+	case strings.Contains(a.Detail, fetch.ErrOverloaded.Error()):
+		return "if this lasts, check that the servers of debuginfod_urls answer, and which sender has so many unknown build IDs"
+	case strings.Contains(a.Path, "://"):
+		return "check that the Collector can reach debuginfod_urls and write to cache_dir"
+	}
+	return "if its debug file is there, make that readable and unpack it; else " + supply(binary)
+}
+
 func supply(binary symbol.Binary) string {
 	const (
 		where        = " in a folder of symbol_paths, or on a server of debuginfod_urls"
 		htlhashWidth = 32
 	)
 	switch {
+	case binary.BuildID == "":
+		return "put an unstripped copy at its path in sysroot"
 	case binary.Kind.InKernel(), locate.IsVDSO(binary.Name):
 		return "put the files of the kernel's debug package" + where
 	case len(binary.BuildID) == htlhashWidth:
-		return "put its debug file" + where + "; if it has no GNU build ID, put the deployed file in symbol_paths too"
+		return "put its debug file" + where + "; if it has no GNU build ID, put both that and the deployed file in symbol_paths"
 	}
 	return "put its debug file or an unstripped copy" + where
 }

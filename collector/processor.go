@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.opentelemetry.io/collector/processor"
+	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -51,6 +52,9 @@ func (p *profsymProcessor) start(context.Context, component.Host) (err error) {
 		if err := os.MkdirAll(c.CacheDir, 0o700); err != nil {
 			return fmt.Errorf("cache_dir: %w", err)
 		}
+		if err := checkWritable(c.CacheDir); err != nil { // its indexes still serve
+			p.settings.Logger.Warn("cache_dir cannot be written, so it will keep no new download or index", zap.Error(err))
+		}
 	}
 	if len(c.SymbolPaths) == 0 && c.Sysroot == "" && len(c.DebuginfodURLs) == 0 && c.CacheDir == "" {
 		p.settings.Logger.Warn("There is no place to find symbols in: set symbol_paths or debuginfod_urls")
@@ -75,6 +79,14 @@ func (p *profsymProcessor) start(context.Context, component.Host) (err error) {
 	return err
 }
 
+func checkWritable(folder string) error {
+	probe, err := os.CreateTemp(folder, "*.tmp")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
 func (p *profsymProcessor) startChores() {
 	ctx, cancel := context.WithCancel(context.Background())
 	p.stopChores = cancel
@@ -87,12 +99,13 @@ func (p *profsymProcessor) shutdown(ctx context.Context) error {
 	if p.answers == nil {
 		return nil
 	}
+	p.symbolizer.StopIndexing() // the exporters send what they hold only after this shutdown
 	p.stopChores()
 	p.chores.Wait()
 	closed := make(chan error, 1)
 	go func() {
 		p.answers.Close()
-		closed <- errors.Join(p.metrics.close(), p.symbolizer.Close()) // which waits for an index that is being built
+		closed <- errors.Join(p.metrics.close(), p.symbolizer.Close())
 	}()
 	select {
 	case err := <-closed:

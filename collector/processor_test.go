@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -76,6 +77,16 @@ func TestEachFunctionIsWrittenOnceAndWhole(t *testing.T) {
 	functions := profiles.Dictionary().FunctionTable()
 	if got != want || functions.Len() != 2 || functions.At(0).NameStrindex() != 0 {
 		t.Errorf("got %+v, want %+v, in a table of %d functions", got, want, functions.Len())
+	}
+}
+
+func TestStringsThatWereSentAreNotRepeated(t *testing.T) {
+	kernel := mapping{Name: "vmlinux", BuildID: "bbff525a69fa031e2d3db5175c8c38f3e1cac58b", HTLHash: anyHash}
+	profiles := message([]frame{{Mapping: kernel, Type: "kernel", Address: 0x5, Function: "pick_next_task"}})
+	start(t, withPaths("../testdata/kernel")).expect(profiles, "rotate mix.h:3 < mix mix.h:8 < pick_next_task kernel.c:10")
+	table := slices.Sorted(slices.Values(profiles.Dictionary().StringTable().AsRaw()))
+	if len(slices.Compact(slices.Clone(table))) != len(table) {
+		t.Errorf("the strings are %q", table)
 	}
 }
 

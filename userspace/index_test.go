@@ -275,6 +275,31 @@ func TestCallersBuildOneIndexAndThenUseIt(t *testing.T) {
 	}
 }
 
+func TestStoppedIndexingLeavesNothing(t *testing.T) {
+	options, request := costlyWorld(t), whole.request(t, whole.buildID(t))
+	var finder *search.Finder
+	var builds atomic.Int32
+	options.MemoryLimit = 1 << 30
+	options.Progress = func(status string) {
+		if strings.HasPrefix(status, "indexing") {
+			builds.Add(1)
+			(*binaries.Store)(finder).StopIndexing()
+		}
+	}
+	finder = search.New(options)
+	s, err := userspace.New(finder, userspace.Options{})
+	check(t, err)
+	for range 3 {
+		result, err := s.Symbolize(t.Context(), request)
+		check(t, err)
+		whole.compare(t, result.Frames)
+	}
+	check(t, s.Flush())
+	if builds.Load() != 1 || inCache(t, options) != ".seen" {
+		t.Errorf("%d builds left %q", builds.Load(), inCache(t, options))
+	}
+}
+
 func TestDeferredIndexWaitsAndIsNotRetriedAfterADeath(t *testing.T) {
 	options, request := costlyWorld(t), whole.request(t, whole.buildID(t))
 	options.DeferIndexing = true

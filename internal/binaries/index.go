@@ -108,6 +108,8 @@ type indexing struct {
 	deferred    bool
 	memoryLimit int64
 	building    sync.Mutex // one index takes every processor
+	background  context.Context
+	stop        context.CancelFunc // ends background
 
 	mu      sync.Mutex
 	used    map[symbol.BuildID]Query
@@ -145,9 +147,12 @@ func (b *Binary) NoteUse() {
 	x.used[b.id] = b.query
 	if !x.deferred && x.running == nil {
 		x.running = make(chan struct{})
-		go s.BuildIndexes(context.Background())
+		go s.BuildIndexes(x.background)
 	}
 }
+
+// StopIndexing ends the indexing in the background for good. It leaves no mark, so another process may do the work.
+func (s *Store) StopIndexing() { s.indexing.stop() }
 
 // BuildIndexes builds the indexes that are due. Nothing that fails here matters to a caller.
 func (s *Store) BuildIndexes(ctx context.Context) {

@@ -62,6 +62,7 @@ func New(options Options) *Store {
 		entries: map[Key]*entry{}, files: map[*object.File]*entry{},
 	}
 	s.indexing.deferred, s.indexing.memoryLimit = options.DeferIndexing, options.MemoryLimit
+	s.indexing.background, s.indexing.stop = context.WithCancel(context.Background())
 	options.Identify, options.Indexed = identifySymbolFile, s.isIndexed
 	if options.Cache.Dir != "" {
 		s.downloads = filepath.Dir(options.Cache.Path("00", cache.Debuginfo))

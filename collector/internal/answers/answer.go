@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/profsym/profsym/internal/demangle"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -33,8 +34,11 @@ var hashSeed = maphash.MakeSeed()
 
 // Intern returns the one Ref that equal values have.
 func Intern[T comparable](value T) Ref[T] {
-	return Ref[T]{unique.Make(value), maphash.Comparable(hashSeed, value)}
+	return Ref[T]{unique.Make(value), HashOf(value)}
 }
+
+// HashOf returns the hash that a value's Ref has.
+func HashOf[T comparable](value T) uint64 { return maphash.Comparable(hashSeed, value) }
 
 // A Function is an entry of OTLP's function table.
 type Function struct {
@@ -82,7 +86,7 @@ func (c *converter) answer(frames []symbol.Frame) Answer {
 func (c *converter) function(frame *symbol.Frame) Ref[Function] {
 	const overhead = 600 // of the key, and of interning
 	qualifiedName := ""
-	if frame.LinkageName == frame.Function {
+	if frame.LinkageName == frame.Function || demangle.IsMicrosoft(frame.LinkageName) { // as the command chooses
 		qualifiedName = frame.QualifiedName
 	}
 	key := functionKey{internText(frame.LinkageName), internText(qualifiedName), internText(frame.File), frame.StartLine}

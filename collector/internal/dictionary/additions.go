@@ -38,6 +38,20 @@ func (a *additions[T]) index(ref answers.Ref[T]) int32 {
 	}
 }
 
+// find returns a value's index, or 0 if it was not added.
+func (a *additions[T]) find(value T) int32 {
+	hash := answers.HashOf(value)
+	for probe := hash; ; probe++ {
+		slot := a.slots[probe&uint64(len(a.slots)-1)]
+		if slot == 0 {
+			return 0
+		}
+		if ref := a.refs[slot-1]; ref.Hash == hash && ref.Value() == value {
+			return a.first + slot - 1
+		}
+	}
+}
+
 // gather returns the values in the table's order.
 func (a *additions[T]) gather() []T {
 	a.values = a.values[:0]

@@ -93,7 +93,7 @@ func (r *Reader) readAttributes(table pprofile.KeyValueAndUnitSlice) {
 	for i, entry := range table.All() {
 		r.text(entry.UnitStrindex())
 		r.attributes = append(r.attributes, attribute{key: r.text(entry.KeyStrindex()), value: entry.Value().Str()})
-		if i > 0 && entry.Value().Type() == pcommon.ValueTypeEmpty {
+		if t := entry.Value().Type(); i > 0 && (t == pcommon.ValueTypeEmpty || t == pcommon.ValueTypeSlice || t == pcommon.ValueTypeMap) {
 			indexed = append(indexed, i)
 		}
 	}
@@ -107,7 +107,7 @@ func (r *Reader) readAttributes(table pprofile.KeyValueAndUnitSlice) {
 	}
 }
 
-// readIndexedValues reads values that may be a string_value_strindex. pdata shows those as empty, and
+// readIndexedValues reads values that may be or hold a string_value_strindex. pdata shows those as empty, and
 // resolves them only in decoding a resource or a scope, so they go through a resource.
 func (r *Reader) readIndexedValues(table pprofile.KeyValueAndUnitSlice, indexed []int) error {
 	carrier := pprofile.NewProfiles()

@@ -1,6 +1,8 @@
 package dictionary
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 
@@ -19,6 +21,15 @@ type Writer struct {
 	lines     []answers.Line // of all edits in a row
 	functions additions[answers.Function]
 	strings   additions[string]
+
+	numbered      []numberedFunction
+	stringIndices []int32 // in the table, by a string's number
+}
+
+// A numberedFunction has the numbers of its strings.
+type numberedFunction struct {
+	name, systemName, file int32
+	startLine              int
 }
 
 // An edit gives a location new lines.
@@ -60,10 +71,9 @@ func (w *Writer) Apply(dictionary pprofile.ProfilesDictionary, changes *otlpfram
 	w.gatherLines()
 	w.functions.reset(functions.Len(), len(w.lines))
 	w.writeLines(locations)
-	// The string table has its entry 0, since a mapping's name or ID was read from it.
-	w.strings.reset(dictionary.StringTable().Len(), 3*len(w.functions.refs))
-	w.writeFunctions(functions)
+	w.numberStrings(w.functions.gather())
 	w.writeStrings(dictionary.StringTable())
+	w.writeFunctions(functions)
 }
 
 func (w *Writer) gatherLines() {
@@ -99,28 +109,53 @@ func (w *Writer) writeLines(locations pprofile.LocationSlice) {
 	}
 }
 
-func (w *Writer) writeFunctions(table pprofile.FunctionSlice) {
+// numberStrings numbers the functions' distinct strings from 1. The empty one is 0.
+func (w *Writer) numberStrings(functions []answers.Function) {
 	empty := answers.Intern("")
-	text := func(ref answers.Ref[string]) int32 {
+	number := func(ref answers.Ref[string]) int32 {
 		if ref == empty {
 			return 0
 		}
 		return w.strings.index(ref)
 	}
-	functions := w.functions.gather()
-	table.EnsureCapacity(table.Len() + len(functions))
-	for _, f := range functions {
-		entry := table.AppendEmpty()
-		entry.SetNameStrindex(text(f.Name))
-		entry.SetSystemNameStrindex(text(f.SystemName))
-		entry.SetFilenameStrindex(text(f.File))
-		entry.SetStartLine(int64(f.StartLine))
+	w.strings.reset(1, 3*len(functions))
+	w.numbered = w.numbered[:0]
+	for i := range functions {
+		f := &functions[i]
+		w.numbered = append(w.numbered, numberedFunction{number(f.Name), number(f.SystemName), number(f.File), f.StartLine})
 	}
 }
 
+// writeStrings appends those that the table lacks. The profiler has sent the names of kernel and Go functions already.
+// The table has its entry 0, since a mapping's name or ID was read from it.
 func (w *Writer) writeStrings(table pcommon.StringSlice) {
 	const forExporter = 64 // which appends the resources' attributes
 	strings := w.strings.gather()
-	table.EnsureCapacity(table.Len() + len(strings) + forExporter)
-	table.Append(strings...)
+	w.stringIndices = slices.Grow(w.stringIndices[:0], 1+len(strings))[:1+len(strings)]
+	clear(w.stringIndices)
+	for index, sent := range table.All() {
+		if number := w.strings.find(sent); number != 0 {
+			w.stringIndices[number] = int32(index)
+		}
+	}
+	lacking := strings[:0]
+	for i, text := range strings {
+		if w.stringIndices[1+i] == 0 {
+			w.stringIndices[1+i] = int32(table.Len() + len(lacking))
+			lacking = append(lacking, text)
+		}
+	}
+	table.EnsureCapacity(table.Len() + len(lacking) + forExporter)
+	table.Append(lacking...)
+}
+
+func (w *Writer) writeFunctions(table pprofile.FunctionSlice) {
+	table.EnsureCapacity(table.Len() + len(w.numbered))
+	for _, f := range w.numbered {
+		entry := table.AppendEmpty()
+		entry.SetNameStrindex(w.stringIndices[f.name])
+		entry.SetSystemNameStrindex(w.stringIndices[f.systemName])
+		entry.SetFilenameStrindex(w.stringIndices[f.file])
+		entry.SetStartLine(int64(f.startLine))
+	}
 }
