@@ -23,6 +23,8 @@ const (
 	linesInReport = 10
 )
 
+const htlhashWidth = 32 // hex digits
+
 // logMissing logs the heaviest binaries that lack lines now and then, and a last time when the context ends.
 func logMissing(ctx context.Context, logger *zap.Logger, cache *answers.Cache) {
 	for pause := firstReport; ; pause = min(2*pause, longestPause) {
@@ -75,9 +77,11 @@ func diagnose(binary symbol.Binary, attempts []symbol.Attempt) (cause, remedy st
 		return a.Path + " cannot be used: " + withoutFlags(a.Detail), "replace it with a whole, unpacked copy"
 	case findOutcome(symbol.Unavailable):
 		return a.Path + ": " + withoutFlags(a.Detail), makeAvailable(binary, a)
+	case find(func(a symbol.Attempt) bool { return a.Unverified && a.Role != symbol.RoleKallsyms }):
+		return "nothing proves that " + a.Path + " is of this build", "give the binary a build ID, or a debug link to that file"
 	case findOutcome(symbol.NoDebugInfo):
 		return a.Path + " has no debug info", supply(binary)
-	case findOutcome(symbol.BuildIDMismatch):
+	case findOutcome(symbol.BuildIDMismatch) && len(binary.BuildID) != htlhashWidth: // its own debug file has another hash too
 		return a.Path + " is of another build", supply(binary)
 	}
 	return "no file with this ID was found", supply(binary)
@@ -98,10 +102,7 @@ func makeAvailable(binary symbol.Binary, a symbol.Attempt) string {
 }
 
 func supply(binary symbol.Binary) string {
-	const (
-		where        = " in a folder of symbol_paths, or on a server of debuginfod_urls"
-		htlhashWidth = 32
-	)
+	const where = " in a folder of symbol_paths, or on a server of debuginfod_urls"
 	switch {
 	case binary.BuildID == "":
 		return "put an unstripped copy at its path in sysroot"

@@ -3,6 +3,7 @@ package userspace_test
 import (
 	"bytes"
 	"crypto/sha256"
+	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -103,12 +104,37 @@ func TestACopyWithoutAnIDIsToldByItsCode(t *testing.T) {
 	}
 }
 
-func TestAFileIsFoundByItsHtlhash(t *testing.T) {
-	data := shop(t, "aarch64")
+func htlhash(data []byte) symbol.BuildID {
 	size := min(len(data), 4096)
 	sum := sha256.Sum256(binary.BigEndian.AppendUint64(slices.Concat(data[:size], data[len(data)-size:]), uint64(len(data))))
+	return symbol.BuildIDOf(sum[:16])
+}
+
+func TestTheDebugLinkOfAnHtlhashIsFollowedWhereverTheFilesLie(t *testing.T) {
+	deployed, debug := testenv.Read(t, "dwarf/forms/link-no-id/orchard"), testenv.Read(t, "dwarf/forms/link-no-id/orchard.debug")
+	symbols, err := testenv.ELF(t, debug).Symbols()
+	check(t, err)
+	function := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Size > 0 })]
+	request := symbol.Request{
+		Binary: symbol.Binary{Name: "orchard", BuildID: htlhash(deployed)}, Mappings: []symbol.Mapping{{Space: symbol.LinkTime}},
+		Addresses: []symbol.Address{{Value: function.Value}},
+	}
+	for deployedAt, debugAt := range map[string]string{
+		"first/orchard": "first/orchard.debug", "first/1.0/orchard": "first/1.0/orchard.debug", "first/renamed": "first/orchard.debug",
+		"first/bin/orchard": "first/debug/orchard.debug", "second/orchard": "first/orchard.debug",
+	} {
+		_, options := world(t, files{deployedAt: deployed, debugAt: debug})
+		result := symbolize(t, options, request)
+		if frames := result.Frames[0]; !symbol.HasLines(frames) || frames[len(frames)-1].LinkageName != function.Name || isUnverified(result) {
+			t.Errorf("%s and %s: %v, %+v", deployedAt, debugAt, frames, result.Attempts)
+		}
+	}
+}
+
+func TestAFileIsFoundByItsHtlhash(t *testing.T) {
+	data := shop(t, "aarch64")
 	request, want := shopRequest(t, "aarch64")
-	request.Binary.BuildID = symbol.BuildIDOf(sum[:16])
+	request.Binary.BuildID = htlhash(data)
 	_, options := world(t, files{"first/any/name": data, "first/shop": shop(t, "riscv64")})
 	if result := symbolize(t, options, request); !slices.Equal(namesOf(result), want) || isUnverified(result) {
 		t.Errorf("%q, %+v", namesOf(result), result.Attempts)

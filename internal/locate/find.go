@@ -67,6 +67,10 @@ func (f *Finder) Find(ctx context.Context, open Opener, query Query) (Files, []s
 	s.inPerfCache()
 	s.inCatalog()
 	s.onServer()
+	if s.needsDebugFileOfHash() {
+		query.BuildID, query.Paths = "", slices.Concat([]string{s.files.Debug.Path}, query.Paths)
+		return f.Find(ctx, open, query)
+	}
 	at := slices.IndexFunc(s.Attempts, func(a symbol.Attempt) bool { return s.files.hasOwnLayout() && a.Path == s.files.Ran.Path })
 	if at > 0 { // a bundle takes the first file for the one that ran
 		s.Attempts = slices.Concat(s.Attempts[at:at+1], s.Attempts[:at], s.Attempts[at+1:])
@@ -94,6 +98,12 @@ func (f *Finder) newSearch(ctx context.Context, open Opener, query Query) *searc
 		s.Role = symbol.RoleSupplement
 	}
 	return s
+}
+
+// needsDebugFileOfHash reports whether an htlhash has led to a stripped file. Only that file tells which debug file
+// is its own, so the places that came before it are worth another search.
+func (s *search) needsDebugFileOfHash() bool {
+	return s.query.BuildID.Unique() != "" && s.id == "" && s.files.Debug != nil && !s.complete()
 }
 
 // complete reports whether no other file could add to what was found.
