@@ -13,6 +13,7 @@ import (
 	"github.com/profsym/profsym/internal/object"
 	"github.com/profsym/profsym/internal/source"
 	"github.com/profsym/profsym/internal/source/index"
+	"github.com/profsym/profsym/internal/source/native"
 	"github.com/profsym/profsym/symbol"
 )
 
@@ -128,9 +129,10 @@ type Answers struct {
 
 // Lookup answers addresses in any order, with views.
 func (b *Binary) Lookup(ctx context.Context, addresses []uint64) (*Answers, error) {
-	const remembered = 1024 // for a larger batch, copying would cost as much as looking up
+	// For a larger batch, copying would cost as much as looking up. A smaller one is answered as fast from its units' tables.
+	const mostRemembered = 1024
 	again := len(b.tables) > 0 && b.tables[0].lookups.Load() > 0
-	return b.lookup(ctx, addresses, again && len(addresses) <= remembered)
+	return b.lookup(ctx, addresses, again && len(addresses) > native.FewAddresses && len(addresses) <= mostRemembered)
 }
 
 func (b *Binary) lookup(ctx context.Context, addresses []uint64, copied bool) (*Answers, error) {
@@ -203,7 +205,7 @@ func (a *Answers) appendFrames(frames []symbol.Frame, place int) []symbol.Frame 
 func (a *Answers) Visit(from, to int, visit func(index int, frames []symbol.Frame) bool) error {
 	prefetcher, prefetches := a.views.(source.Prefetcher)
 	return mmap.Guard(func() error {
-		frames := make([]symbol.Frame, 0, 32)
+		frames := make([]symbol.Frame, 0, min(4*(to-from), 32))
 		for i := from; i < to; i++ {
 			if prefetches && (i-from)%source.PrefetchSize == 0 {
 				prefetcher.Prefetch(a.places[i:min(i+source.PrefetchSize, to)])

@@ -101,6 +101,7 @@ func (s *Section) close() error {
 	if stream, ok := s.decompressor.decoder.(*zstdDecoder); ok {
 		stream.stream.Close()
 	}
+	s.decompressor.populating.Wait()
 	return s.decompressor.buffer.Close()
 }
 
@@ -116,6 +117,8 @@ const (
 	decompressStep = 256 << 10
 	// releaseStep is how much consumed input is left resident.
 	releaseStep = 4 << 20
+	// populateStep is how much of the buffer is made resident at a time, one such step ahead of the decoder.
+	populateStep = 8 << 20
 	// maxDeflateRatio is the most that the format can achieve, so a larger size is damage.
 	maxDeflateRatio = 1032
 )
@@ -132,9 +135,12 @@ type decompressor struct {
 	err      error
 
 	// Only the caller that set busy touches these.
-	buffer   *mmap.Region
-	decoder  decoder
-	released int
+	buffer    *mmap.Region
+	decoder   decoder
+	released  int
+	populated uint64
+
+	populating sync.WaitGroup
 }
 
 type decoder interface {
@@ -188,6 +194,11 @@ func (d *decompressor) step(s *Section) error {
 		return fmt.Errorf("decompressing: %w", err)
 	}
 	d.ready.Store(uint64(filled))
+	// The system clears each new page, which is a fifth of the decoder's time unless another processor does it.
+	if next := (uint64(filled)/populateStep + 1) * populateStep; next > d.populated && next < s.Size && filled >= populateStep/2 {
+		d.populated = next
+		d.populating.Go(func() { mmap.Populate(d.buffer.Data[next:min(next+populateStep, s.Size)]) })
+	}
 	if consumed := d.decoder.Consumed(); s.mapped && (consumed-d.released >= releaseStep || uint64(filled) == s.Size) {
 		mmap.Release(s.raw[d.released:consumed])
 		d.released = consumed

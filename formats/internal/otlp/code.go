@@ -217,6 +217,6 @@ func noteHashed(p *model.Profile, hashed map[model.MappingID]bool) {
 	p.Notes = append(p.Notes, model.Note{
 		Code: "htlhash-only", Count: int64(len(names)),
 		Text:   "known only by a hash of the deployed file, which a debug file does not share: " + view.Listed(slices.Compact(names), ", "),
-		Remedy: "give the deployed file too, or run profsym index on it once; link with --build-id to need only the debug file",
+		Remedy: "give the deployed file as well as its debug file, or run profsym index on it once; link with --build-id to need only the debug file",
 	})
 }

@@ -8,3 +8,8 @@ func preferHugePages(data []byte) {
 		_ = unix.Madvise(data, unix.MADV_HUGEPAGE) // only advice
 	}
 }
+
+// Populate has the system provide the pages of a part of what [Allocate] gave, which begins at a page.
+func Populate(part []byte) {
+	_ = unix.Madvise(part, unix.MADV_POPULATE_WRITE) // only advice
+}

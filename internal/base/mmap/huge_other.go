@@ -3,3 +3,6 @@
 package mmap
 
 func preferHugePages([]byte) {}
+
+// Populate does nothing here.
+func Populate([]byte) {}

@@ -20,6 +20,9 @@ import (
 	"github.com/profsym/profsym/symbol"
 )
 
+// FewAddresses is the largest batch that is served from whole units' tables, and by one thread, once a caller has come back.
+const FewAddresses = 16
+
 // A Table is the [source.Table] of DWARF and the symbol tables.
 type Table struct {
 	files   []*object.File // the richest first; empty if there is only an index
@@ -117,9 +120,7 @@ func (t *Table) Lookup(ctx context.Context, addresses []uint64) (source.Rows, er
 		}
 		t.discardIndex(err)
 	}
-	// A caller that asks a few addresses at a time is served from whole units' tables, and by one thread.
-	const fewAddresses = 16
-	few := t.lookups.Add(1) > 1 && len(addresses) <= fewAddresses
+	few := t.lookups.Add(1) > 1 && len(addresses) <= FewAddresses
 	err = t.fill(ctx, r, few)
 	if errors.Is(err, mmap.ErrShrunk) {
 		t.related.record(locate.Failure(t.files[0].Path, symbol.RoleObject, err))
