@@ -103,6 +103,7 @@ func TestConcurrentUse(t *testing.T) {
 
 // BenchmarkFrames compares visiting with copying, each with its lookup, on 100,000 random addresses of
 // the program that $PROFSYM_BENCH_BINARY names, or else of a small fixture.
+// It opens the program each time, since an open one remembers its copies.
 func BenchmarkFrames(b *testing.B) {
 	path := cmp.Or(os.Getenv("PROFSYM_BENCH_BINARY"), form("rust").program())
 	data, err := os.ReadFile(path)
@@ -114,7 +115,7 @@ func BenchmarkFrames(b *testing.B) {
 	}
 	cached, _ := buildIndex(b, path)
 	for name, options := range map[string]search.Options{"DWARF": {}, "index": cached} {
-		binary, lines := open(b, path, options), 0
+		lines := 0
 		sum := func(_ int, frames []symbol.Frame) bool {
 			for i := range frames {
 				lines += frames[i].Line + len(frames[i].LinkageName)
@@ -123,12 +124,12 @@ func BenchmarkFrames(b *testing.B) {
 		}
 		b.Run(name+"/visited", func(b *testing.B) {
 			for b.Loop() {
-				check(b, binary.Visit(b.Context(), addresses, sum))
+				check(b, open(b, path, options).Visit(b.Context(), addresses, sum))
 			}
 		})
 		b.Run(name+"/copied", func(b *testing.B) {
 			for b.Loop() {
-				for i, frames := range framesOf(b, binary, addresses...) {
+				for i, frames := range framesOf(b, open(b, path, options), addresses...) {
 					sum(i, frames)
 				}
 			}
