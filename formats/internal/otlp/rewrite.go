@@ -4,9 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"slices"
-
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/profsym/profsym/formats/internal/model"
 	"github.com/profsym/profsym/formats/internal/wire"
@@ -144,24 +141,14 @@ func appendLocation(out wire.Message, d *dictionary, location []byte, address ui
 		return out.Bytes(locationTable, location)
 	}
 	out, start := begin(out, locationTable)
-	out = without(out, location, locationAddress, locationLines).Optional(locationAddress, address)
+	out = out.Except(location, locationAddress, locationLines).Optional(locationAddress, address)
 	return end(d.appendLines(out, frames), start)
 }
 
 func appendStack(out wire.Message, stack []byte, locations []int32) wire.Message {
 	out, start := begin(out, stackTable)
-	out = appendPacked(without(out, stack, stackLocations), stackLocations, int32Kind, locations)
+	out = appendPacked(out.Except(stack, stackLocations), stackLocations, int32Kind, locations)
 	return end(out, start)
-}
-
-// without appends a message but for some of its fields.
-func without(out wire.Message, message []byte, numbers ...protowire.Number) wire.Message {
-	for in := wire.Walk(message); in.Next(); {
-		if !slices.Contains(numbers, in.Number) {
-			out = append(out, in.Raw()...)
-		}
-	}
-	return out
 }
 
 // appendSelected appends a resource, a scope, a profile or a sample with what the filters leave of it.
@@ -205,7 +192,7 @@ func (r *rewriter) appendSample(data []byte, profileStart uint64) (kept bool) {
 	s := &r.sample
 	r.m.decodeSample(s, data)
 	s.selectTimes(r.filter, profileStart)
-	r.out = without(r.out, data, sampleValues, sampleTimestamps)
+	r.out = r.out.Except(data, sampleValues, sampleTimestamps)
 	r.out = appendPacked(r.out, sampleValues, int64Kind, s.values)
 	r.out = appendPacked(r.out, sampleTimestamps, fixed64Kind, s.timestamps)
 	return true

@@ -47,7 +47,7 @@ func (s *source) rewrite(w io.Writer, p *model.Profile, options model.WriteOptio
 			message = withFlags(message[:0], f.Bytes(), &flags[index])
 			out = out.Bytes(profileMapping, message)
 		case f.Number == profileLocation && p.Locations[index].IsChanged(options):
-			message = t.appendLines(without(message[:0], f.Bytes(), locationLine), names.Frames(&p.Locations[index]))
+			message = t.appendLines(message[:0].Except(f.Bytes(), locationLine), names.Frames(&p.Locations[index]))
 			out = out.Bytes(profileLocation, message)
 		default:
 			out = append(out, f.Raw()...)
@@ -95,17 +95,7 @@ func (s *source) withStack(out wire.Message, sample []byte, stack []model.Locati
 			ids = protowire.AppendVarint(ids, addedIDs[at])
 		}
 	}
-	return without(out.Bytes(sampleLocation, ids), sample, sampleLocation)
-}
-
-// without appends a message but for one of its fields.
-func without(out wire.Message, message []byte, number protowire.Number) wire.Message {
-	for f := wire.Walk(message); f.Next(); {
-		if f.Number != number {
-			out = append(out, f.Raw()...)
-		}
-	}
-	return out
+	return out.Bytes(sampleLocation, ids).Except(sample, sampleLocation)
 }
 
 func withFlags(out wire.Message, mapping []byte, flags *record) wire.Message {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -35,4 +36,14 @@ func (m Message) Bytes(number protowire.Number, value []byte) Message {
 // Text appends a string field.
 func (m Message) Text(number protowire.Number, value string) Message {
 	return append(m.Header(number, len(value)), value...)
+}
+
+// Except appends the fields of another message as they are, but for those with some numbers.
+func (m Message) Except(other []byte, numbers ...protowire.Number) Message {
+	for f := Walk(other); f.Next(); {
+		if !slices.Contains(numbers, f.Number) {
+			m = append(m, f.Raw()...)
+		}
+	}
+	return m
 }
