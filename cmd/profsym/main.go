@@ -102,18 +102,6 @@ func (p *program) rootCommand() *cobra.Command {
 	var sources sourceFlags
 	root := p.symbolizeCommand(&sources)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	// Cobra's own --version takes a text/template, with which the linker keeps every method of the program.
-	showVersion, symbolize, checkInputs := root.Flags().Bool("version", false, "print the version"), root.RunE, root.Args
-	root.Args = cobra.ArbitraryArgs
-	root.RunE = func(command *cobra.Command, arguments []string) error {
-		if *showVersion {
-			return p.print("profsym " + versionText())
-		}
-		if err := checkInputs(command, arguments); err != nil {
-			return err
-		}
-		return symbolize(command, arguments)
-	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	shared := root.PersistentFlags()
 	shared.SortFlags, root.Flags().SortFlags = false, false

@@ -52,11 +52,18 @@ func defineFilter(set *pflag.FlagSet, filter *formats.Filter) {
 
 func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	var f symbolizeFlags
+	var showVersion bool
 	command := &cobra.Command{
 		Use: "profsym [flags] INPUT...", Long: symbolizeHelp, Example: symbolizeExamples,
-		Args:              counted(1, -1, "a profile to symbolize, or - for standard input"),
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault), SuggestionsMinimumDistance: 2,
 		RunE: func(command *cobra.Command, inputs []string) error {
+			switch {
+			case showVersion:
+				return p.print("profsym " + versionText())
+			case len(inputs) == 0:
+				return usage("give a profile to symbolize, or - for standard input")
+			}
 			if meant := mistyped(command, inputs[0]); meant != "" {
 				return usage(fmt.Sprintf("%q is no file and no command: did you mean %s", inputs[0], meant))
 			}
@@ -83,6 +90,8 @@ func (p *program) symbolizeCommand(sources *sourceFlags) *cobra.Command {
 	set.StringVar(&f.report, "report", "", "write the report as JSON to `FILE`")
 	set.Float64Var(&f.minNames, "min-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have names")
 	set.Float64Var(&f.minLines, "min-line-coverage", 0, "exit 3 if less than `PERCENT` of an input's frames have lines")
+	// Cobra's own --version takes a text/template, with which the linker keeps every method of the program.
+	set.BoolVar(&showVersion, "version", false, "print the version")
 	for name, words := range map[string][]string{"format": formatNames(), "demangle": demangleStyles(), "by": groupings()} {
 		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flags exist
 	}

@@ -204,7 +204,7 @@ func (s *Store) buildIndex(ctx context.Context, id symbol.BuildID, query Query) 
 
 // hasRoomToIndex reports whether indexing surely fits in memory. Go cannot recover from running out of it.
 func (s *Store) hasRoomToIndex(debug *object.File) bool {
-	// The tables of names and the rows of the units under way took 5 to 10 bytes for each of the line programs.
+	// An estimate for the tables of names and the rows of the units under way, which grow with the line programs.
 	const perLineByte, margin = 10, 2
 	need := perLineByte * int64(debug.Section(".debug_line").Len())
 	for _, name := range []string{".debug_info", ".debug_line", ".debug_str"} {

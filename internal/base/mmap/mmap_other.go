@@ -21,6 +21,3 @@ func unmap([]byte) error { return nil }
 
 // Release does nothing where files are read, not mapped.
 func Release([]byte) {}
-
-// Populate does nothing here.
-func Populate([]byte) {}

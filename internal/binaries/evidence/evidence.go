@@ -27,14 +27,14 @@ type Verdict struct {
 // a signal interrupts code anywhere, and a walk through code without frame pointers picks up junk.
 // Those are scattered, while a small change to a program moves all the code in one stretch.
 func (v Verdict) Refutes() bool {
-	return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit || v.Run >= 4 && v.chanceOfRun() < 0.001 || v.HasStrays()
+	return v.Misfit >= 2 && 10*v.Misfit > v.Fit+v.Misfit || v.Run >= 4 && v.chanceOfRun() < 0.001 || v.hasStrays()
 }
 
 // IsClean reports whether nothing at all speaks against the file.
 func (v Verdict) IsClean() bool { return v.Misfit == 0 && v.Strays == 0 }
 
-// HasStrays reports whether more samples lie within instructions than data among the code explains.
-func (v Verdict) HasStrays() bool { return v.Strays >= 3 && 200*v.Strays > v.Leaves }
+// hasStrays reports whether more samples lie within instructions than data among the code explains.
+func (v Verdict) hasStrays() bool { return v.Strays >= 3 && 200*v.Strays > v.Leaves }
 
 // Proves reports whether chance cannot explain the fit. About one random x86 address in fifty follows a call.
 func (v Verdict) Proves() bool {

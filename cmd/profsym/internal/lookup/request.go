@@ -42,14 +42,18 @@ const buildIDPrefix = "BUILDID:"
 // parser turns lines into requests.
 type parser struct {
 	*Options
-	last  *source
-	plain *source // that of a bare address, once one has been seen with --obj or --build-id
+	last *source
+}
+
+// followsCode reports whether a bare address has the last request's source: code in the binary of --obj or --build-id.
+func (p *parser) followsCode() bool {
+	return p.last != nil && p.last.kind == code && p.last.fault == nil && (p.object != "" || p.buildID != "")
 }
 
 func (p *parser) parse(line string) request {
-	if p.plain != nil {
+	if p.followsCode() {
 		if address, isPlain := plainAddress(line); isPlain {
-			return request{address, p.plain}
+			return request{address, p.last}
 		}
 	}
 	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
@@ -74,14 +78,9 @@ func (p *parser) parse(line string) request {
 	if s.fault != nil {
 		s.fault = fmt.Errorf("%q: %w", line[:min(len(line), 200)], s.fault)
 	}
-	if p.plain != nil && *p.plain == s {
-		p.last = p.plain
-	} else if p.last == nil || *p.last != s {
+	if p.last == nil || *p.last != s {
 		s.module = strings.Clone(s.module)
 		p.last = new(s)
-	}
-	if s.kind == code && s.fault == nil && (p.object != "" || p.buildID != "") {
-		p.plain = p.last
 	}
 	return request{address, p.last}
 }
